@@ -131,3 +131,12 @@ def test_a_search_that_runs_out_of_time_says_where_it_was():
     (part,) = search.unfinished
     assert search.steps == []
     assert 0 < part.before < 40 <= part.after
+
+
+@pytest.mark.parametrize("steps", [{10: 0.7, 30: -3.8}, {30: -3.8, 50: 0.7}], ids=str)
+def test_a_known_change_is_traced_before_a_flat_stretch_is_cleared(steps):
+    rng = random.Random(0)
+    too_noisy_to_clear = iter(lambda: rng.gauss(0, 0.08), None)
+    search = searched(SimulatedLab(levels(steps), too_noisy_to_clear, most_pairs=100))[1]
+    assert {step.after for step in search.steps} == steps.keys()
+    assert search.unfinished

@@ -19,6 +19,7 @@ _SURE_TO_CONFIRM = 0.99
 
 OUT_OF_TIME = "the budget ended"
 TOO_CLOSE = "the change is too close to the threshold for this machine's noise"
+_FLAKY_END = "one of its ends fails now and then"
 
 
 class BrokenError(Exception):
@@ -82,6 +83,8 @@ class Search:
     steps: list[Step] = field(default_factory=list)
     unfinished: list[Unfinished] = field(default_factory=list)
     _noise: float = 0.0
+    _flanks: dict[tuple[int, int], RatioSequence] = field(default_factory=dict)
+    """Stretches that may hold a further change, with their pairs so far."""
 
     def compare(self, a: int, b: int, most_pairs: int = MOST_PAIRS) -> RatioSequence:
         """On fresh pairs. It is undecided if time runs out."""
@@ -97,7 +100,11 @@ class Search:
         """Find the steps behind a confirmed change between two built positions."""
         self._noise = _spread(ends.values)
         waiting = [_Stretch(low, high, ends.estimate)]
-        while waiting:
+        while waiting or self._flanks:
+            # Ruling a change out takes many pairs, so it waits until every known change has been traced.
+            if not waiting:
+                waiting = self._sample_a_flank()
+                continue
             stretch = waiting.pop(max(range(len(waiting)), key=lambda index: abs(waiting[index].step)))
             try:
                 waiting += self._examine(stretch)
@@ -105,7 +112,7 @@ class Search:
                 if {stretch.low, stretch.high}.isdisjoint(self.lab.broken()):
                     waiting.append(stretch)
                 else:
-                    self.unfinished.append(Unfinished(stretch.low, stretch.high, "one of its ends fails now and then"))
+                    self.unfinished.append(Unfinished(stretch.low, stretch.high, _FLAKY_END))
 
     def _examine(self, stretch: _Stretch) -> list[_Stretch]:
         """Gives the parts of it that still hold a change."""
@@ -120,7 +127,8 @@ class Search:
             if posterior.mass(a, b) >= (_SURE_TO_CONFIRM if untried is None else self._sure_to_build()):
                 self.lab.show(a, b)
                 if untried is None:
-                    return self._confirm(stretch, a, b, posterior.mass(a, b))
+                    self._confirm(stretch, a, b, posterior.mass(a, b))
+                    return []
                 self.lab.build(untried)
                 continue
             if sum(map(len, readings.values())) >= MOST_PAIRS:
@@ -149,31 +157,39 @@ class Search:
         outside = [(a, b) for a, b in ((stretch.low, ends[0]), (ends[1], stretch.high)) if a < b]
         if len(outside) == 1:
             return [_Stretch(*ends, inside), _Stretch(*outside[0], stretch.step - inside)]
-        return [_Stretch(*ends, inside), *self._changed(outside)]
+        self._suspect(outside)
+        return [_Stretch(*ends, inside)]
 
-    def _confirm(self, stretch: _Stretch, a: int, b: int, mass: float) -> list[_Stretch]:
+    def _confirm(self, stretch: _Stretch, a: int, b: int, mass: float) -> None:
         """Then both flanks are compared. That finds other steps, and the true one if noise led astray."""
         most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps else MOST_PAIRS
         fresh = self.compare(a, b, most_pairs)
-        parts = self._changed([(stretch.low, a), (b, stretch.high)])
+        self._suspect([(stretch.low, a), (b, stretch.high)])
         if fresh.verdict == "undecided":
             self.unfinished.append(Unfinished(a, b, why_undecided(fresh, most_pairs)))
         elif fresh.verdict != "same" and (interval := fresh.interval):
             # The confirmation has an error rate, so no more than that is ever claimed.
             self.steps.append(Step(a, b, fresh.estimate, interval, min(mass, 1 - ERROR_RATE)))
-        return parts
 
-    def _changed(self, ranges: Sequence[tuple[int, int]]) -> list[_Stretch]:
-        parts = []
-        for a, b in ranges:
-            if a == b:
-                continue
-            sequence = self.compare(a, b, _MOST_PAIRS_FOR_THE_REST)
-            if sequence.verdict == "undecided" and len(sequence.values) < _MOST_PAIRS_FOR_THE_REST:
-                self.unfinished.append(Unfinished(a, b, f"{OUT_OF_TIME} before a further change was ruled out"))
-            elif abs(sequence.estimate) > sequence.delta:
-                parts.append(_Stretch(a, b, sequence.estimate))
-        return parts
+    def _suspect(self, ranges: Sequence[tuple[int, int]]) -> None:
+        self._flanks |= {(a, b): RatioSequence(self.threshold, self.cases) for a, b in ranges if a < b}
+
+    def _sample_a_flank(self) -> list[_Stretch]:
+        """One pair, for each flank in turn. Gives the flank back once it is seen to hold a change."""
+        ends = min(self._flanks, key=lambda each: len(self._flanks[each].values))
+        sequence = self._flanks.pop(ends)
+        try:
+            sequence.add(self.lab.pair(*ends))
+        except OutOfTimeError:
+            self.unfinished.append(Unfinished(*ends, f"{OUT_OF_TIME} before a further change was ruled out"))
+            return []
+        except BrokenError:
+            self.unfinished.append(Unfinished(*ends, _FLAKY_END))
+            return []
+        if sequence.verdict == "undecided" and len(sequence.values) < _MOST_PAIRS_FOR_THE_REST:
+            self._flanks[ends] = sequence
+            return []
+        return [_Stretch(*ends, sequence.estimate)] if abs(sequence.estimate) > sequence.delta else []
 
     def _stop(self, stretch: _Stretch, posterior: Posterior, built: Sequence[int], reason: str) -> list[_Stretch]:
         a = max(position for position in built if posterior.mass(stretch.low, position) < 0.025)
