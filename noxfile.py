@@ -116,6 +116,20 @@ def shootout(session: nox.Session) -> None:
 
 
 @nox.session
+def full_size(session: nox.Session) -> None:
+    """One checked iteration of every built-in workload, at its full size."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.benchmarks.full_size", *session.posargs)
+
+
+@nox.session
+def libsvm(session: nox.Session) -> None:
+    """Measure how reading LIBSVM grows with the file."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.benchmarks.libsvm")
+
+
+@nox.session
 def lock(session: nox.Session) -> None:
     """Regenerate images/*/locks."""
     install(session)

@@ -18,3 +18,13 @@ def test_release_computes_resnet_50(release, runtime):
     assert run["cases"][0]["replicates"][0]["output_error"] < 1e-4
     assert (run["build"]["version"], run["build"]["commit"]) == (release.version, release.commit)
     assert [library["name"] for library in run["build"]["libraries"] if library["system"]] == ["libc"]
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("variant", find_target("scipy").file.variants)
+def test_scipy_multiplies_on_each_blas(variant, runtime):
+    case = ("-w", "sparse/csr-dense", "--set", "size=small", "--set", "storage=dense")
+    run = document("run", f"scipy:{variant}", *case, "--runtime", runtime, *ONE_PROCESS)
+
+    assert run["cases"][0]["replicates"][0]["output_error"] < 1e-4
+    assert {"netlib": "blas"}.get(variant, variant) in [library["name"] for library in run["build"]["libraries"]]

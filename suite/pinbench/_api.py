@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.ranges import resolve_all
-from pinbench.builds.setup import parse_setups
+from pinbench.builds.setup import parse_setups, swept
 from pinbench.investigate import bisect as bisecting
 from pinbench.investigate import compare as comparing
 from pinbench.investigate.history import History
@@ -37,6 +37,7 @@ def run(
     *setups: str,
     commit: str | None = None,
     steps: int | None = None,
+    profile: bool = False,
     budget: str | float | None = None,
     timeout: str | float | None = None,
     output: PathLike | None = None,
@@ -50,9 +51,11 @@ def run(
     _check_strings(*setups, commit)
     if not isinstance(steps, int | None):
         raise UsageError(f"steps is a whole number, not {steps!r}.")
-    runtime, selection, shared = _common(options)
+    runtime, selection, shared = _common(options, profile)
     limits = TimeLimits.parse(budget, timeout)
-    sides = [PlannedSide(resolved, selection) for resolved in resolve_all(parse_setups(setups, shared, commit), steps)]
+    sides = [
+        PlannedSide(resolved, selection) for resolved in resolve_all(swept(parse_setups(setups, shared, commit)), steps)
+    ]
     return RunJob(sides, runtime, _path(output), limits).run()
 
 
@@ -60,6 +63,7 @@ def compare(
     a: PathLike | Run,
     b: PathLike | Run,
     *,
+    profile: bool = False,
     threshold: str | Sequence[str] = (),
     budget: str | float | None = None,
     timeout: str | float | None = None,
@@ -67,7 +71,7 @@ def compare(
     **options: Any,
 ) -> Comparison:
     """Compare two setups, or two runs or their files, as `pinbench compare` does."""
-    runtime, selection, shared = _common(options)
+    runtime, selection, shared = _common(options, profile)
     thresholds, path = Thresholds(_thresholds(threshold)), _path(output)
     # A run that is already loaded counts as a file.
     names = ["run.json" if isinstance(side, Run) else _texts([side])[0] for side in (a, b)]
@@ -116,14 +120,14 @@ def frame(*results: PathLike | Document | Iterable[PathLike | Document]) -> "pd.
     return to_frame(item if isinstance(item, Document) else load(item) for item in flat)
 
 
-def _common(options: dict[str, Any]) -> tuple[Runtime, Selection, SetupOptions]:
+def _common(options: dict[str, Any], profile: bool = False) -> tuple[Runtime, Selection, SetupOptions]:
     """The keywords that every function that measures takes."""
     runtime = [options.pop(name, None) for name in ("runtime", "base_image", "registry")]
     command = [options.pop(name, None) for name in ("command", "metric", "metric_unit")]
     _check_strings(*runtime, *command)
     data = _path(options.pop("data", None))
     workloads = _texts(options.pop("workload", None) or ())
-    selection = select(workloads, command[0], command[1], command[2], str(data) if data else None)
+    selection = select(workloads, command[0], command[1], command[2], str(data) if data else None, profile)
     return Runtime(*runtime), selection, SetupOptions.from_keywords(options)
 
 

@@ -1,6 +1,6 @@
 """What an adapter gives the timing loop."""
 
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Optional, Sequence
 
 
 class Unsupported(Exception):
@@ -26,6 +26,8 @@ class Work:
     first_output: Any = None
     """A summary of what the first iteration returned, for work that has no reference."""
 
+    warnings: Sequence[str] = ()
+
     def before_sample(self) -> None:
         """Never timed."""
 
@@ -37,6 +39,10 @@ class Work:
         """Not getrusage, whose peak starts at that of the parent."""
         with open("/proc/self/status", "rb") as status:
             return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
+
+    def waiting_share(self) -> Optional[float]:
+        """Of the timed iterations, for work that waits for its data."""
+        return None
 
     def before_timing(self) -> None:
         """Spoil earlier outputs, so that only the timed iterations can make them right."""

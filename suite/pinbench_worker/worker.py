@@ -39,7 +39,7 @@ class Worker:
 
     def prepare(self, spec: Dict[str, Any]) -> Message:
         self._work = _module_for(spec).prepare(spec)
-        return {"loops": self._work.loops}
+        return {"loops": self._work.loops, "warnings": self._work.warnings}
 
     def list_benchmarks(self, spec: Dict[str, Any]) -> Message:
         return {"benchmarks": _module_for(spec).list_benchmarks(spec)}
@@ -68,7 +68,18 @@ class Worker:
         return {"peak_memory_bytes": self._work.peak_memory_bytes()}
 
     def outputs(self) -> Message:
-        return dict(self.memory(), outputs=self._work.outputs(), first_output=self._work.first_output)
+        work = self._work
+        return dict(self.memory(), outputs=work.outputs(), first_output=work.first_output, waiting=work.waiting_share())
+
+    def profile(self, spec: Dict[str, Any], iterations: int) -> Message:
+        """Prepare the work, and give each operator's calls and seconds over so many warm iterations."""
+        if importlib.util.find_spec("adapter.profile") is None:
+            raise Unsupported("this target has no profiler")
+        profiler = importlib.import_module("adapter.profile")
+        profiler.before_preparing()
+        self.prepare(spec)
+        self.time(1, 1)
+        return {"operators": profiler.operators(self._work, iterations)}
 
     def observe(self, modules: List[str]) -> Message:
         from pinbench_worker.provenance import observe

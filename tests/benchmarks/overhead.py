@@ -22,7 +22,7 @@ from pinbench.workloads.workload import Task
 from tests.support.cli import COMMAND, FIXTURES, ONE_PROCESS
 from tests.support.stations import environment_of, station
 
-TASK = Task(built_in("inference/resnet-50")[0], {"batch": 1})
+TASK = Task(built_in("inference/resnet-50")[0], {"batch": 1, "dtype": "float32"})
 ALLOWED_DISTORTION = 0.02
 ALLOWED_MEGABYTES = 300
 
@@ -89,8 +89,8 @@ def main():
     rng, pairs = random.Random(0), range(options.pairs)
     with (
         machine_lock(),
-        station(options.setup, "local", TASK.workload) as local,
-        station(options.setup, "docker", TASK.workload) as docker,
+        station(options.setup, "local", [TASK]) as local,
+        station(options.setup, "docker", [TASK]) as docker,
     ):
         environment = environment_of(options.setup, "local")
         met = [

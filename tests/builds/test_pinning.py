@@ -53,3 +53,8 @@ def test_a_users_pin_beats_the_packages_and_changes_only_its_own_setup():
         "six": "1.11.0",
     }
     assert versions(shared, wanted)["numpy"] == "1.14.5"
+
+
+def test_a_wheel_never_replaces_the_numpy_of_a_conda_target():
+    resolved = resolved_from("scipy:mkl --with pandas")
+    assert versions_of(Pinner([resolved]).lock(resolved, None).wheels).keys() & {"pandas", "numpy"} == {"pandas"}

@@ -51,7 +51,7 @@ def test_static_libraries_are_found_and_several_setups_make_one_document():
 
 def test_a_budget_that_ends_early_says_what_is_missing():
     run = api.run(workload="inference/inception-bn", set="batch=1,2", runtime="local", budget="1ms")
-    assert [(case.params, case.interval) for case in run.cases] == [({"batch": 1}, None)]
+    assert [(case.params, case.interval) for case in run.cases] == [({"batch": 1, "dtype": "float32"}, None)]
     assert any("before 1 of 2 cases" in warning for warning in run.warnings)
 
 

@@ -103,6 +103,7 @@ def test_a_merge_is_named_where_its_branch_does_not_add_up_to_it(history, resolu
     assert "(a) is 1.50× slower" in bisection.culprits[0].notes[1]
 
 
+@pytest.mark.matrix
 def test_time_that_a_branch_adds_is_found_though_main_has_slowed_since(history):
     history.git("checkout", "-b", "topic")
     history.commit("a", {"a.factor.added": "1"})
@@ -131,6 +132,7 @@ def test_a_branch_is_searched_without_its_skipped_tip(history):
     assert {visit.ref for visit in bisection.visits}.isdisjoint(history.commits[name] for name in "bc")
 
 
+@pytest.mark.matrix
 def test_a_reverted_slowdown_does_not_hide_the_lasting_one(history):
     grow(history, *"abcde", a=2)
     history.git("revert", "--no-edit", history.commits["a"])
@@ -159,6 +161,7 @@ def test_a_fix_that_only_old_has_is_found_from_the_merge_base(history):
     assert "NEW lacks" in bisection.culprits[0].notes[0]
 
 
+@pytest.mark.matrix
 def test_no_change_and_drift_name_no_commit(history):
     grow(history, *"abcde", b=1.015, c=1.015, d=1.015, e=1.015)
     flat, drifting = bisected(history, new="main~4"), bisected(history)

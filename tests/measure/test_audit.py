@@ -1,7 +1,8 @@
 import pytest
 
-from pinbench.measure.audit import peak_flops, run_warnings
+from pinbench.measure.audit import run_warnings
 from pinbench.measure.hardware import observe_hardware
+from pinbench.measure.peak import Peak
 from pinbench.measure.summary import measured_case
 from pinbench.measure.verbose import with_printed_facts
 from pinbench.results.build import Build
@@ -34,12 +35,17 @@ def replicate(seconds, samples=None):
 
 
 def warnings_for(hardware, replicates):
-    return " ".join(measured_case(RESNET, replicates, peak_flops(hardware.cpu, 2)).warnings)
+    return " ".join(
+        measured_case(
+            RESNET, replicates, Peak.of(hardware.cpu, Settings(device="cpu", threads=2, cpus=[0, 1], variables={}))
+        ).warnings
+    )
 
 
 def test_a_case_is_the_median_of_its_processes():
-    case = measured_case(RESNET, [replicate(seconds) for seconds in (0.1, 0.11, 0.09, 0.1, 0.1, 5)], 1e15)
+    case = measured_case(RESNET, [replicate(seconds) for seconds in (0.1, 0.11, 0.09, 0.1, 0.1, 5)], Peak(1e11, 1e15))
     assert (case.seconds, case.interval, case.throughput) == (0.1, (0.09, 5), 10)
+    assert (case.gflops, case.peak_share) == pytest.approx((81.78368512, 0.8178368512))
 
 
 def test_a_rate_beyond_the_hardware_is_flagged(hardware):

@@ -65,3 +65,9 @@ def test_cgroup_limits(tmp_path, membership, files, expected):
         (tmp_path / name).write_text(text)
     limits = read_limits(membership, tmp_path)
     assert (limits.cpus, limits.memory_bytes) == expected
+
+
+def test_each_cpu_context_gets_cores_of_its_own():
+    chosen = settings("mxnet --device CPU:0,1 --threads 1")
+    assert (chosen.devices, chosen.threads) == (("cpu:0", "cpu:1"), 1)
+    assert len(chosen.cpus) == min(2, len(os.sched_getaffinity(0)))

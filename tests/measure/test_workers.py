@@ -11,12 +11,12 @@ from pinbench.measure.pairs import TURNS, measure_pair, take_turns, typical_log_
 from pinbench.measure.replicate import Sampler, measure_replicate, warm_sampler
 from pinbench.measure.worker import CaseError
 from tests.support.cli import eventually, worker_processes
-from tests.support.stations import SCRIPTED, SCRIPTED_ADAPTER, scripted, station
+from tests.support.stations import SCRIPTED_ADAPTER, scripted, station
 
 
 @pytest.fixture(scope="module")
 def bench(runtime):
-    with station("mxnet --threads 1", runtime, SCRIPTED, SCRIPTED_ADAPTER, timeout_seconds=5) as opened:
+    with station("mxnet --threads 1", runtime, [], SCRIPTED_ADAPTER, timeout_seconds=5) as opened:
         yield opened
 
 

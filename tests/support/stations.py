@@ -7,9 +7,9 @@ from pinbench.measure.settings import choose_settings
 from pinbench.measure.station import open_station
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
-from pinbench.workloads.graph import Graph
-from pinbench.workloads.inference import Inference
-from pinbench.workloads.workload import Task
+from pinbench.workloads.graphs.graph import Graph
+from pinbench.workloads.graphs.workloads import GraphWorkload
+from pinbench.workloads.workload import Task, Workload
 from tests.support.cli import FIXTURES
 
 SCRIPTED_ADAPTER = FIXTURES / "scripted_adapter"
@@ -23,10 +23,10 @@ def environment_of(setup, runtime):
     return Builder(Runtime(runtime), []).build(resolved_from(setup)).environment
 
 
-def station(setup, runtime, workload, adapter=None, timeout_seconds=60):
+def station(setup, runtime, tasks, adapter=None, timeout_seconds=60):
     resolved, environment = resolved_from(setup), environment_of(setup, runtime)
     settings = choose_settings(resolved.setup)
-    return open_station(environment, adapter or resolved.target.adapter, settings, [workload], timeout_seconds)
+    return open_station(environment, adapter or resolved.target.adapter, settings, tasks, timeout_seconds)
 
 
 def every_layer():
@@ -40,18 +40,26 @@ def every_layer():
     return net
 
 
-SMALL_NETWORK = Inference("small", every_layer, [1])
+def task(workload, **params):
+    """At the first default of each other param."""
+    return Task(workload, {name: values[0] for name, values in workload.defaults.items()} | params)
 
 
-class Scripted(Inference):
+SMALL_NETWORK = GraphWorkload("small", every_layer, {"batch": [1]}, None)
+
+
+class Scripted(Workload):
+    name = identity = "scripted"
+    definition = None
+
+    def mounts(self, params):
+        return {}
+
     def spec(self, params):
         return {"kind": "scripted", "step": params["step"]}
 
-    def output_error(self, params, outputs):
-        return None
 
-
-SCRIPTED = Scripted("scripted", every_layer, [1])
+SCRIPTED = Scripted()
 
 
 def scripted(step):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pinbench.system.errors import UsageError
 from pinbench.workloads.cases import expand
-from pinbench.workloads.catalog import built_in
+from pinbench.workloads.catalog import SUITES, built_in
 from pinbench.workloads.params import parse_assignments
 
 
@@ -44,3 +44,37 @@ def test_suites_names_and_globs():
 
 def test_quick_is_a_subset_and_no_case_runs_twice():
     assert len(expand([*built_in("quick"), *built_in("inference")], {})) == 42
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_size_only_chooses_defaults(suite):
+    small, full = (expand(built_in(suite), {"size": [size]}) for size in ("Small", "full"))
+    assert [task.label for task in small] != [task.label for task in full]
+    assert [task.label for task in full] == [task.label for task in expand(built_in(suite), {})]
+    assert not any("size" in task.params for task in small)
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "cause"),
+    [
+        ("sparse", {"density": [10]}, "fractions"),
+        ("layers", {"phase": ["backwards"]}, "Did you mean backward"),
+        ("operators/relu", {"shape": [[1, 2]]}, "as many axes"),
+        ("operators/blocked-slice", {"shape": [[1, 8, 8, 8]]}, "too small"),
+        ("data", {"workers": [0]}, "from 1 to"),
+    ],
+)
+def test_a_value_that_makes_no_sense_is_refused(name, chosen, cause):
+    with pytest.raises(UsageError, match=cause):
+        expand(built_in(name), chosen)
+
+
+def test_a_workload_that_its_small_suite_leaves_out_is_still_small_by_name():
+    small = {"size": ["small"]}
+    assert "training/resnet-50" not in [task.workload.name for task in expand(built_in("training"), small)]
+    assert [task.params["batch"] for task in expand(built_in("training/resnet-50"), small)] == [2]
+
+
+def test_a_shape_goes_to_the_operators_that_have_as_many_axes():
+    tasks = expand(built_in("operators"), {"shape": [[8, 16]]})
+    assert [task.workload.name[10:] for task in tasks] == ["dense", "softmax", "layer-norm"]

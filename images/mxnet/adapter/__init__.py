@@ -18,6 +18,7 @@ def _convolve() -> None:
     data, weight = mx.sym.Variable("data"), mx.sym.Variable("weight")
     symbol = mx.sym.Convolution(data=data, weight=weight, num_filter=8, no_bias=True, **window)
     executor = symbol.simple_bind(mx.cpu(), grad_req="null", data=(1, 8, 4, 4))
+    executor.arg_dict["data"][:] = np.ones((1, 8, 4, 4))
     executor.arg_dict["weight"][:] = np.ones((8, 8, 1, 1))
     executor.forward(is_train=False)
     executor.outputs[0].asnumpy()

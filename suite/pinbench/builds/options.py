@@ -24,8 +24,8 @@ SETUP_OPTIONS = (
     click.Option(["--with", "with_"], multiple=True, metavar="PACKAGE", help="Add scipy==1.5.4, or conda:NAME."),
     click.Option(["--interpreter"], metavar="PATH", help="Measure this Python as it is. Recorded as unpinned."),
     click.Option(["--image"], metavar="TAG", help="Measure this Docker image as it is. Recorded as unpinned."),
-    click.Option(["--device"], metavar="DEVICE", help="Where the work runs.  [default: cpu]"),
-    click.Option(["--threads"], type=int, metavar="N", help="Threads, on as many cores.  [default: all cores]"),
+    click.Option(["--device"], metavar="DEVICE", help="cpu, or cpu:0,1 to train on two contexts.  [default: cpu]"),
+    click.Option(["--threads"], metavar="N[,N...]", help="Threads, on as many cores.  [default: all cores]"),
     click.Option(["--set"], multiple=True, metavar="NAME=VALUES", help="The values of a param: batch=1,32."),
 )
 
@@ -45,7 +45,7 @@ class SetupOptions:
     interpreter: str | None = None
     image: str | None = None
     device: str | None = None
-    threads: int | None = None
+    threads: str | None = None
     set: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -73,6 +73,8 @@ class SetupOptions:
             name = f"{name}_" if f"{name}_" in options else name  # with and from are Python's own words
             if name not in options:
                 raise UsageError(f"There is no option {name!r}. {nearest(name, map(str, options))}")
+            if name == "threads" and isinstance(value, list | tuple):
+                value = ",".join(map(str, value))
             if value is not None:
                 given = [value] if options[name].multiple and isinstance(value, str | os.PathLike) else value
                 values[name] = _converted(options[name], given)

@@ -1,19 +1,21 @@
 """The locks that a command's setups are compiled with, and run on."""
 
+import dataclasses
 import datetime
 import functools
 from collections.abc import Sequence
 
-from pinbench.builds.extras import Extras
+from pinbench.builds.extras import Extras, conda_name
 from pinbench.builds.origins import EraSource, ProjectSource
 from pinbench.builds.pypi import PypiRelease, find_pypi_release
 from pinbench.builds.pythons import Period, best_python, minor, share_pythons
 from pinbench.builds.resolve import Resolved
 from pinbench.builds.sharing import Needs, SharedWheels, versions_of
 from pinbench.builds.targets import Release, Target
-from pinbench.builds.timely import conda_pins, wheels_of_their_time
+from pinbench.builds.timely import CONDA_SNAPSHOT, conda_pins, wheels_of_their_time
 from pinbench.builds.wheels import WheelFacts, requirement_name
 from pinbench.results.recipe import CondaPin, Lock, Pin
+from pinbench.system.errors import UsageError
 
 # What manylinux wheels expect of a system, beyond glibc.
 _RUNTIME = ("libstdcxx-ng", "libgomp")
@@ -68,8 +70,11 @@ class Pinner:
         lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS] if _compiles(resolved) else []), wheels=[])
         return lock, self._tools.pins(self._tool_needs(resolved), resolved.extras)
 
-    def lock(self, resolved: Resolved, facts: WheelFacts) -> Lock:
+    def lock(self, resolved: Resolved, facts: WheelFacts | None) -> Lock:
+        """`facts` are those of the framework's wheel, where it has one."""
         target, origin, extras = resolved.target, resolved.origin, resolved.extras
+        if not facts:
+            return _over_conda_packages(target, _lock_name(resolved), extras)
         if isinstance(origin, Release):
             date = find_pypi_release(facts.name, facts.version).date if extras else datetime.date.min
             return _varied(target, origin.lock, extras, facts.requirements, date)
@@ -110,6 +115,17 @@ def _varied(target: Target, name: str, extras: Extras, requirements: Sequence[st
     wishes = {name: version for name, version in versions_of(lock.wheels).items() if name not in extras.pypi}
     python = Lock(conda=conda, wheels=[]).python
     return Lock(conda=conda, wheels=wheels_of_their_time(extras.over_pypi(requirements), python, date, wishes))
+
+
+def _over_conda_packages(target: Target, name: str, extras: Extras) -> Lock:
+    """No wheel may replace one of them: NumPy's would bring its own BLAS."""
+    conda = _varied(target, name, dataclasses.replace(extras, pypi={}), [], CONDA_SNAPSHOT.date()).conda
+    python = Lock(conda=conda, wheels=[]).python
+    kept = {pin.name: pin.version for pin in conda if pin.name in map(conda_name, target.file.locks[name].conda)}
+    for package in kept.keys() & extras.pypi:
+        raise UsageError(f"{target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
+    wheels = wheels_of_their_time(list(extras.pypi.values()), python, CONDA_SNAPSHOT.date(), kept)
+    return Lock(conda=conda, wheels=[pin for pin in wheels if pin.name not in kept])
 
 
 def _lock_name(resolved: Resolved) -> str:

@@ -32,7 +32,7 @@ def find_release(target: Target, variant: str | None, ref: str | None) -> Releas
 
 def named_releases(target: Target, ref: str) -> list[Release]:
     """The variants of the one release that a ref names, if there is one."""
-    named = [release for release in target.releases if names(ref, release.wheel.version, release.commit)]
+    named = [each for each in target.releases if names(ref, (each.wheel or each).version, each.commit)]
     if len({release.version for release in named}) > 1:
         commits = ", ".join(dict.fromkeys(f"{release.commit} ({release.version})" for release in named))
         raise UsageError(f"{ref!r} is ambiguous: {commits}. Give more of the hash.")
@@ -77,4 +77,7 @@ def _unknown_ref(target: Target, ref: str, releases: list[Release]) -> str:
     if looks_like_commit(ref):
         return f"No published {target.name} wheel was built from commit {ref}. {published_builds(target)}"
     advice = nearest(ref, (release.version for release in releases))
-    return f"{target.name} has no published release {ref!r}. {advice} --from source compiles a tag."
+    other = (
+        "--from source compiles a tag." if target.file.source else f"pypi:{target.name}@{ref} runs your own workloads."
+    )
+    return f"{target.name} has no published release {ref!r}. {advice} {other}"

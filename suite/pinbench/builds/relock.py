@@ -43,7 +43,12 @@ def _write_lock(target: Target, name: str) -> list[Release]:
     requirements = target.file.locks[name]
     bare = Lock(conda=solve_conda(requirements.conda), wheels=[])
     wanted = set(requirements.pypi)
-    releases = []
+    releases = [
+        Release(version=version, variant=variant, commit=None, lock=name, wheel=None)
+        for variant, declared in target.file.variants.items()
+        for version, lock_name in declared.locks.items()
+        if lock_name == name
+    ]
     for version, variant, wheel in _wheels(target, requirements.releases, bare.python):
         facts = inspect_wheel(fetch([wheel])[0])
         wanted.update(facts.requirements)

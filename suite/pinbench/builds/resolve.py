@@ -103,6 +103,10 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
 
 def _framework(setup: Setup, target: Target) -> Resolved:
     options, ref = setup.options, setup.ref
+    if not target.file.source:
+        if options.repo or wants_source(setup):
+            raise UsageError(f"The target {target.name} is never compiled. Use project@REF with --repo for that.")
+        return _published(setup, target, find_release(target, setup.variant, ref))
     if options.build_command:
         raise UsageError(f"{target.name} is compiled by its own recipes. For --build-command, use project@REF.")
     was_published = any(setup.variant in (None, release.variant) for release in target.releases)

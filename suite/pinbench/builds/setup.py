@@ -54,6 +54,27 @@ def parse_setups(texts: Sequence[str], shared: SetupOptions, commit: str | None 
     return [dataclasses.replace(setup, ref=commit.strip()) for setup in setups]
 
 
+def swept(setups: Sequence[Setup]) -> list[Setup]:
+    """--threads 1,2 gives a setup for each count."""
+    return [one for setup in setups for one in _with_each_thread_count(setup)]
+
+
+def _with_each_thread_count(setup: Setup) -> list[Setup]:
+    typed = setup.options.threads or ""
+    if "," not in typed:
+        return [setup]
+    words = [
+        part for word in setup.own_options for part in (word.split("=", 1) if word[:10] == "--threads=" else [word])
+    ]
+    others = [word for before, word in zip(["", *words], words, strict=False) if "--threads" not in (before, word)]
+    return [
+        dataclasses.replace(
+            setup, options=dataclasses.replace(setup.options, threads=count), own_options=(*others, "--threads", count)
+        )
+        for count in dict.fromkeys(map(str.strip, typed.split(",")))
+    ]
+
+
 def parse_setup(text: str, shared: SetupOptions) -> Setup:
     words = _words(text)
     variables = {}

@@ -22,6 +22,8 @@ class Variant(Record):
     """Variables that, set to 0, leave those libraries unused on purpose."""
     wheels: dict[str, str] = {}
     """For each release, the published wheel as NAME==VERSION."""
+    locks: dict[str, str] = {}
+    """For each release that is a conda package, the lock that holds it."""
 
 
 class Requirements(Record):
@@ -89,7 +91,8 @@ class Release(Record):
     variant: str
     commit: str | None
     lock: str
-    wheel: Pin
+    wheel: Pin | None
+    """None where the framework is a conda package of the lock."""
 
 
 RELEASE_LIST = TypeAdapter(list[Release])

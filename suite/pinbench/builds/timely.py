@@ -18,7 +18,7 @@ Versions = Mapping[str, str]
 Solution = TypeVar("Solution")
 
 # One fixed day, so that every machine gets the same Python and compiler, and can share builds.
-_CONDA_SNAPSHOT = datetime.datetime(2026, 12, 1, tzinfo=datetime.UTC)
+CONDA_SNAPSHOT = datetime.datetime(2026, 12, 1, tzinfo=datetime.UTC)
 # Many packages had no wheel at first. These are the delays to try, in days.
 _DELAYS = (1, 90, 365, 730, 1460)
 
@@ -26,9 +26,9 @@ _DELAYS = (1, 90, 365, 730, 1460)
 def conda_pins(specs: Sequence[str], latest: bool = False) -> list[CondaPin]:
     def solve() -> list[CondaPin]:
         progress.status(f"Solving {', '.join(specs)}")
-        return solve_conda(specs, None if latest else _CONDA_SNAPSHOT)
+        return solve_conda(specs, None if latest else CONDA_SNAPSHOT)
 
-    return _kept([sorted(specs), latest or str(_CONDA_SNAPSHOT)], TypeAdapter(list[CondaPin]), solve)
+    return _kept([sorted(specs), latest or str(CONDA_SNAPSHOT)], TypeAdapter(list[CondaPin]), solve)
 
 
 def wheels_of_their_time(requirements: Sequence[str], python: str, date: datetime.date, wishes: Versions) -> list[Pin]:

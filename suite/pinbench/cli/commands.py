@@ -20,6 +20,7 @@ _RUNTIME = (
 _THRESHOLD = click.Option(
     ["--threshold"], multiple=True, metavar="[WORKLOAD=]N%", help="The smallest change that matters.  [default: 2%]"
 )
+_PROFILE = click.Option(["--profile"], is_flag=True, help="Add each operator's count and time, from an untimed pass.")
 _DRY_RUN = click.Option(["--dry-run"], is_flag=True, help="Show the builds and cases, and do nothing.")
 _JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print JSON, alone, on standard output.")
 _MEASURING = (
@@ -32,7 +33,7 @@ _MEASURING = (
     click.Option(["--command"], metavar="COMMAND", help="Time this shell command, whole."),
     click.Option(["--metric"], metavar="REGEX", help="Take the command's figure from its output instead."),
     click.Option(["--metric-unit"], metavar="s|ms|us|ns|/s", help="That figure's unit, if the output has none."),
-    click.Option(["--data"], metavar="PATH", help="Files for your workload, which finds them at $PINBENCH_DATA."),
+    click.Option(["--data"], metavar="PATH", help="LIBSVM files for -w sparse, or yours at $PINBENCH_DATA."),
     click.Option(["--budget"], metavar="TIME", help="Measuring time for the whole command, such as 10m."),
     click.Option(["--timeout"], metavar="TIME", help="The limit for one silent worker.  [default: 5m]"),
     click.Option(
@@ -70,6 +71,7 @@ def _command(name: str, summary: str, example: str, params: Sequence[click.Param
             arguments["runtime"] = importlib.import_module("pinbench.runtimes.runtime").Runtime(*choice)
         if _MEASURING[0] in params:
             choice = [arguments.pop(name) for name in ("workloads", "command", "metric", "metric_unit", "data")]
+            choice.append(arguments.pop("profile", False))
             arguments["selection"] = importlib.import_module("pinbench.workloads.selection").select(*choice)
         return int(importlib.import_module(f"pinbench.cli.{name}").main(**arguments))
 
@@ -81,7 +83,7 @@ _command(
     "run",
     "Build and measure each SETUP. The default is MXNet's newest release.",
     "pinbench run mxnet:openblas@1.6.0 -w inference/resnet-50 --set batch=1,32",
-    [_SETUPS, _COMMIT, _STEPS, *_MEASURING, *SETUP_OPTIONS, *_RUNTIME],
+    [_SETUPS, _COMMIT, _STEPS, *_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME],
 )
 _command(
     "compare",
@@ -95,7 +97,7 @@ _command(
             metavar="VERDICTS",
             help="Those that give status 1, or none.  [default: slower]",
         ),
-        *(*_MEASURING, *SETUP_OPTIONS, *_RUNTIME),
+        *(*_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME),
     ],
 )
 _command(
@@ -141,5 +143,10 @@ _command(
         click.Option(["--dry-run"], is_flag=True, help="List what would be removed."),
     ],
 )
-_command("list", "List the targets, their releases, and the workloads.", "pinbench list", [_JSON])
+_command(
+    "list",
+    "List the targets, their releases and the suites; or the cases of each SUITE.",
+    "pinbench list sparse",
+    [click.Argument(["suites"], nargs=-1, metavar="[SUITE]..."), _JSON],
+)
 _command("doctor", "Check whether this machine can build, and measure steadily.", "pinbench doctor", _RUNTIME)

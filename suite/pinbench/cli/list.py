@@ -1,27 +1,34 @@
 """`pinbench list`."""
 
 import json
+from collections.abc import Sequence
 
 from pinbench.builds.targets import Target, all_targets
 from pinbench.report import terminal
-from pinbench.workloads.catalog import SUITES
-from pinbench.workloads.workload import format_value
+from pinbench.workloads.built_in import BuiltIn
+from pinbench.workloads.cases import expand
+from pinbench.workloads.catalog import SUITES, built_in
+from pinbench.workloads.graphs.workloads import GraphWorkload, Operator
+from pinbench.workloads.workload import Grid, format_value
 
 
-def main(*, as_json: bool) -> int:
+def main(*, suites: Sequence[str], as_json: bool) -> int:
+    listed = {name: built_in(name) for name in suites} or SUITES
     targets = all_targets().values()
     if as_json:
         listing = {
             "kind": "list",
             "schema_version": 1,
             "targets": {target.name: [release.model_dump() for release in target.releases] for target in targets},
-            "suites": {name: {each.name: each.defaults for each in suite} for name, suite in SUITES.items()},
+            "suites": {name: {each.name: each.defaults for each in suite} for name, suite in listed.items()},
+            "small": {name: {each.name: each.small for each in suite} for name, suite in listed.items()},
         }
         print(json.dumps(listing, indent=1))
         return 0
-    for target in targets:
+    for target in () if suites else targets:
         _print_releases(target)
-    _print_suites()
+    for name, workloads in listed.items():
+        _print_suite(name, workloads)
     return 0
 
 
@@ -41,16 +48,29 @@ def _print_releases(target: Target) -> None:
     terminal.line()
 
 
-def _print_suites() -> None:
-    rows = [
-        [
-            suite,
-            workload.name,
-            " ".join(f"{name}={','.join(map(format_value, values))}" for name, values in workload.defaults.items()),
-            f"{workload.graph.parameters:,}",
-            f"{workload.graph.macs:,}",
-        ]
-        for suite, workloads in SUITES.items()
-        for workload in workloads
+def _print_suite(name: str, workloads: Sequence[BuiltIn]) -> None:
+    modules = {f"{workload.kind}.py" for workload in workloads}
+    able = [each.name for each in all_targets().values() if all((each.adapter / file).exists() for file in modules)]
+    small = expand(workloads, {"size": ["small"]})
+    counts = f"{len(expand(workloads, {}))} cases, or {len(small)} with --set size=small"
+    terminal.line(f"{name}: {counts}, on {' and '.join(able)}", "bold")
+    headers = ["workload", "params", "small size", "parameters", "MACs"]
+    terminal.table(headers, map(_row, workloads), left_columns=3)
+    terminal.line()
+
+
+def _row(workload: BuiltIn) -> list[str]:
+    defaults, small = workload.defaults, workload.small
+    changes = {name: values for name, values in (small or {}).items() if values != defaults[name]}
+    graph = workload.graph if isinstance(workload, GraphWorkload) and not isinstance(workload, Operator) else None
+    sizes = [f"{graph.parameters:,}", f"{graph.macs:,}"] if graph else ["", ""]
+    return [
+        workload.name,
+        _assignments(defaults),
+        _assignments(changes) or ("the same" if small else "only by name"),
+        *sizes,
     ]
-    terminal.table(["suite", "workload", "params", "parameters", "MACs"], rows, left_columns=3)
+
+
+def _assignments(grid: Grid) -> str:
+    return " ".join(f"{name}={','.join(map(format_value, values))}" for name, values in grid.items())

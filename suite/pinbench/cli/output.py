@@ -37,7 +37,7 @@ def print_plan(sides: Sequence[PlannedSide], as_json: bool) -> None:
         _print_build_plan(side.resolved, pinner)
         terminal.line(f"  threads: {side.settings.threads}, on CPUs {','.join(map(str, side.settings.cpus))}")
         for task in side.known_tasks:
-            terminal.line(f"  case: {task.label}")
+            terminal.line(f"  case: {task.label}" + (f"; unsupported: {task.refusal}" if task.refusal else ""))
         for folder in side.selection.asv_folders:
             terminal.line(f"  cases: those of {folder.path}, which only the build can list")
 
@@ -65,7 +65,10 @@ def _build_plan(resolved: Resolved, pinner: Pinner) -> dict[str, str]:
             "patches": ", ".join(patch.name for patch in origin.patches),
         }
     elif isinstance(origin, Release):
-        facts = {"build": origin.wheel.file, "commit": origin.commit}
+        facts = {
+            "build": origin.wheel.file if origin.wheel else f"conda-forge's {origin.version}",
+            "commit": origin.commit,
+        }
     else:
         wheel = origin.wheel(python)
         facts = {"build": wheel.file if wheel else None}

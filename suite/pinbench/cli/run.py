@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.ranges import resolve_all
-from pinbench.builds.setup import parse_setups
+from pinbench.builds.setup import parse_setups, swept
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output, print_plan
 from pinbench.measure.run import RunJob
@@ -33,7 +33,9 @@ def main(
     runtime: Runtime,
 ) -> int:
     limits = TimeLimits.parse(budget, timeout)
-    sides = [PlannedSide(resolved, selection) for resolved in resolve_all(parse_setups(setups, shared, commit), steps)]
+    sides = [
+        PlannedSide(resolved, selection) for resolved in resolve_all(swept(parse_setups(setups, shared, commit)), steps)
+    ]
     output = output or default_output(sides[0].resolved.setup.build_name)
     job = RunJob(sides, runtime, output, limits)
     if dry_run:

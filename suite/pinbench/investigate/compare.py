@@ -12,7 +12,7 @@ from pinbench.builds.options import SetupOptions
 from pinbench.builds.ranges import is_range, resolve_all
 from pinbench.builds.setup import parse_setups
 from pinbench.investigate.differences import differences
-from pinbench.investigate.matching import match_cases, unmatched_notes, work_difference
+from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.verdicts import Evidence, failed_case, paired_case, unjudged_case
 from pinbench.measure.hardware import observe_hardware
@@ -51,7 +51,13 @@ class _Trial:
 
     @property
     def is_same_work(self) -> bool:
-        return self.tasks[0].workload.identity == self.tasks[1].workload.identity
+        return self.tasks[0].workload.identity == self.tasks[1].workload.identity and not self.differs_by_devices
+
+    @property
+    def differs_by_devices(self) -> bool:
+        one, other = self.tasks
+        is_scaled = one.workload.is_data_parallel and "epoch_size" not in one.params and one.params == other.params
+        return is_scaled and len(one.devices) != len(other.devices)
 
     @property
     def is_open(self) -> bool:
@@ -96,7 +102,10 @@ class CompareJob:
                 side.prepare_files()
             self._start(sides)
             deadline = time.monotonic() + self._limits.budget_seconds
-            self._measure([stack.enter_context(side.station()) for side in sides], deadline)
+            stations = [stack.enter_context(side.station()) for side in sides]
+            self._measure(stations, deadline)
+            for record, station in zip(self._records, stations, strict=True):
+                record.profile(station)
             document = self._document(complete=True)
             self._keeper.finish(document)
         progress.clear()
@@ -170,6 +179,8 @@ class CompareJob:
     def _case(self, trial: _Trial) -> ComparedCase:
         one, other = trial.tasks
         name, params, threshold = one.workload.name, (one.params, other.params), trial.evidence.threshold
+        if trial.differs_by_devices:
+            return unjudged_case(name, params, threshold, verdict="incomparable", reason=MORE_DEVICES_MORE_WORK)
         if not trial.is_same_work:
             workloads = one.workload, other.workload
             reason = work_difference(

@@ -3,9 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from pinbench.results.run import CodeDefinition, Definition, GraphDefinition, Params, SourceFile
+from pinbench.results.run import CodeDefinition, Definition, DescribedDefinition, GraphDefinition, Params, SourceFile
 from pinbench.workloads.workload import case_label
 
+MORE_DEVICES_MORE_WORK = (
+    "`batch` is for each device, so the side with more devices trains on more samples in an iteration. "
+    "Give both the same work with --set epoch_size=N."
+)
 Key = tuple[str, Params]
 Sources = dict[str, dict[str, SourceFile]]
 
@@ -51,6 +55,8 @@ def work_difference(a: Definition, b: Definition, a_sources: Sources, b_sources:
         files = [a_sources.get(a.sources, {}), b_sources.get(b.sources, {})]
         found = [path for path in sorted(files[0].keys() | files[1].keys()) if files[0].get(path) != files[1].get(path)]
         found += [name for name in ("entry", "data", "metric", "metric_unit") if getattr(a, name) != getattr(b, name)]
+    elif isinstance(a, DescribedDefinition) and isinstance(b, DescribedDefinition):
+        found = [name for name in ("description", "data") if getattr(a, name) != getattr(b, name)]
     return f"The two sides did different work: {'; '.join(found[:6]) or 'its fingerprint changed'}."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pinbench.investigate.differences import differences
-from pinbench.investigate.matching import match_cases, unmatched_notes, work_difference
+from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.verdicts import failed_case, unjudged_case, unpaired_case
 from pinbench.results import store
@@ -84,4 +84,7 @@ def _case(a: Run, b: Run, one: Case, other: Case, thresholds: Thresholds, count:
     if not is_same_work:
         reason = work_difference(*definitions, a.sources, b.sources)
         return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=reason)
+    is_scaled = one.params == other.params and one.items and other.items and one.items != other.items
+    if is_scaled and len(a.settings.devices) != len(b.settings.devices):
+        return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=MORE_DEVICES_MORE_WORK)
     return failed_case(one, other, params, threshold) or unpaired_case(one, other, threshold, count)

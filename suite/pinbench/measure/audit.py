@@ -10,17 +10,9 @@ from pinbench.stats.settling import common_drift
 
 # OpenBLAS's kernels that use AVX2 or better.
 _MODERN_OPENBLAS_CORES = frozenset({"haswell", "zen", "skylakex", "cooperlake", "sapphirerapids"})
-# Virtual machines hide the boost clock. No CPU sustains more than this.
-_FASTEST_CLOCK_MHZ = 6000
 _DEBUG_FLAGS = frozenset({("DEBUG", "1"), ("CMAKE_BUILD_TYPE", "debug")})
 _WIDE_INTERVAL = 1.2
 _NOTABLE_DRIFT = 0.05
-
-
-def peak_flops(cpu: Cpu, cpus: int) -> float:
-    """An upper bound in float32: two vector multiply-adds a cycle on each CPU."""
-    lanes = 16 if "avx512f" in cpu.features or cpu.architecture != "x86_64" else 8
-    return cpus * (cpu.max_mhz or _FASTEST_CLOCK_MHZ) * 1e6 * lanes * 4
 
 
 def case_warnings(replicates: Sequence[Replicate], least_flops_per_second: float, peak: float) -> Iterator[str]:
@@ -104,5 +96,5 @@ def _thread_warnings(hardware: Hardware, settings: Settings) -> Iterator[str]:
         yield f"OpenMP allowed {settings.threads} of the {asked} threads asked for. Unset OMP_THREAD_LIMIT to get all."
     quota = hardware.limits and hardware.limits.cpus
     available = min(len(settings.cpus), quota or len(settings.cpus))
-    if settings.threads > available:
-        yield f"{settings.threads} threads share {available:g} CPUs, and wait for each other. Lower --threads."
+    if (threads := settings.threads * len(settings.devices)) > available:
+        yield f"{threads} threads share {available:g} CPUs, and wait for each other. Lower --threads."

@@ -1,6 +1,9 @@
 """The CPU and memory limits on this process, under cgroup v1 or v2."""
 
+import math
 from pathlib import Path
+
+import psutil
 
 from pinbench.measure.sysfs import read
 from pinbench.results.hardware import Limits
@@ -25,3 +28,8 @@ def read_limits(membership: str | None = None, root: Path = Path("/sys/fs/cgroup
             if limit.isdigit() and int(limit) < _UNLIMITED_BYTES:
                 memory.append(int(limit))
     return Limits(cpus=min(cpus, default=None), memory_bytes=min(memory, default=None))
+
+
+def free_memory(used_bytes: int = 0) -> float:
+    """For a new process, beside one that has already used so much."""
+    return float(min(psutil.virtual_memory().available, (read_limits().memory_bytes or math.inf) - used_bytes))

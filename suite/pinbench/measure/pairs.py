@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import psutil
 
-from pinbench.measure.cgroups import read_limits
+from pinbench.measure.cgroups import free_memory
 from pinbench.measure.replicate import Sampler, warm_sampler
 from pinbench.measure.station import Station
 from pinbench.measure.worker import CaseError
@@ -52,7 +51,7 @@ def measure_pair(stations: Sequence[Station], tasks: Sequence[Task], rng: random
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
     with contextlib.ExitStack() as stack:
-        took_turns = not any(task.workload.is_whole_process for task in tasks)
+        took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in (first, second):
             with _blaming(side):
                 samplers[side] = stack.enter_context(
@@ -117,8 +116,7 @@ def _blaming(side: int) -> Iterator[None]:
 def _leaves_room(sampler: Sampler) -> bool:
     """A suspended process keeps its memory."""
     used = sampler.worker.ask("memory")["peak_memory_bytes"] or 0
-    free = min(psutil.virtual_memory().available, (read_limits().memory_bytes or math.inf) - used)
-    return bool(used * _MEMORY_MARGIN < free)
+    return bool(used * _MEMORY_MARGIN < free_memory(used))
 
 
 def _finish(sampler: Sampler) -> Replicate:

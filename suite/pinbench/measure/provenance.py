@@ -80,7 +80,7 @@ def merge_builds(known: Build, seen: Build) -> Build:
 def _probe(station: Station, built: Built, task: Task | None) -> tuple[Message, Message, str, bool]:
     """If the task fails, its own measurement will report that, and the import alone is observed."""
     with contextlib.suppress(CaseError):
-        if task and not task.workload.is_whole_process:
+        if task and not (task.refusal or task.workload.is_whole_process):
             return (*_observe(station, built, task), True)
     try:
         return (*_observe(station, built, None), bool(task and task.workload.is_whole_process))
@@ -103,7 +103,7 @@ def _observe(station: Station, built: Built, task: Task | None) -> tuple[Message
         worker.ask("mark", text=WORKLOAD_MARK)
         modules = built.modules
         if task:
-            spec = task.workload.spec(task.params)
+            spec = task.spec
             modules -= {spec.get("package")}  # a build may ship its asv folder too
             worker.ask("prepare", spec=spec)
             worker.ask("time", samples=1, loops=1)

@@ -3,8 +3,10 @@
 import datetime
 import importlib.metadata
 
-from pinbench.measure.audit import peak_flops, run_warnings
+from pinbench.measure.audit import run_warnings
 from pinbench.measure.hardware import observe_hardware
+from pinbench.measure.peak import Peak
+from pinbench.measure.profile import with_profile
 from pinbench.measure.provenance import merge_builds, observe_build
 from pinbench.measure.side import Side
 from pinbench.measure.station import Station
@@ -31,6 +33,7 @@ class RunRecord:
         self.side = side
         self._started = earlier.started if earlier else datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._hardware = paired_on or observe_hardware()
+        self.peak = Peak.of(self._hardware.cpu, side.settings)
         self._observed: tuple[Build, Settings] | None = (earlier.build, earlier.settings) if earlier else None
         self._probed: set[str] = set()
         # A failure may have been the interruption itself, so it gets another try.
@@ -58,17 +61,22 @@ class RunRecord:
 
     def probe(self, station: Station, task: Task) -> None:
         """Observe the build at work, once for each family of workloads."""
-        if task.workload.family not in self._probed:
+        if task.workload.family not in self._probed and not (task.refusal and self._observed):
             build, settings, ran = observe_build(station, self.side.built, task)
             self._observed = merge_builds(self._observed[0], build) if self._observed else build, settings
             if ran:
                 self._probed.add(task.workload.family)
 
     def add(self, task: Task, replicate: Replicate) -> None:
-        peak = peak_flops(self._hardware.cpu, len(self.side.settings.cpus))
         self._cases[task.workload.name, task.fingerprint] = measured_case(
-            task, [*self.replicates(task), replicate], peak, self._paired
+            task, [*self.replicates(task), replicate], self.peak, self._paired
         )
+
+    def profile(self, station: Station) -> None:
+        """Once the timing is over."""
+        for task in self.side.tasks if self.side.is_profiled else ():
+            if case := self.case(task):
+                self._cases[task.workload.name, task.fingerprint] = with_profile(case, station, task)
 
     def fail(self, task: Task, error: CaseError) -> None:
         self._cases[task.workload.name, task.fingerprint] = failed_case(task, error, self.replicates(task))
@@ -87,6 +95,7 @@ class RunRecord:
             runtime=self.side.built.environment.info,
             hardware=self._hardware,
             settings=settings,
+            peak_gflops=self.peak.stated and self.peak.stated / 1e9,
             definitions={workload.name: workload.definition for workload in self.side.workloads},
             sources={key: files for workload in self.side.workloads for key, files in workload.sources.items()},
             cases=[case for case in map(self.case, self.side.tasks) if case],

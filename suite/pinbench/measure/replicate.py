@@ -1,6 +1,7 @@
 """One fresh process measuring one case: prepare, warm up, time, check."""
 
 import contextlib
+import dataclasses
 import math
 import statistics
 from collections.abc import Iterator
@@ -33,7 +34,8 @@ class Sampler:
         self._settled = False
         self.sample_seconds = 0.0
         """How long one sample takes once warm, with any set-up around it."""
-        self._fixed_loops = worker.ask("prepare", spec=task.workload.spec(task.params))["loops"]
+        prepared = worker.ask("prepare", spec=task.spec)
+        self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1
 
     def warm_up(self, window_seconds: float) -> None:
@@ -69,7 +71,10 @@ class Sampler:
     def take_all(self) -> None:
         """As many as a process that runs alone gives."""
         fewest = 1 if self._task.workload.is_whole_process else _FEWEST_SAMPLES
-        self.take(max(fewest, self.samples_in(_MEASURING_SECONDS)))
+        count = max(fewest, self.samples_in(_MEASURING_SECONDS))
+        # Long samples are ordered one by one, so that --timeout is the limit for each.
+        for samples in [1] * count if self.sample_seconds > _LONGEST_WARMUP_SECONDS else [count]:
+            self.take(samples)
 
     def finish(self) -> Replicate:
         reply = self.worker.ask("outputs")
@@ -88,7 +93,9 @@ class Sampler:
             peak_memory_bytes=reply["peak_memory_bytes"],
             output_error=output_error,
             output=reply["first_output"],
+            waiting_share=reply["waiting"],
             seed=self.worker.seed,
+            warnings=self._warnings,
         )
 
     def _warm(self, samples: int) -> float:
@@ -103,6 +110,8 @@ class Sampler:
 
 @contextlib.contextmanager
 def warm_sampler(station: Station, task: Task, seed: int, window_seconds: float = _WINDOW_SECONDS) -> Iterator[Sampler]:
+    if task.refusal:
+        raise CaseError(task.refusal, status="unsupported")
     with station.worker(seed) as worker:
         sampler = Sampler(worker, task)
         sampler.warm_up(window_seconds)
@@ -112,7 +121,11 @@ def warm_sampler(station: Station, task: Task, seed: int, window_seconds: float 
 def measure_replicate(station: Station, task: Task, seed: int) -> Replicate:
     with warm_sampler(station, task, seed) as sampler:
         sampler.take_all()
-        return sampler.finish()
+        replicate = sampler.finish()
+    if len(task.devices) == 1 or not task.workload.is_data_parallel:
+        return replicate
+    alone = measure_replicate(station, dataclasses.replace(task, devices=task.devices[:1]), seed)
+    return replicate.model_copy(update={"one_device_throughput": alone.items and alone.items / alone.seconds})
 
 
 def _rounded(seconds: float) -> float:

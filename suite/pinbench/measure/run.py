@@ -93,5 +93,6 @@ class RunJob:
         record.notes += notes
         with side.station() as station:
             measure_rounds(record, station, deadline, lambda: self._keeper.save(lambda: self.document))
+            record.profile(station)
         self._runs[index] = record.document(complete=True)
         del self._unfinished[index]

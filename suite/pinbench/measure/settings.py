@@ -8,7 +8,7 @@ from pinbench.builds.setup import Setup
 from pinbench.measure.cgroups import read_limits
 from pinbench.measure.sysfs import one_per_core, online_cpus
 from pinbench.results.run import Settings
-from pinbench.system.errors import UsageError, nearest
+from pinbench.system.errors import UsageError
 from pinbench.system.privacy import is_secret
 
 MOST_THREADS = 4096
@@ -18,13 +18,13 @@ _AFFINITY_VARIABLES = frozenset({"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFI
 
 
 def choose_settings(setup: Setup) -> Settings:
-    _check_device(setup.options.device)
+    device, devices = _device(setup.options.device)
     shell = tuning_variables(os.environ)
     asked = _asked_threads(setup)
     if asked:
         shell = {name: value for name, value in shell.items() if name not in THREAD_VARIABLES}
     allowed = sorted(os.sched_getaffinity(0))
-    threads = asked or _thread_count(shell, "The shell's") or _default_threads(allowed)
+    threads = asked or _thread_count(shell, "The shell's") or max(1, _usable_cores(allowed) // devices)
     # OpenBLAS waits for ever for a thread that OpenMP will not start.
     limit = (shell | setup.variables).get("OMP_THREAD_LIMIT", "")
     if limit.isdecimal() and 0 < int(limit) < threads:
@@ -36,9 +36,9 @@ def choose_settings(setup: Setup) -> Settings:
     # Cores for the largest pool: MKL_NUM_THREADS=4 is not to be squeezed onto the one core of OpenMP.
     widest = max(int(count) if count.isdecimal() else 0 for count in (variables[name] for name in THREAD_VARIABLES))
     return Settings(
-        device="cpu",
+        device=device,
         threads=threads,
-        cpus=allowed if own_affinity else pick_cpus(max(widest, threads), allowed, one_per_core(allowed)),
+        cpus=allowed if own_affinity else pick_cpus(devices * max(widest, threads), allowed, one_per_core(allowed)),
         variables=dict(sorted(variables.items())),
     )
 
@@ -53,18 +53,24 @@ def pick_cpus(threads: int, allowed: list[int], cores: list[int]) -> list[int]:
     return sorted([*siblings, *cores][-threads:])
 
 
-def _check_device(device: str | None) -> None:
-    device = (device or "cpu").lower()
+def _device(typed: str | None) -> tuple[str, int]:
+    """Its name, and how many it lists."""
+    device = (typed or "cpu").lower().replace(" ", "")
     if device.startswith("gpu"):
         raise UsageError(f"--device {device}: pinbench measures only on CPUs. Leave out --device.")
-    if device != "cpu":
-        raise UsageError(f"There is no device {device!r}. {nearest(device, ['cpu'])}")
+    numbers = device.partition(":")[2].split(",")
+    if not re.fullmatch(r"cpu(:[1-9]?[0-9](,[1-9]?[0-9])*)?", device) or len(set(numbers)) < len(numbers):
+        raise UsageError(f"There is no device {typed!r}. Write cpu, or different numbers below 100, such as cpu:0,1.")
+    return device, len(numbers)
 
 
 def _asked_threads(setup: Setup) -> int | None:
-    option, variable = setup.options.threads, _thread_count(setup.variables, "The setup's")
-    if option is not None and not 1 <= option <= MOST_THREADS:
-        raise UsageError(f"--threads takes a number from 1 to {MOST_THREADS}, not {option}.")
+    typed, variable = (setup.options.threads or "").strip(), _thread_count(setup.variables, "The setup's")
+    if "," in typed:
+        raise UsageError(f"--threads {typed} is a sweep, which only `run` makes. Give each setup one count of its own.")
+    if setup.options.threads and not _is_thread_count(typed):
+        raise UsageError(f"--threads takes a number from 1 to {MOST_THREADS}, not {typed}.")
+    option = int(typed) if typed else None
     if option and variable and option != variable:
         raise UsageError(f"--threads {option} and OMP_NUM_THREADS={variable} disagree. Give only one.")
     return option or variable
@@ -76,11 +82,15 @@ def _thread_count(variables: Mapping[str, str], whose: str) -> int | None:
     if not value:
         return None
     outer = value.partition(",")[0].strip()
-    if not (re.fullmatch(r"[0-9]{1,4}", outer) and 1 <= int(outer) <= MOST_THREADS):
+    if not _is_thread_count(outer):
         raise UsageError(f"{whose} OMP_NUM_THREADS is {value!r}. Set it to a number from 1 to {MOST_THREADS}.")
     return int(outer)
 
 
-def _default_threads(allowed: list[int]) -> int:
+def _is_thread_count(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,4}", text)) and 1 <= int(text) <= MOST_THREADS
+
+
+def _usable_cores(allowed: list[int]) -> int:
     cores = len(one_per_core(allowed))
     return max(1, min(cores, int(read_limits().cpus or cores)))

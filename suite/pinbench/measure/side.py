@@ -10,6 +10,7 @@ from pinbench.builds.resolve import Resolved
 from pinbench.builds.sharing import unshared_pins
 from pinbench.builds.targets import ANY_PACKAGE
 from pinbench.measure.provenance import check_build
+from pinbench.measure.refusals import placed
 from pinbench.measure.settings import choose_settings
 from pinbench.measure.station import Station, open_station
 from pinbench.measure.worker import CaseError
@@ -30,6 +31,7 @@ class Side:
     settings: Settings
     tasks: list[Task]
     timeout_seconds: float
+    is_profiled: bool = False
 
     @property
     def workloads(self) -> list[Workload]:
@@ -40,7 +42,7 @@ class Side:
         """JSON that is equal only where measurements may be pooled."""
         environment = self.built.environment
         software = [str(self.built.resolved.setup), environment.name, environment.info.image_id]
-        return [*software, self.settings.model_dump(), *(task.fingerprint for task in self.tasks)]
+        return [*software, self.settings.model_dump(), self.is_profiled, *(task.fingerprint for task in self.tasks)]
 
     @functools.cached_property
     def notes(self) -> list[str]:
@@ -69,15 +71,13 @@ class Side:
 
     def prepare_files(self) -> None:
         """Beforehand, because it is no part of the budget."""
-        for workload in {workload.family: workload for workload in self.workloads}.values():
-            workload.mounts()
+        for task in self.tasks:
+            task.mounts()
 
     @contextlib.contextmanager
     def station(self) -> Iterator[Station]:
         adapter = self.built.resolved.target.adapter
-        with open_station(
-            self.built.environment, adapter, self.settings, self.workloads, self.timeout_seconds
-        ) as station:
+        with open_station(self.built.environment, adapter, self.settings, self.tasks, self.timeout_seconds) as station:
             yield station
 
 
@@ -108,13 +108,14 @@ class PlannedSide:
             self.settings,
             self._tasks(built.modules or _likely_modules(self.resolved), list_asv),
             timeout_seconds,
+            self.selection.profile,
         )
 
     def _tasks(self, provided: frozenset[str], list_asv: Lister | None) -> list[Task]:
         workloads = self.selection.workloads(provided, list_asv)
         if list_asv or not self.selection.asv_folders:
             check_names(workloads, self._chosen)
-        return expand(workloads, self._chosen)
+        return placed(expand(workloads, self._chosen), self.resolved.target, self.settings.devices)
 
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from pinbench.system.errors import PinbenchError
 from pinbench.system.files import copy_code
 from pinbench.system.paths import WORKER
 from pinbench.system.processes import log_tail
-from pinbench.workloads.workload import Workload
+from pinbench.workloads.workload import Task
 
 _SUPERVISOR_SECONDS = 60
 _LOG_NAME = "supervisor.log"
@@ -67,11 +67,11 @@ def open_station(
     environment: Environment,
     adapter: Path,
     settings: Settings,
-    workloads: Sequence[Workload],
+    tasks: Sequence[Task],
     timeout_seconds: float,
 ) -> Iterator[Station]:
-    families = {workload.family: workload for workload in workloads}.values()
-    mounts = {name: path for workload in families for name, path in workload.mounts().items()}
+    families = {task.workload.family: task.workload for task in tasks}.values()
+    mounts = {name: path for task in tasks for name, path in task.mounts().items()}
     with _shared_folder() as folder, _listen(folder) as listener:
         for package in {WORKER, *(library for workload in families for library in workload.libraries())}:
             copy_code(package, folder / package.name)

@@ -1,9 +1,10 @@
 """From replicates to a case's figures."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pinbench.measure.audit import case_warnings, scatter_warnings
+from pinbench.measure.peak import Peak
 from pinbench.measure.worker import CaseError
 from pinbench.results.run import Case, Replicate
 from pinbench.stats.median import median_interval
@@ -11,15 +12,20 @@ from pinbench.system.privacy import scrub
 from pinbench.workloads.workload import Task
 
 _KEPT_LOG_CHARACTERS = 8000
+# AMX does so many times more in 16 bits than AVX-512 does in 32.
+_MATRIX_UNITS_GAIN = 16
 
 
-def measured_case(task: Task, replicates: Sequence[Replicate], peak_flops: float, paired: bool = False) -> Case:
+def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paired: bool = False) -> Case:
     times = [replicate.seconds for replicate in replicates]
     seconds = statistics.median(times)
     counts = [replicate.items for replicate in replicates if replicate.items is not None]
     items = min(counts, default=None)
     memory = [replicate.peak_memory_bytes for replicate in replicates if replicate.peak_memory_bytes]
-    least_flops_per_second = (task.workload.fewest_flops(task.params) or 0) / seconds
+    least_flops_per_second = (task.workload.fewest_flops(task.params, items or 0) or 0) / seconds
+    flops = task.workload.flops(task.params, items or 0)
+    is_float32 = task.params.get("dtype", "float32") == "float32"
+    bound = peak.bound * (1 if is_float32 else _MATRIX_UNITS_GAIN)
     return Case(
         workload=task.workload.name,
         params=task.params,
@@ -29,10 +35,15 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak_flops: float
         interval=median_interval(times),
         items=items,
         throughput=items / seconds if items else None,
+        gflops=flops / seconds / 1e9 if flops else None,
+        peak_share=flops / seconds / peak.stated if flops and peak.stated and is_float32 else None,
+        waiting_share=_median(replicate.waiting_share for replicate in replicates),
+        scaling_efficiency=_median(_efficiency(replicate, len(task.devices)) for replicate in replicates),
         peak_memory_bytes=statistics.median_high(memory) if memory else None,
         replicates=list(replicates),
         warnings=[
-            *case_warnings(replicates, least_flops_per_second, peak_flops),
+            *dict.fromkeys(warning for replicate in replicates for warning in replicate.warnings),
+            *case_warnings(replicates, least_flops_per_second, bound),
             *(() if paired else scatter_warnings(replicates)),
         ],
         error=None,
@@ -68,3 +79,13 @@ def with_advice(task: Task, error: CaseError) -> str:
     if "FileNotFoundError" in cause:
         return f"{cause}. Give files with --data, and read them from $PINBENCH_DATA."
     return cause
+
+
+def _efficiency(replicate: Replicate, devices: int) -> float | None:
+    alone = replicate.one_device_throughput
+    return replicate.items / replicate.seconds / devices / alone if alone and replicate.items else None
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if known else None

@@ -3,6 +3,8 @@
 import json
 
 from pinbench.report import terminal
+from pinbench.report.cells import notable
+from pinbench.report.profile_tables import print_profiles
 from pinbench.report.run_tables import build_title
 from pinbench.results.comparison import ComparedCase, Comparison
 from pinbench.results.run import Interval
@@ -22,6 +24,7 @@ def print_comparison(comparison: Comparison) -> None:
     headers = ["case", "B against A", "B/A (99% interval)", "A", "B", "peak memory"]
     terminal.table(headers, map(_row, comparison.cases), left_columns=2)
     terminal.line()
+    _print_profiles(comparison)
     for case in comparison.cases:
         if case.reason:
             terminal.line(
@@ -66,7 +69,17 @@ def _label(case: ComparedCase) -> str:
         name: value if other.get(name) == value else f"{format_value(value)}→{format_value(other.get(name))}"
         for name, value in case.params.items()
     }
-    return case_label(case.workload, params)
+    return case_label(case.workload, notable(params))
+
+
+def _print_profiles(comparison: Comparison) -> None:
+    a, b = (
+        {case_label(case.workload, case.params): case for case in run.cases} for run in (comparison.a, comparison.b)
+    )
+    for case in comparison.cases:
+        one, other = (case_label(case.workload, params) for params in (case.params, case.b_params or case.params))
+        if one in a and other in b:
+            print_profiles(a[one], b[other])
 
 
 def _print_advice(comparison: Comparison) -> None:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pinbench.report import terminal
+from pinbench.report.cells import UNSURE, label, notable, speed_up, time_cell
+from pinbench.report.profile_tables import print_profile
+from pinbench.report.sparse_tables import is_sparse, print_sweeps
 from pinbench.results.build import Build
 from pinbench.results.run import Case, Run, Runs, runs_of
-from pinbench.system.units import format_seconds, significant
-from pinbench.workloads.workload import case_label
+from pinbench.system.units import significant
 
 _COLUMN_GAP = 3
 _MOST_IN_OVERVIEW = 12
@@ -20,6 +22,7 @@ def print_runs(document: Run | Runs) -> None:
         print_run(run)
     if len(runs) > 1:
         _print_overview(runs)
+    print_sweeps(runs)
     for failure in document.failures if isinstance(document, Runs) else ():
         terminal.line(f"not measured: {failure.setup}: {failure.error.splitlines()[0]}", "red")
 
@@ -28,6 +31,7 @@ def print_run(run: Run) -> None:
     terminal.line()
     terminal.line(build_title(run.build) + ("" if run.setup.count(" ") == 0 else f", as {run.setup}"), "bold")
     threads = f"{run.settings.threads} thread{'s' * (run.settings.threads != 1)}"
+    threads += f" on each of {run.settings.device}" * (len(run.settings.devices) > 1)
     terminal.line(f"{run.hardware.cpu.model or 'unknown CPU'}, {threads}, {run.runtime.kind} runtime")
     if libraries := ", ".join(dict.fromkeys(_library_names(run.build))):
         terminal.line(libraries)
@@ -36,9 +40,11 @@ def print_run(run: Run) -> None:
         terminal.line("\nImages per second (95% interval); more is faster")
         _print_grid(networks)
     if others := [case for case in run.cases if not _is_network(run, case)]:
-        terminal.line("\nTime of one iteration (95% interval); less is faster")
-        terminal.table(["case", "time"], ([_label(case), time_cell(case)] for case in others))
+        terminal.line()
+        _print_cases(others)
     terminal.line()
+    for case in run.cases:
+        print_profile(case)
     print_problems(run)
 
 
@@ -55,13 +61,6 @@ def build_title(build: Build) -> str:
     return ", ".join(filter(None, (name, *details)))
 
 
-def time_cell(case: Case) -> str:
-    if case.seconds is None:
-        return case.status
-    interval = f" ({format_seconds(case.interval[0])} – {format_seconds(case.interval[1])})" if case.interval else ""
-    return format_seconds(case.seconds) + interval + (f", {significant(case.throughput)}/s" if case.throughput else "")
-
-
 def print_problems(run: Run) -> None:
     for error, labels in _grouped(run.cases, lambda case: [f"{case.status}\0{case.error}"] if case.error else []):
         status, _, cause = error.partition("\0")
@@ -72,19 +71,49 @@ def print_problems(run: Run) -> None:
         terminal.line(f"warning: {warning}", "yellow")
 
 
+def _print_cases(cases: Sequence[Case]) -> None:
+    """With only the columns that some case has."""
+    columns = {
+        "case": list(map(label, cases)),
+        "time of one iteration (95% interval)": list(map(time_cell, cases)),
+        "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
+        "GFLOP/s": [significant(case.gflops) if case.gflops else "" for case in cases],
+        "of peak": [_percent(case.peak_share) for case in cases],
+        "waiting for data": [_percent(case.waiting_share) for case in cases],
+        "scaling efficiency": [_percent(case.scaling_efficiency) for case in cases],
+    }
+    shown = {header: cells for header, cells in columns.items() if any(cells)}
+    terminal.table(list(shown), zip(*shown.values(), strict=True))
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
+
+
 def _print_overview(runs: Sequence[Run]) -> None:
     """Each case down the setups. They ran one after another, so this passes no verdict."""
-    rows: dict[str, list[list[str]]] = {}
+    groups: dict[str, list[tuple[Run, Case]]] = {}
+    is_against_scipy = sorted(run.build.target == "scipy" for run in runs) == [False, True]
     for run in runs:
-        for case in run.cases:
-            rows.setdefault(_label(case), []).append([_LONG_HASH.sub(r"\1", run.setup), time_cell(case)])
-    for label, cells in rows.items() if len(rows) <= _MOST_IN_OVERVIEW else ():
+        for case in (case for case in run.cases if not (is_against_scipy and is_sparse(run, case))):
+            groups.setdefault(label(case), []).append((run, case))
+    is_unsure = False
+    for title, group in groups.items() if len(groups) <= _MOST_IN_OVERVIEW else ():
+        against = ["", *(speed_up(case, group[0][1]) for _, case in group[1:])]
+        rows = [
+            [_LONG_HASH.sub(r"\1", run.setup), time_cell(case), cell]
+            for (run, case), cell in zip(group, against, strict=True)
+        ]
         terminal.line()
-        terminal.table([label, "time of one iteration"], cells)
+        terminal.table([title, "time of one iteration", "against the first"], rows)
+        is_unsure |= any(cell.endswith("?") for cell in against)
+    if is_unsure:
+        terminal.line(UNSURE)
 
 
 def _is_network(run: Run, case: Case) -> bool:
-    return run.definitions[case.workload].kind == "graph" and list(case.params) == ["batch"]
+    is_built_in = run.definitions[case.workload].kind == "graph"
+    return is_built_in and case.workload.startswith("inference/") and list(notable(case.params)) == ["batch"]
 
 
 def _print_grid(cases: Sequence[Case]) -> None:
@@ -130,10 +159,6 @@ def _grouped(cases: Sequence[Case], messages_of: Callable[[Case], list[str]]) ->
     labels: dict[str, list[str]] = {}
     for case in cases:
         for message in messages_of(case):
-            labels.setdefault(message, []).append(_label(case))
+            labels.setdefault(message, []).append(label(case))
     for message, about in labels.items():
         yield message, ", ".join(about) if len(about) <= 2 else f"{about[0]} and {len(about) - 1} more"
-
-
-def _label(case: Case) -> str:
-    return case_label(case.workload, case.params)

@@ -84,8 +84,8 @@ class Recipe(Record):
     dockerfile: str
     lock: Lock
     """Everything that the framework runs on."""
-    wheel: Pin
-    """The framework itself."""
+    wheel: Pin | None
+    """The framework itself, unless it is a conda package of the lock."""
     compilation: Compilation | None = None
     """None for a published wheel."""
 

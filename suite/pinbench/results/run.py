@@ -33,10 +33,17 @@ class Settings(Record):
 
     device: str
     threads: PositiveInt
+    """For each device."""
     cpus: list[int]
     """The logical CPUs that the process could run on."""
     variables: dict[str, str]
     """The tuning variables, and those of the setup."""
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """cpu:0,1 is cpu:0 and cpu:1."""
+        kind, _, numbers = self.device.partition(":")
+        return tuple(f"{kind}:{number}" for number in numbers.split(",")) if numbers else (kind,)
 
 
 class Replicate(Record):
@@ -54,11 +61,17 @@ class Replicate(Record):
     items: NonNegativeInt | None
     peak_memory_bytes: NonNegativeInt | None
     output_error: float | None
-    """The largest distance from the reference output, as a share of that output's spread."""
+    """The largest distance from the reference's output or gradient, as a share of its spread."""
+    waiting_share: float | None = None
+    """Of the timed iterations, how much went on waiting for the loader."""
+    one_device_throughput: PositiveFloat | None = None
+    """With several devices, the items per second of a process that ran next, on the first alone."""
     output: list[float | None] | None = None
     """For a user's workload, the size and some values of what its first call returned. None is not a number."""
     seed: int
     """Chose the process's hash seed, environment size and heap padding."""
+    warnings: list[str] = []
+    """Where the framework did not do quite as it was asked."""
 
     @model_validator(mode="after")
     def _figures_agree(self) -> Self:
@@ -74,7 +87,7 @@ class GraphDefinition(Record):
     input_shape: list[int]
     parameters: int
     macs: int
-    """Multiply-adds per sample, in convolutions and dense layers."""
+    """Multiply-adds per sample, in convolutions and matrix products."""
     layers: dict[str, int]
     """How many layers there are of each kind."""
 
@@ -99,13 +112,32 @@ class CodeDefinition(Record):
     metric_unit: str | None = None
 
 
+class DescribedDefinition(Record):
+    """Built-in work that has no one size."""
+
+    kind: Literal["operator", "sparse", "loader"]
+    identity: str
+    """A hash of the work, apart from its params."""
+    description: str
+    data: Data | None
+    """The user's file. None for generated data."""
+
+
 class SourceFile(Record):
     sha256: str
     text: str | None
     """None for a file that is not text, or is over 1 MB."""
 
 
-Definition = GraphDefinition | CodeDefinition
+Definition = GraphDefinition | DescribedDefinition | CodeDefinition
+
+
+class Operator(Record):
+    """From the framework's profiler. Both figures are for one iteration."""
+
+    name: str
+    count: float
+    seconds: float
 
 
 class Case(Record):
@@ -122,6 +154,16 @@ class Case(Record):
     """The samples counted in one iteration."""
     throughput: float | None
     """Items per second."""
+    gflops: float | None = None
+    """The arithmetic that the workload defines for those items, in GFLOP/s. A multiply-add is two."""
+    peak_share: float | None = None
+    """`gflops` over the run's `peak_gflops`."""
+    waiting_share: float | None = None
+    """The median of the replicates'."""
+    scaling_efficiency: float | None = None
+    """The throughput of each of several devices, over that of one alone."""
+    profile: list[Operator] | None = None
+    """With --profile, from a process that was not timed. The dearest operator is first."""
     peak_memory_bytes: NonNegativeInt | None
     replicates: list[Replicate]
     warnings: list[str]
@@ -161,6 +203,8 @@ class Run(Record):
     runtime: RuntimeInfo
     hardware: Hardware
     settings: Settings
+    peak_gflops: PositiveFloat | None = None
+    """Of the cores in use, in float32, at their stated clock."""
     definitions: dict[str, Definition]
     """What each workload does."""
     sources: dict[str, dict[str, SourceFile]] = {}

@@ -53,6 +53,9 @@ class Builder:
             package = resolved.variant if resolved.setup.target == PYPI else None
             return Built(resolved, self.runtime.own_software(resolved), None, package, frozenset())
         pinner = self._pinner or self._pin_together()
+        if isinstance(resolved.origin, Release) and not resolved.origin.wheel:
+            recipe, name = _recipe(resolved, None, pinner), resolved.target.name
+            return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, name, frozenset({name}))
         wheel = self._wheel(pinner, resolved)
         recipe = _recipe(resolved, wheel, pinner)
         package = None if wheel.facts.version == NO_VERSION else wheel.facts.name
@@ -95,20 +98,21 @@ class Builder:
             pin = chosen
         else:
             assert origin
+            assert origin.wheel
             pin = origin.wheel
         return _Wheel(pin, inspect_wheel(fetch([pin])[0]), compilation)
 
 
-def _recipe(resolved: Resolved, wheel: _Wheel, pinner: Pinner) -> Recipe:
-    origin = resolved.origin
-    version = None if isinstance(origin, EraSource) or wheel.facts.version == NO_VERSION else wheel.facts.version
+def _recipe(resolved: Resolved, wheel: _Wheel | None, pinner: Pinner) -> Recipe:
+    origin, facts = resolved.origin, wheel.facts if wheel else None
+    version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
     return Recipe(
         target=resolved.setup.target,
         variant=resolved.variant,
         version=origin.version if isinstance(origin, Release) else version,
-        commit=resolved.tree.commit if resolved.tree else wheel.facts.commit,
+        commit=resolved.tree.commit if resolved.tree else facts.commit if facts else None,
         dockerfile=resolved.target.dockerfile,
-        lock=pinner.lock(resolved, wheel.facts),
-        wheel=wheel.pin,
-        compilation=wheel.compilation,
+        lock=pinner.lock(resolved, facts),
+        wheel=wheel.pin if wheel else None,
+        compilation=wheel.compilation if wheel else None,
     )

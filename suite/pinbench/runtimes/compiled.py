@@ -59,7 +59,7 @@ def _order(resolved: Resolved, toolchain: Lock, tools: list[Pin], system: str) -
         command=source.command if isinstance(source, ProjectSource) else None,
         toolchain=toolchain,
         tools=tools,
-        downloads=[find_release(target, *name.split("@")).wheel for name in wanted],
+        downloads=[wheel for name in wanted if (wheel := find_release(target, *name.split("@")).wheel)],
         system=system,
     )
 

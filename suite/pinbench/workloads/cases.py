@@ -2,26 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-
-from pydantic import JsonValue
+from collections.abc import Sequence
 
 from pinbench.system.errors import UsageError, nearest
-from pinbench.workloads.workload import Task, Workload
+from pinbench.workloads.workload import Grid, Task, Workload
 
 MOST_CASES = 10_000
-Chosen = Mapping[str, list[JsonValue]]
 
 
-def check_names(workloads: Sequence[Workload], chosen: Chosen) -> None:
-    known = [name for workload in workloads for name in workload.defaults]
+def check_names(workloads: Sequence[Workload], chosen: Grid) -> None:
+    known = [name for workload in workloads for name in workload.param_names]
     for name in chosen:
         if name not in known:
             advice = nearest(name, known) if known else "They have none."
             raise UsageError(f"The chosen workloads have no parameter {name!r}. {advice}")
 
 
-def expand(workloads: Sequence[Workload], chosen: Chosen) -> list[Task]:
+def expand(workloads: Sequence[Workload], chosen: Grid) -> list[Task]:
     """Every combination of each workload's params, with the chosen values in place of its defaults."""
     tasks: dict[str, Task] = {}
     named: dict[str, Workload] = {}
@@ -29,15 +26,15 @@ def expand(workloads: Sequence[Workload], chosen: Chosen) -> list[Task]:
         first = named.setdefault(workload.name, workload)
         if first is not workload and first.identity != workload.identity:
             raise UsageError(f"Two different workloads are called {workload.name}. Rename one, or run them apart.")
-        values = {
-            name: workload.chosen_values(name, chosen[name]) if name in chosen else default
-            for name, default in workload.defaults.items()
-        }
-        if len(tasks) + math.prod(map(len, values.values())) > MOST_CASES:
-            raise UsageError(f"That is over {MOST_CASES:,} cases. Choose fewer with -w or --set.")
-        for combination in itertools.product(*values.values()):
-            task = Task(workload, dict(zip(values, combination, strict=True)))
-            tasks.setdefault(task.label, task)
+        for grid in workload.grids(chosen):
+            if len(tasks) + math.prod(map(len, grid.values())) > MOST_CASES:
+                raise UsageError(f"That is over {MOST_CASES:,} cases. Choose fewer with -w or --set.")
+            for combination in itertools.product(*grid.values()):
+                task = Task(workload, dict(zip(grid, combination, strict=True)))
+                tasks.setdefault(task.label, task)
     if workloads and not tasks:
-        raise UsageError("No case has the values of --set. An asv benchmark takes only values that it lists.")
+        raise UsageError(
+            "No case has the values of --set. An asv benchmark takes only values that it lists, "
+            "and a built-in workload only shapes with as many axes as its own."
+        )
     return list(tasks.values())

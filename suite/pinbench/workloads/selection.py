@@ -14,6 +14,7 @@ from pinbench.workloads.own.asv_folder import AsvFolder, benchmark_folder
 from pinbench.workloads.own.bench_file import PREFIX, BenchFile
 from pinbench.workloads.own.command import Command
 from pinbench.workloads.own.snapshot import DataFiles
+from pinbench.workloads.sparse.workloads import UsersRows
 from pinbench.workloads.workload import Workload
 
 Part = Workload | BenchFile | Command | AsvFolder
@@ -28,6 +29,7 @@ class Selection:
     parts: list[Part]
     words: list[str]
     """The options that choose the same again."""
+    profile: bool = False
 
     @property
     def built_in(self) -> list[Workload]:
@@ -54,6 +56,7 @@ def select(
     metric: str | None = None,
     metric_unit: str | None = None,
     data: str | None = None,
+    profile: bool = False,
 ) -> Selection:
     if metric is not None and command is None:
         raise UsageError("--metric reads the output of --command. Give that too.")
@@ -62,17 +65,18 @@ def select(
     files = None if data is None else DataFiles(data)
     parts = [part for pattern in patterns or [DEFAULT_SUITE] * (command is None) for part in _parts(pattern, files)]
     parts += [] if command is None else [Command(command, metric, metric_unit, files)]
-    if files and all(isinstance(part, Workload) for part in parts):
-        raise UsageError("--data is for your own workloads, and the chosen ones would not read it. Leave it out.")
+    if files and all(isinstance(part, Workload) and not isinstance(part, UsersRows) for part in parts):
+        raise UsageError("--data is for your own workloads and for -w sparse. The chosen ones would not read it.")
     options = {"--command": command, "--metric": metric, "--metric-unit": metric_unit, "--data": data}
     typed = [*(("-w", pattern) for pattern in patterns), *options.items()]
-    return Selection(parts, [word for name, value in typed if value is not None for word in (name, value)])
+    words = [word for name, value in typed if value is not None for word in (name, value)]
+    return Selection(parts, words + ["--profile"] * profile, profile)
 
 
 def _parts(typed: str, data: DataFiles | None) -> Sequence[Part]:
     """A built-in name beats a folder of the same name, which ./NAME reaches."""
     try:
-        return built_in(typed)
+        return built_in(typed, data)
     except UsageError:
         name, _, pattern = typed.partition("::")
         name = os.path.expanduser(name)

@@ -13,6 +13,8 @@ from pinbench.results.run import Definition, Params, SourceFile
 from pinbench.system.files import value_hash
 
 Spec = dict[str, Any]
+Grid = dict[str, list[JsonValue]]
+"""The values of each param. Every combination is a case."""
 
 
 class WrongOutputError(Exception):
@@ -21,10 +23,13 @@ class WrongOutputError(Exception):
 
 class Workload(abc.ABC):
     name: str
-    defaults: dict[str, list[JsonValue]]
+    defaults: Grid
     """The values that each param takes unless the user sets it."""
     is_whole_process = False
     """Whether each iteration is a process of its own, which no warm-up can help."""
+    prefetches = False
+    """Whether it works ahead, so that it must not be suspended between iterations."""
+    is_data_parallel = False
 
     @property
     @abc.abstractmethod
@@ -36,7 +41,7 @@ class Workload(abc.ABC):
     def definition(self) -> Definition: ...
 
     @abc.abstractmethod
-    def mounts(self) -> dict[str, Path]:
+    def mounts(self, params: Params) -> dict[str, Path]:
         """What the worker reads, by its name in the worker's folder. It is made if it is not there."""
 
     @abc.abstractmethod
@@ -61,6 +66,15 @@ class Workload(abc.ABC):
         """Packages of the host that the worker imports for it."""
         return []
 
+    @property
+    def param_names(self) -> list[str]:
+        return list(self.defaults)
+
+    def grids(self, chosen: Grid) -> list[Grid]:
+        """With the user's values in place of the defaults."""
+        own = {name: self.chosen_values(name, values) for name, values in chosen.items() if name in self.defaults}
+        return [self.defaults | own]
+
     def chosen_values(self, name: str, values: list[JsonValue]) -> list[JsonValue]:
         """Those of the user's values that apply. Raises a usage error for one that makes no sense."""
         return values
@@ -69,8 +83,20 @@ class Workload(abc.ABC):
         """How far the outputs are from the reference. Raises WrongOutputError if that is too far."""
         return None
 
-    def fewest_flops(self, params: Params) -> float | None:
-        """The arithmetic of one iteration with the best known algorithms."""
+    def flops(self, params: Params, items: int) -> float | None:
+        """The arithmetic of an iteration that counted so many items, as it is defined."""
+        return None
+
+    def fewest_flops(self, params: Params, items: int) -> float | None:
+        """The same with the best known algorithms."""
+        return self.flops(params, items)
+
+    def expected_items(self, params: Params) -> int:
+        """For estimates alone. A rate divides what was counted."""
+        return 0
+
+    def memory_bytes(self, params: Params) -> float | None:
+        """A rough estimate of what it needs on each device. None for a user's own work."""
         return None
 
 
@@ -80,6 +106,16 @@ class Task:
 
     workload: Workload
     params: Params
+    devices: tuple[str, ...] = ("cpu",)
+    refusal: str | None = None
+    """Why it is not even tried."""
+
+    @property
+    def spec(self) -> Spec:
+        return self.workload.spec(self.params) | {"devices": self.devices}
+
+    def mounts(self) -> dict[str, Path]:
+        return {} if self.refusal else self.workload.mounts(self.params)
 
     @functools.cached_property
     def fingerprint(self) -> str:

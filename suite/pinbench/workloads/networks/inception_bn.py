@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pinbench.workloads.graph import Graph, Layer
+from pinbench.workloads.graphs.graph import Graph, Layer
 
 
 def inception_bn() -> Graph:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pinbench.workloads.graph import Graph, Layer, Size
+from pinbench.workloads.graphs.graph import Graph, Layer, Size
 
 _ROW, _COLUMN = (1, 7), (7, 1)
 

@@ -1,6 +1,6 @@
 """AlexNet and VGG, as MXNet's benchmark_score.py defines them."""
 
-from pinbench.workloads.graph import Graph, Layer
+from pinbench.workloads.graphs.graph import Graph, Layer
 
 
 def alexnet() -> Graph:
@@ -16,12 +16,16 @@ def alexnet() -> Graph:
 
 def vgg(convs_per_stage: tuple[int, ...]) -> Graph:
     net = Graph(3, 224, 224)
+    return _with_classifier(net, vgg_features(net, convs_per_stage))
+
+
+def vgg_features(net: Graph, convs_per_stage: tuple[int, ...]) -> Layer:
     x = net.input
     for filters, convs in zip((64, 128, 256, 512, 512), convs_per_stage, strict=True):
         for _ in range(convs):
             x = net.relu(net.conv(x, filters, 3, pad=1))
         x = net.pool(x, "max", 2, 2)
-    return _with_classifier(net, x)
+    return x
 
 
 def _with_classifier(net: Graph, x: Layer) -> Graph:

@@ -1,6 +1,6 @@
 """Pre-activation (v2) ResNets with bottleneck units."""
 
-from pinbench.workloads.graph import Graph, Layer
+from pinbench.workloads.graphs.graph import Graph, Layer
 
 _EPSILON = 2e-5
 

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from pinbench.results.run import CodeDefinition, Data, SourceFile
+from pinbench.results.run import CodeDefinition, Data, Params, SourceFile
 from pinbench.system import progress
 from pinbench.system.errors import UsageError
 from pinbench.system.files import cache_entry, file_hash, mark_used, share_with_all, value_hash
@@ -90,7 +90,7 @@ class OwnWorkload(Workload):
     def originals(self) -> list[Path]:
         return [self._snapshot.root / path for path in self._snapshot.sources]
 
-    def mounts(self) -> dict[str, Path]:
+    def mounts(self, params: Params) -> dict[str, Path]:
         return {self._snapshot.key: self._snapshot.folder()} | (
             {self._data.mount: self._data.path} if self._data else {}
         )

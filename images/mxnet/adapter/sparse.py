@@ -1,0 +1,32 @@
+"""mx.nd.dot on each kind of storage."""
+
+from typing import Any, Dict
+
+import mxnet as mx
+
+from pinbench_worker.arrays.reference import Array
+from pinbench_worker.arrays.sparse import Algebra, Products, Rows
+from pinbench_worker.work import Work
+
+
+def prepare(spec: Dict[str, Any]) -> Work:
+    return Products(NDArrays(), spec)
+
+
+class NDArrays(Algebra):
+    def csr(self, rows: Rows) -> Any:
+        return mx.nd.sparse.csr_matrix(rows[:3], shape=(len(rows.starts) - 1, rows.width))
+
+    def dense(self, array: Array) -> Any:
+        return mx.nd.array(array)
+
+    def row_sparse(self, array: Array, kept: Array) -> Any:
+        return mx.nd.sparse.row_sparse_array((array[kept], kept), shape=array.shape)
+
+    def multiply(self, left: Any, right: Any, transposed: bool) -> Any:
+        product = mx.nd.dot(left, right, transpose_a=transposed)
+        product.wait_to_read()
+        return product
+
+    def to_numpy(self, product: Any) -> Array:
+        return product.asnumpy()

@@ -1,0 +1,52 @@
+"""Devices and number types, and telling what a build lacks from what it does wrong."""
+
+import contextlib
+import re
+from typing import Any, Dict, Iterator, List
+
+import mxnet as mx
+import numpy as np
+
+from pinbench_worker.arrays.reference import Array
+from pinbench_worker.work import Unsupported
+
+_LACK = re.compile(r"only.{0,30}(available|support|imple?mented)|not (\w+ )?(implemented|support)|unsupported", re.I)
+_PLACE = re.compile(r"\[[\d:]+\] \S+:\d+: |MXNetError: |Check failed: \S+ (?=only)")
+
+
+def contexts(spec: Dict[str, Any]) -> List[Any]:
+    return [mx.cpu(int(device.partition(":")[2] or 0)) for device in spec["devices"]]
+
+
+def number_type(name: str) -> Any:
+    if name != "bfloat16":
+        return np.dtype(name)
+    if 12 not in mx.nd.ndarray._DTYPE_MX_TO_NP:
+        raise Unsupported("MXNet {} has no bfloat16, which came with 1.7".format(mx.__version__))
+    return mx.nd.ndarray._DTYPE_MX_TO_NP[12]
+
+
+def to_mxnet(values: Array, dtype: Any) -> Any:
+    """NumPy has no bfloat16, so MXNet converts to that."""
+    if np.dtype(dtype).names:
+        return mx.nd.amp_cast(mx.nd.array(values), dtype=dtype)
+    return mx.nd.array(values, dtype=dtype)
+
+
+def to_numpy(array: Any) -> Array:
+    converted = mx.nd.amp_cast(array, dtype="float32") if np.dtype(array.dtype).names else array
+    return converted.asnumpy().astype("f4", copy=False)
+
+
+@contextlib.contextmanager
+def naming_what_it_lacks(what: str, dtype: str = "float32") -> Iterator[None]:
+    """In another number type any refusal counts, since MXNet words them in many ways."""
+    try:
+        yield
+    except (mx.MXNetError, RuntimeError) as error:  # binding raises the second
+        lines = [_PLACE.sub("", line).strip() for line in str(error).partition("Stack trace")[0].splitlines()]
+        said = [line for line in lines if _LACK.search(line)]
+        if not said and dtype == "float32":
+            raise
+        reason = (said or list(filter(None, lines)))[-1][:200]
+        raise Unsupported("MXNet {} cannot run {} in {}: {}".format(mx.__version__, what, dtype, reason)) from None

@@ -1,0 +1,70 @@
+"""Training through a Module, which splits each batch among its devices and sums their gradients."""
+
+from typing import Any, Callable, Dict
+
+import mxnet as mx
+import numpy as np
+
+from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.work import Unsupported
+
+from .lowering import in_mxnets_form, in_the_graphs_form, lower
+from .support import contexts
+
+
+def steps(spec: Dict[str, Any]) -> Steps:
+    if spec["dtype"] != "float32":
+        raise Unsupported("MXNet has no kernels to train in {} on a CPU".format(spec["dtype"]))
+    rows = spec["batch"] * len(spec["devices"])
+    if 0 < (spec["epoch_size"] or 0) % rows < len(spec["devices"]):
+        raise Unsupported("MXNet needs a sample for each device in the last batch. Choose another epoch_size")
+    reference = Reference(spec)
+    return Steps(ModuleTrainer(spec, reference, rows), reference, spec["epoch_size"])
+
+
+class ModuleTrainer(Trainer):
+    def __init__(self, spec: Dict[str, Any], reference: Reference, rows: int) -> None:
+        self._layers = first, *_, logits, softmax = spec["layers"]
+        *self._positions, self._classes = softmax["shape"]
+        self._labels_a_row = int(np.prod(self._positions))
+        loss = mx.sym.SoftmaxOutput(
+            mx.sym.reshape(lower(self._layers[:-1]), shape=(-1, self._classes)),
+            mx.sym.reshape(mx.sym.Variable("label"), shape=(-1,)),
+            grad_scale=1 / self._labels_a_row,
+        )
+        self._module = mx.mod.Module(loss, [first["name"]], ["label"], context=contexts(spec))
+        self._module.bind([(first["name"], (rows, *first["shape"]))], [("label", (rows, *self._positions))])
+        self._optimizer = mx.optimizer.SGD(rescale_grad=1 / rows, clip_gradient=spec["clip"])
+        self._seeded = in_mxnets_form(self._layers, reference.tensor)
+        self._bias_name = logits["name"] + "_bias"
+
+    def restart(self, learning_rate: float) -> None:
+        symbol = self._module.symbol
+        names = symbol.list_arguments()[1:-1], symbol.list_auxiliary_states()
+        self._module.set_params(*({name: mx.nd.array(self._seeded(name)) for name in each} for each in names))
+        self._optimizer.lr = learning_rate
+        # A new store, because it has a copy of the weights.
+        self._module.init_optimizer(kvstore="local", optimizer=self._optimizer, force_init=True)
+        mx.nd.waitall()
+
+    def batch(self, inputs: Dict[str, Array], labels: Array) -> Any:
+        return mx.io.DataBatch([mx.nd.array(values) for values in inputs.values()], [mx.nd.array(labels)])
+
+    def step(self, batch: Any) -> int:
+        self._module.forward_backward(batch)
+        self._module.update()
+        mx.nd.waitall()
+        (outputs,) = self._module.get_outputs(merge_multi_context=False)
+        return int(sum(output.shape[0] for output in outputs)) // self._labels_a_row
+
+    def output(self) -> Array:
+        return self._module.get_outputs()[0].asnumpy().reshape(-1, *self._positions, self._classes)
+
+    def weights(self) -> Callable[[str], Array]:
+        arrays = self._module.get_params()[0]
+        return in_the_graphs_form(self._layers, lambda name: arrays[name].asnumpy())
+
+    def last_bias(self) -> Array:
+        # get_params would copy every weight.
+        return self._module._exec_group.execs[-1].arg_dict[self._bias_name].asnumpy()

@@ -1,0 +1,11 @@
+"""NumPy and SciPy, as the baseline of the sparse suite."""
+
+from typing import Any, Dict, Optional
+
+import numpy as np
+import scipy
+
+
+def identify(package: Optional[str]) -> Dict[str, Any]:
+    np.ones((64, 64)) @ np.ones((64, 64))  # MKL loads its kernels when they are first used
+    return {"version": scipy.__version__, "commit": None, "flags": {}}

@@ -1,0 +1,32 @@
+"""How much arithmetic a setup's CPUs can do: two vector multiply-adds a cycle on each, in float32."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import psutil
+
+from pinbench.measure.sysfs import one_per_core
+from pinbench.results.hardware import Cpu
+from pinbench.results.run import Settings
+
+# Virtual machines hide the boost clock. No CPU sustains more than this.
+_FASTEST_CLOCK_MHZ = 6000
+
+
+@dataclass(frozen=True)
+class Peak:
+    stated: float | None
+    """FLOP/s of the cores in use at the clock that the system states, which a hidden boost can pass."""
+    bound: float
+    """What no honest rate passes."""
+
+    @classmethod
+    def of(cls, cpu: Cpu, settings: Settings) -> Self:
+        is_known = cpu.architecture == "x86_64" and "fma" in cpu.features
+        per_mhz = 4e6 * (16 if "avx512f" in cpu.features or cpu.architecture != "x86_64" else 8)
+        mhz = cpu.max_mhz or getattr(psutil.cpu_freq(), "current", None)
+        cores = min(settings.threads * len(settings.devices), len(one_per_core(settings.cpus)))
+        return cls(
+            cores * mhz * per_mhz if mhz and is_known else None,
+            len(settings.cpus) * (cpu.max_mhz or _FASTEST_CLOCK_MHZ) * per_mhz,
+        )

@@ -1,0 +1,35 @@
+"""The cells and labels that a run's tables share."""
+
+from collections.abc import Collection
+
+from pinbench.results.run import Case, Params
+from pinbench.system.units import format_seconds, ratio_in_words
+from pinbench.workloads.workload import case_label
+
+UNSURE = "A ? marks two intervals that overlap or are missing. `pinbench compare` gives verdicts."
+_GO_WITHOUT_SAYING = (("dtype", "float32"), ("phase", "inference"))
+
+
+def notable(params: Params) -> Params:
+    return {name: value for name, value in params.items() if (name, value) not in _GO_WITHOUT_SAYING}
+
+
+def label(case: Case, without: Collection[str] = ()) -> str:
+    return case_label(case.workload, {name: each for name, each in notable(case.params).items() if name not in without})
+
+
+def time_cell(case: Case) -> str:
+    if case.seconds is None:
+        return case.status
+    interval = f" ({format_seconds(case.interval[0])} – {format_seconds(case.interval[1])})" if case.interval else ""
+    return format_seconds(case.seconds) + interval
+
+
+def speed_up(case: Case | None, other: Case | None) -> str:
+    """Of the first against the second, for each item."""
+    if not (case and other and case.seconds and other.seconds):
+        return ""
+    scale = other.items / case.items if case.items and other.items else 1
+    one, two = case.interval, other.interval
+    is_clear = one and two and (one[1] * scale < two[0] or two[1] < one[0] * scale)
+    return ratio_in_words(case.seconds * scale / other.seconds) + ("" if is_clear else "?")

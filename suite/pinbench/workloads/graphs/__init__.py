@@ -1,0 +1,1 @@
+"""Layer graphs: their definition, their reference, and the workloads that run them."""

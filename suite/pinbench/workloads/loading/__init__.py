@@ -1,0 +1,1 @@
+"""Decoding, augmenting and batching JPEG images with a framework's own loader."""

@@ -1,0 +1,1 @@
+"""Products of sparse matrices: generated ones, and the rows of LIBSVM files."""

@@ -1,0 +1,1 @@
+"""The built-in workloads, with their default and their small sizes."""

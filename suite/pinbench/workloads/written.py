@@ -1,0 +1,46 @@
+"""The cached files that workers read. A child writes them, so that the host never holds a gigabyte of VGG."""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+
+from pinbench.system import progress
+from pinbench.system.errors import UsageError
+from pinbench.system.files import cache_entry, mark_used, share_with_all, value_hash
+from pinbench.system.paths import cache_folder
+from pinbench.system.processes import host_module, run_logged
+
+# Raise this when a writer gives other numbers, so that its files are made again.
+_VERSION = 2
+
+
+def written(writer: str, what: str, key: object = None, **arguments: object) -> Path:
+    """The folder that `write(folder, **arguments)` fills, in the module `writer` of this package.
+
+    `key` names the entry, where the arguments hold a path. The writer may raise UsageError.
+    """
+    folder = cache_folder("tensors") / value_hash([_VERSION, writer, key or arguments])
+    if not folder.exists():
+        progress.status(f"Writing {what}")
+        with cache_entry(folder) as staged:
+            order = staged.with_name("order.json")
+            order.write_text(json.dumps(arguments))
+            log = cache_folder("logs") / f"{folder.name}.log"
+            run_logged(host_module(__name__, writer, order, staged), log, f"write {what}")
+            if (staged / "refusal").exists():
+                raise UsageError((staged / "refusal").read_text())
+            share_with_all(staged)
+    mark_used(folder)
+    return folder
+
+
+def _main(writer: str, order: Path, folder: Path) -> None:
+    try:
+        importlib.import_module(f"pinbench.workloads.{writer}").write(folder, **json.loads(order.read_bytes()))
+    except UsageError as error:
+        (folder / "refusal").write_text(str(error))
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
