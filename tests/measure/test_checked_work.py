@@ -95,6 +95,11 @@ def test_mxnet_agrees_with_the_reference_on_every_kind_of_layer():
     assert [replicate.items for replicate in replicates] == [1] + [3] * 6
 
 
+def test_a_normalised_network_is_checked_on_two_samples_and_timed_on_its_batch():
+    case = task(built_in("training/resnet-56")[0], batch=5)
+    assert (case.spec["checked_batch"], checked([case])[0].items) == (2, 5)
+
+
 def test_every_sparse_product_agrees_in_either_storage():
     params = {"shape": [9, 200, 4], "density": 0.1}
     tasks = [task(each, storage=kind, **params) for each in built_in("sparse/csr*") for kind in ("sparse", "dense")]

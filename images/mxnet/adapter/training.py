@@ -19,12 +19,12 @@ def steps(spec: Dict[str, Any]) -> Steps:
     rows = spec["batch"] * len(spec["devices"])
     if 0 < (spec["epoch_size"] or 0) % rows < len(spec["devices"]):
         raise Unsupported("MXNet needs a sample for each device in the last batch. Choose another epoch_size")
-    reference = Reference(spec)
-    return Steps(ModuleTrainer(spec, reference, rows), reference, spec["epoch_size"])
+    return Steps(ModuleTrainer, spec)
 
 
 class ModuleTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, rows: int) -> None:
+    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+        rows = len(reference.samples)
         self._layers = first, *_, logits, softmax = spec["layers"]
         *self._positions, self._classes = softmax["shape"]
         self._labels_a_row = int(np.prod(self._positions))
@@ -35,17 +35,12 @@ class ModuleTrainer(Trainer):
         )
         self._module = mx.mod.Module(loss, [first["name"]], ["label"], context=contexts(spec))
         self._module.bind([(first["name"], (rows, *first["shape"]))], [("label", (rows, *self._positions))])
-        self._optimizer = mx.optimizer.SGD(rescale_grad=1 / rows, clip_gradient=spec["clip"])
-        self._seeded = in_mxnets_form(self._layers, reference.tensor)
+        seeded = in_mxnets_form(self._layers, reference.tensor)
+        names = loss.list_arguments()[1:-1], loss.list_auxiliary_states()
+        self._module.set_params(*({name: mx.nd.array(seeded(name)) for name in each} for each in names))
+        optimizer = mx.optimizer.SGD(learning_rate=learning_rate, rescale_grad=1 / rows, clip_gradient=spec["clip"])
+        self._module.init_optimizer(kvstore="local", optimizer=optimizer)
         self._bias_name = logits["name"] + "_bias"
-
-    def restart(self, learning_rate: float) -> None:
-        symbol = self._module.symbol
-        names = symbol.list_arguments()[1:-1], symbol.list_auxiliary_states()
-        self._module.set_params(*({name: mx.nd.array(self._seeded(name)) for name in each} for each in names))
-        self._optimizer.lr = learning_rate
-        # A new store, because it has a copy of the weights.
-        self._module.init_optimizer(kvstore="local", optimizer=self._optimizer, force_init=True)
         mx.nd.waitall()
 
     def batch(self, inputs: Dict[str, Array], labels: Array) -> Any:

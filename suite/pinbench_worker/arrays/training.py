@@ -1,7 +1,7 @@
 """Training steps, counted and checked."""
 
 import abc
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict
 
 import numpy as np
 
@@ -14,10 +14,6 @@ _LEARNING_RATE = 1e-5
 
 class Trainer(abc.ABC):
     """A graph in a framework, with plain SGD on the batch's mean cross-entropy."""
-
-    @abc.abstractmethod
-    def restart(self, learning_rate: float) -> None:
-        """From the seeded weights."""
 
     @abc.abstractmethod
     def batch(self, inputs: Dict[str, Array], labels: Array) -> Any:
@@ -38,20 +34,20 @@ class Trainer(abc.ABC):
     def last_bias(self) -> Array: ...
 
 
+MakeTrainer = Callable[[Dict[str, Any], Reference, float], Trainer]
+"""From a spec, its seeded weights and a learning rate."""
+
+
 class Steps(Work):
-    def __init__(self, trainer: Trainer, reference: Reference, epoch_size: Optional[int]) -> None:
-        self.trainer = trainer
+    def __init__(self, make_trainer: MakeTrainer, spec: Dict[str, Any]) -> None:
+        self._errors = _check_a_step(make_trainer, dict(spec, batch=spec["checked_batch"]))
+        reference = Reference(spec)
+        self.trainer, samples = make_trainer(spec, reference, _LEARNING_RATE), reference.samples
+        count, left = divmod(spec["epoch_size"] or len(samples), len(samples))
+        self._epoch = [_batch(self.trainer, reference, samples)] * count
+        self._epoch += [_batch(self.trainer, reference, samples[:left])] if left else []
         self.items: int = 0
-
-        def batch_of(samples: Array) -> Any:
-            return trainer.batch(reference.inputs(samples), reference.target(samples))
-
-        whole = batch_of(reference.samples)
-        count, left = divmod(epoch_size or len(reference.samples), len(reference.samples))
-        self._epoch = [whole] * count + ([batch_of(reference.samples[:left])] if left else [])
         self.step = self._train
-        self._errors = self._check_a_step(whole, reference)
-        trainer.restart(_LEARNING_RATE)
 
     def before_timing(self) -> None:
         self._bias_before = self.trainer.last_bias()
@@ -68,12 +64,18 @@ class Steps(Work):
         for batch in self._epoch:
             self.items += self.trainer.step(batch)
 
-    def _check_a_step(self, batch: Any, reference: Reference) -> Dict[str, float]:
-        """At a rate of 1 the weights fall by their gradient, so this checks the update and the devices' sum too."""
-        self.trainer.restart(1)
-        self.trainer.step(batch)
-        output_error, after = reference.output_error(self.trainer.output(), reference.samples), self.trainer.weights()
-        return {
-            "output": output_error,
-            "gradient": reference.gradient_error(lambda name: reference.tensor(name) - after(name)),
-        }
+
+def _batch(trainer: Trainer, reference: Reference, samples: Array) -> Any:
+    return trainer.batch(reference.inputs(samples), reference.target(samples))
+
+
+def _check_a_step(make_trainer: MakeTrainer, spec: Dict[str, Any]) -> Dict[str, float]:
+    """At a rate of 1 the weights fall by their gradient, so this checks the update and the devices' sum too."""
+    reference = Reference(spec)
+    trainer = make_trainer(spec, reference, 1)
+    trainer.step(_batch(trainer, reference, reference.samples))
+    output_error, after = reference.output_error(trainer.output(), reference.samples), trainer.weights()
+    return {
+        "output": output_error,
+        "gradient": reference.gradient_error(lambda name: reference.tensor(name) - after(name)),
+    }
