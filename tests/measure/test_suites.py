@@ -45,6 +45,7 @@ def test_a_profile_counts_each_call_once(setup):
     run = document("run", setup, "-w", "operators/blocked-slice", "--profile", *LOCAL, *ONE_PROCESS)
     counts = {operator["name"]: operator["count"] for operator in run["cases"][0]["profile"]}
     assert (counts["slice"], counts["Concat"]) == (8, 1)
+    assert Path("/dev/null").is_char_device()
 
 
 @pytest.mark.matrix

@@ -9,6 +9,8 @@ from pinbench_worker.work import Unsupported, Work
 
 # No workload calls it, so its count shows how often a call is recorded: twice, before 1.6.
 _MARKER = "radians"
+# MXNet deletes this file first, so it must be in the worker's own scratch folder, and never /dev/null.
+_TRACE = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "trace.json")
 _ENGINES_OWN = ("WaitForVar", "DeleteVariable", "DeleteOperator")
 
 
@@ -22,7 +24,7 @@ def before_preparing() -> None:
 def operators(work: Work, iterations: int) -> Dict[str, Tuple[float, float]]:
     """The calls and the seconds of each, over all iterations."""
     marked = mx.nd.ones(1)
-    mx.profiler.set_config(profile_symbolic=True, profile_imperative=True, aggregate_stats=True, filename=os.devnull)
+    mx.profiler.set_config(profile_symbolic=True, profile_imperative=True, aggregate_stats=True, filename=_TRACE)
     mx.nd.waitall()
     _record(getattr(marked, _MARKER))
     times_recorded = _read_table()[_MARKER][0]
