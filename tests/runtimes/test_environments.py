@@ -39,7 +39,7 @@ def test_a_measuring_container_is_confined_and_then_gone(engine):
         assert inside("tail -n +2 /proc/net/route") == ""
         assert container.attrs["HostConfig"]["NetworkMode"] == "none"
         assert inside("nproc") == str(len(bench.settings.cpus))
-        (weights,) = SMALL_NETWORK.mounts()
+        (weights,) = task(SMALL_NETWORK).mounts()
         assert "Read-only" in inside(f"touch {weights}/x")
     assert not containers(engine)
 
