@@ -131,9 +131,8 @@ def libsvm(session: nox.Session) -> None:
 
 @nox.session
 def lock(session: nox.Session) -> None:
-    """Regenerate images/*/locks."""
-    install(session)
-    session.run(tool("python"), "-m", "pinbench.builds.relock", *session.posargs)
+    """pinbench lock."""
+    become_pinbench(session, "lock")
 
 
 @nox.session

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pinbench.builds.options import SetupOptions
-from pinbench.builds.ranges import resolve_all
-from pinbench.builds.setup import parse_setups, swept
+from pinbench.builds.setup import parse_setups
 from pinbench.investigate import bisect as bisecting
 from pinbench.investigate import compare as comparing
 from pinbench.investigate.history import History
@@ -15,7 +14,7 @@ from pinbench.investigate.saved import are_results, check_output, compare_saved,
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.journal import Keeper
 from pinbench.measure.run import RunJob
-from pinbench.measure.side import PlannedSide
+from pinbench.measure.side import plan_run
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results import store
 from pinbench.results.base import Record
@@ -53,9 +52,7 @@ def run(
         raise UsageError(f"steps is a whole number, not {steps!r}.")
     runtime, selection, shared = _common(options, profile)
     limits = TimeLimits.parse(budget, timeout)
-    sides = [
-        PlannedSide(resolved, selection) for resolved in resolve_all(swept(parse_setups(setups, shared, commit)), steps)
-    ]
+    sides = plan_run(parse_setups(setups, shared, commit), steps, selection)
     return RunJob(sides, runtime, _path(output), limits).run()
 
 

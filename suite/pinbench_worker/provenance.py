@@ -22,6 +22,14 @@ _FAMILIES = (
     (r"lib[st]?atlas", "atlas", "blas"),
     (r"lib(c?blas|lapack)\b", "blas", "blas"),
     (r"lib(mkldnn|dnnl)", "mkldnn", "dnn"),
+    (r"libcudnn", "cudnn", "dnn"),
+    (r"libcudart", "cudart", "gpu"),
+    (r"libcublas", "cublas", "gpu"),
+    (r"libcusparse\b", "cusparse", "gpu"),
+    (r"libnccl", "nccl", "gpu"),
+    (r"libOpenCL", "opencl", "gpu"),
+    (r"libpocl\.", "pocl", "gpu"),
+    (r"libcuda\.", "cuda-driver", "runtime"),
     (r"libgomp", "libgomp", "openmp"),
     (r"libiomp", "libiomp", "openmp"),
     (r"libomp", "libomp", "openmp"),
@@ -33,11 +41,12 @@ _FAMILIES = (
 _DISTRIBUTION = re.compile(r"([^-]+)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 
 
-def observe(modules: List[str]) -> Message:
+def observe(modules: List[str], cores: Dict[str, str]) -> Message:
+    """`cores` gives a framework's name for the start of its file's."""
     ctypes.CDLL(None).fflush(None)  # the host reads what the libraries printed about their kernels
     return {
         "python": platform.python_version(),
-        "libraries": _libraries(),
+        "libraries": _libraries(cores),
         "packages": installed_packages(),
         "shadowed": [name for name in modules if not _is_from_the_build(name)],
         "cpus": _cpus(),
@@ -63,11 +72,12 @@ def _thread_limit() -> Optional[int]:
     return min((int(ctypes.CDLL(path, os.RTLD_NOLOAD).omp_get_thread_limit()) for path in paths), default=None)
 
 
-def _libraries() -> List[Message]:
+def _libraries(cores: Dict[str, str]) -> List[Message]:
+    families = [(re.escape(start), name, "framework") for start, name in cores.items()] + list(_FAMILIES)
     found = []
     for path in _mapped_files():
         file = os.path.basename(path)
-        for pattern, name, role in _FAMILIES:
+        for pattern, name, role in families:
             # An extension module named like a library, such as libblas.cpython-36m.so, is not one.
             if re.match(pattern, file) and ".so" in file and ".cpython" not in file:
                 found.append(_describe(path, name, role))
@@ -96,6 +106,9 @@ def _describe(path: str, name: str, role: str) -> Message:
             del banner  # a match keeps the map open
     if name in _QUESTIONS:
         library.update(_QUESTIONS[name](ctypes.CDLL(path, os.RTLD_NOLOAD)))
+    if role == "gpu" and not library["version"]:
+        numbered = re.search(r"\.so\.(\d+\.[\d.]+)$", path)
+        library["version"] = numbered.group(1) if numbered and name.startswith(("cu", "nccl")) else None
     return library
 
 
@@ -122,7 +135,7 @@ def _ask_mkl(library: ctypes.CDLL) -> Message:
         return {}
     text = ctypes.create_string_buffer(256)
     library.MKL_Get_Version_String(text, len(text))
-    version = re.search(r"Version (\S+) \w+ Build (\d+)", text.value.decode())
+    version = re.search(r"Version ([\d.]+)[ -]\w+ Build (\d+)", text.value.decode())
     return {"version": "{} build {}".format(*version.groups())} if version else {}
 
 
@@ -130,7 +143,28 @@ def _ask_libc(library: ctypes.CDLL) -> Message:
     return {"version": _text_from(library, "gnu_get_libc_version")}
 
 
-_QUESTIONS = {"openblas": _ask_openblas, "mklml": _ask_mkl, "mkl": _ask_mkl, "libc": _ask_libc}
+def _ask_cudnn(library: ctypes.CDLL) -> Message:
+    if not hasattr(library, "cudnnGetVersion"):
+        return {}
+    number = library.cudnnGetVersion()
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return {"version": "{}.{}.{}".format(major, *divmod(rest, 100))}
+
+
+def _ask_cudart(library: ctypes.CDLL) -> Message:
+    number = ctypes.c_int()
+    failed = library.cudaRuntimeGetVersion(ctypes.byref(number))
+    return {} if failed else {"version": "{}.{}".format(number.value // 1000, number.value % 1000 // 10)}
+
+
+_QUESTIONS = {
+    "openblas": _ask_openblas,
+    "mklml": _ask_mkl,
+    "mkl": _ask_mkl,
+    "libc": _ask_libc,
+    "cudnn": _ask_cudnn,
+    "cudart": _ask_cudart,
+}
 
 
 def installed_packages() -> Dict[str, str]:

@@ -28,6 +28,8 @@ class Work:
 
     warnings: Sequence[str] = ()
 
+    compile_seconds: Optional[float] = None
+
     def before_sample(self) -> None:
         """Never timed."""
 

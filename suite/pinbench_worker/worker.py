@@ -24,9 +24,9 @@ class Worker:
 
     _work: Work
 
-    def identify(self, package: Optional[str]) -> Message:
-        """Import the framework, and say which it is."""
-        identity: Message = importlib.import_module("adapter").identify(package)
+    def identify(self, package: Optional[str], devices: List[str]) -> Message:
+        """Import the framework, use it on a device, and say which it is."""
+        identity: Message = importlib.import_module("adapter").identify(package, devices[0].startswith("gpu"))
         return identity
 
     def mark(self, text: str) -> Message:
@@ -38,8 +38,8 @@ class Worker:
         return {}
 
     def prepare(self, spec: Dict[str, Any]) -> Message:
-        self._work = _module_for(spec).prepare(spec)
-        return {"loops": self._work.loops, "warnings": self._work.warnings}
+        work = self._work = _module_for(spec).prepare(spec)
+        return {"loops": work.loops, "warnings": work.warnings, "compile_seconds": work.compile_seconds}
 
     def list_benchmarks(self, spec: Dict[str, Any]) -> Message:
         return {"benchmarks": _module_for(spec).list_benchmarks(spec)}
@@ -76,15 +76,15 @@ class Worker:
         if importlib.util.find_spec("adapter.profile") is None:
             raise Unsupported("this target has no profiler")
         profiler = importlib.import_module("adapter.profile")
-        profiler.before_preparing()
+        getattr(profiler, "before_preparing", lambda: None)()
         self.prepare(spec)
         self.time(1, 1)
         return {"operators": profiler.operators(self._work, iterations)}
 
-    def observe(self, modules: List[str]) -> Message:
+    def observe(self, modules: List[str], cores: Dict[str, str]) -> Message:
         from pinbench_worker.provenance import observe
 
-        return observe(modules)
+        return observe(modules, cores)
 
 
 def _module_for(spec: Dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.resolve import resolve
 from pinbench.builds.setup import parse_setup
+from pinbench.measure.modes import choose_modes
 from pinbench.measure.settings import choose_settings
 from pinbench.measure.station import open_station
 from pinbench.runtimes.builder import Builder
@@ -25,7 +26,7 @@ def environment_of(setup, runtime):
 
 def station(setup, runtime, tasks, adapter=None, timeout_seconds=60):
     resolved, environment = resolved_from(setup), environment_of(setup, runtime)
-    settings = choose_settings(resolved.setup)
+    settings = choose_settings(resolved, choose_modes(resolved))
     return open_station(environment, adapter or resolved.target.adapter, settings, tasks, timeout_seconds)
 
 

@@ -7,17 +7,17 @@ import mxnet as mx
 import numpy as np
 
 
-def identify(package: Optional[str]) -> Dict[str, Any]:
-    _convolve()
+def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+    _convolve(mx.gpu() if on_gpu else mx.cpu())
     return {"version": mx.__version__, "commit": _commit(), "flags": _flags()}
 
 
-def _convolve() -> None:
+def _convolve(context: Any) -> None:
     """A library that is linked statically shows itself only when it is used."""
     window = {"kernel": (1, 1), "stride": (1, 1), "pad": (0, 0)}
     data, weight = mx.sym.Variable("data"), mx.sym.Variable("weight")
     symbol = mx.sym.Convolution(data=data, weight=weight, num_filter=8, no_bias=True, **window)
-    executor = symbol.simple_bind(mx.cpu(), grad_req="null", data=(1, 8, 4, 4))
+    executor = symbol.simple_bind(context, grad_req="null", data=(1, 8, 4, 4))
     executor.arg_dict["data"][:] = np.ones((1, 8, 4, 4))
     executor.arg_dict["weight"][:] = np.ones((8, 8, 1, 1))
     executor.forward(is_train=False)

@@ -24,8 +24,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
         work = Passes(network, reference, spec["phase"])
         if is_recurrent or spec["dtype"] != "float32":
             # Their kernels refuse only when they run, and some builds say so only when it is read.
-            work.before_sample()
-            work.step()
+            work.iterate()
             network.output()
         return work
 
@@ -33,7 +32,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 class Bound(Network):
     def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
         layers, (context,) = spec["layers"], contexts(spec)
-        symbol = lower(layers, number_type(spec["dtype"]))
+        symbol = lower(layers, spec["modes"], number_type(spec["dtype"]))
         self._is_training = spec["phase"] != "inference"
         shapes = {layer["name"]: (spec["batch"], *layer["shape"]) for layer in layers if not layer["inputs"]}
         wanted = [name for name in symbol.list_arguments() if spec["input_gradient"] or name not in shapes]
@@ -73,7 +72,8 @@ class Bound(Network):
     def spoil(self) -> None:
         for array in self._spoilt:
             # A plain copy refuses some of MKL-DNN's layouts.
-            mx.nd.negative(to_mxnet(np.full(array.shape, np.nan, "f4"), array.dtype), out=array)
+            spoilt = to_mxnet(np.full(array.shape, np.nan, "f4"), array.dtype)
+            mx.nd.negative(spoilt.as_in_context(array.context), out=array)
         mx.nd.waitall()
 
     def output(self) -> Array:

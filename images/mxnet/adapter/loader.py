@@ -1,16 +1,15 @@
 """ImageRecordIter, on a RecordIO file that holds exactly one epoch."""
 
-import contextlib
 import os
 import re
-import tempfile
-from typing import IO, Any, Dict, Iterator, Tuple
+from typing import Any, Dict, Iterator, Tuple
 
 import mxnet as mx
 import numpy as np
 
-from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files
+from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files, training_spec
 from pinbench_worker.arrays.reference import Array
+from pinbench_worker.printing import printed_by_libraries
 from pinbench_worker.work import Unsupported, Work
 
 from .training import steps
@@ -19,13 +18,11 @@ from .training import steps
 def prepare(spec: Dict[str, Any]) -> Work:
     if not hasattr(mx.io, "ImageRecordIter"):
         raise Unsupported("this build of MXNet has no ImageRecordIter")
-    training = spec["training"] and steps(dict(spec["training"], devices=spec["devices"]))
+    training = spec["training"] and steps(training_spec(spec))
     # It caps its threads by the number of CPUs, and says so only on standard error.
-    with tempfile.TemporaryFile() as log:
-        with _standard_error_in(log):
-            work = Epochs(Records(spec), spec, training)
-        log.seek(0)
-        threads = re.search(rb"use (\d+) threads for decoding", log.read())
+    with printed_by_libraries() as printed:
+        work = Epochs(Records(spec), spec, training)
+    threads = re.search(r"use (\d+) threads for decoding", printed.getvalue())
     if threads and int(threads.group(1)) < spec["workers"]:
         work.warnings = ["MXNet used only {} of the workers, for lack of CPUs.".format(int(threads.group(1)))]
     return work
@@ -75,14 +72,3 @@ def _packed(spec: Dict[str, Any]) -> str:
         records.close()
         os.rename(path + ".partial", path)
     return path
-
-
-@contextlib.contextmanager
-def _standard_error_in(file: IO[bytes]) -> Iterator[None]:
-    kept = os.dup(2)
-    os.dup2(file.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)

@@ -13,18 +13,25 @@ Tensors = Callable[[str], Array]
 _PACKED = ("input_weight", "hidden_weight", "bias")
 
 
-def lower(layers: List[Layer], dtype: Any = np.float32) -> Any:
+def lower(layers: List[Layer], modes: Dict[str, str], dtype: Any, stored: Any = None) -> Any:
+    """The inputs and weights are cast to `dtype`, where they are `stored` in another type."""
+
+    def variable(name: str, kept: Any, **options: Any) -> Any:
+        symbol = mx.sym.Variable(name, dtype=stored or kept, **options)
+        return mx.sym.cast(symbol, dtype=kept) if stored and stored != kept else symbol
+
     symbols: Dict[str, Any] = {}
     for layer in layers:
         if not layer["inputs"]:
-            symbols[layer["name"]] = mx.sym.Variable(layer["name"], dtype=dtype)
+            # float16 cannot hold the number of every token.
+            symbols[layer["name"]] = variable(layer["name"], np.float32 if layer["attributes"]["vocabulary"] else dtype)
             continue
         shapes = {"packed": None} if layer["op"] == "recurrent" else layer["weights"]
         # MXNet normalises a batch in float32, whatever its type.
         kept = np.float32 if layer["op"] == "batch_norm" else dtype
-        weights = {role: mx.sym.Variable(_name(layer, role), shape=_sizes(shapes[role]), dtype=kept) for role in shapes}
+        weights = {role: variable(_name(layer, role), kept, shape=_sizes(shapes[role])) for role in shapes}
         inputs = [symbols[name] for name in layer["inputs"]]
-        typed = dict(layer, dtype=dtype)
+        typed = dict(layer, dtype=dtype, modes=modes)
         try:
             symbols[layer["name"]] = _OPERATORS[layer["op"]](typed, *inputs, **weights, **layer["attributes"])
         except AttributeError as error:
@@ -73,8 +80,17 @@ def _window(sizes: Dict[str, List[int]]) -> Dict[str, Any]:
     return {name: tuple(size) for name, size in sizes.items()}
 
 
+def _kernels(layer: Layer) -> Dict[str, Any]:
+    return {"cudnn_off": True} if layer["modes"].get("cudnn") == "off" else {}
+
+
+def _activation(layer: Layer, x: Any) -> Any:
+    return getattr(mx.sym, layer["op"])(x) if _kernels(layer) else mx.sym.Activation(x, act_type=layer["op"])
+
+
 def _conv(layer: Layer, x: Any, weight: Any, groups: int, bias: Any = None, **window: List[int]) -> Any:
     options = dict(_window(window), **({"no_bias": True} if bias is None else {"bias": bias}))
+    options.update(_kernels(layer), **({"cudnn_tune": "off"} if layer["modes"].get("autotune") == "off" else {}))
     return mx.sym.Convolution(data=x, weight=weight, num_filter=layer["shape"][0], num_group=groups, **options)
 
 
@@ -88,11 +104,13 @@ def _project(layer: Layer, x: Any, weight: Any, bias: Any) -> Any:
 
 def _embedding(layer: Layer, tokens: Any, table: Any) -> Any:
     vocabulary, size = layer["weights"]["table"]
-    return mx.sym.Embedding(data=tokens, weight=table, input_dim=vocabulary, output_dim=size)
+    return mx.sym.Embedding(data=tokens, weight=table, input_dim=vocabulary, output_dim=size, dtype=layer["dtype"])
 
 
 def _recurrent(layer: Layer, x: Any, packed: Any, cell: str) -> Any:
     """The fused operator, which takes the steps first. It infers the 0 in the state's shape."""
+    if _kernels(layer):
+        raise Unsupported("MXNet's fused recurrent operator needs cuDNN on a GPU")
     hidden = layer["shape"][1]
     names = ("state", "state_cell") if cell == "lstm" else ("state",)
     states = {name: mx.sym.zeros((1, 0, hidden), dtype=layer["dtype"]) for name in names}
@@ -115,14 +133,14 @@ def _attention(layer: Layer, *inputs: Any, heads: int) -> Any:
     return swapped(mx.sym.batch_dot(shares, values), (-1, heads, steps, size), (-1, steps, heads * size))
 
 
-def _pool(_: Layer, x: Any, mode: str, **window: List[int]) -> Any:
-    return mx.sym.Pooling(x, pool_type={"max": "max", "average": "avg"}[mode], **_window(window))
+def _pool(layer: Layer, x: Any, mode: str, **window: List[int]) -> Any:
+    return mx.sym.Pooling(x, pool_type={"max": "max", "average": "avg"}[mode], **_window(window), **_kernels(layer))
 
 
 def _batch_norm(
-    _: Layer, x: Any, scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float, fixed_scale: bool
+    layer: Layer, x: Any, scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float, fixed_scale: bool
 ) -> Any:
-    statistics = {"moving_mean": mean, "moving_var": variance}
+    statistics = dict(_kernels(layer), moving_mean=mean, moving_var=variance)
     return mx.sym.BatchNorm(data=x, gamma=scale, beta=shift, eps=epsilon, fix_gamma=fixed_scale, **statistics)
 
 
@@ -141,13 +159,15 @@ _OPERATORS: Dict[str, Any] = {
     "attention": _attention,
     "pool": _pool,
     # Old releases want a kernel even for a global pool.
-    "global_average": lambda _, x: mx.sym.Pooling(x, pool_type="avg", global_pool=True, kernel=(1, 1)),
+    "global_average": lambda layer, x: mx.sym.Pooling(
+        x, pool_type="avg", global_pool=True, kernel=(1, 1), **_kernels(layer)
+    ),
     "batch_norm": _batch_norm,
     "layer_norm": lambda _, x, scale, shift, epsilon: mx.sym.LayerNorm(data=x, gamma=scale, beta=shift, eps=epsilon),
     "lrn": lambda _, x, size, alpha, beta, k: mx.sym.LRN(x, nsize=size, alpha=alpha, beta=beta, knorm=k),
-    "relu": lambda _, x: mx.sym.Activation(x, act_type="relu"),
-    "sigmoid": lambda _, x: mx.sym.Activation(x, act_type="sigmoid"),
-    "tanh": lambda _, x: mx.sym.Activation(x, act_type="tanh"),
+    "relu": _activation,
+    "sigmoid": _activation,
+    "tanh": _activation,
     "exp": lambda _, x: mx.sym.exp(x),
     "clip": lambda _, x, low, high: mx.sym.clip(x, a_min=low, a_max=high),
     "dropout": lambda _, x, rate: mx.sym.Dropout(x, p=rate),

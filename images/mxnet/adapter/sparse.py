@@ -8,20 +8,25 @@ from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows
 from pinbench_worker.work import Work
 
+from .support import contexts
+
 
 def prepare(spec: Dict[str, Any]) -> Work:
-    return Products(NDArrays(), spec)
+    return Products(NDArrays(contexts(spec)[0]), spec)
 
 
 class NDArrays(Algebra):
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
     def csr(self, rows: Rows) -> Any:
-        return mx.nd.sparse.csr_matrix(rows[:3], shape=(len(rows.starts) - 1, rows.width))
+        return mx.nd.sparse.csr_matrix(rows[:3], shape=(len(rows.starts) - 1, rows.width), ctx=self._context)
 
     def dense(self, array: Array) -> Any:
-        return mx.nd.array(array)
+        return mx.nd.array(array, self._context)
 
     def row_sparse(self, array: Array, kept: Array) -> Any:
-        return mx.nd.sparse.row_sparse_array((array[kept], kept), shape=array.shape)
+        return mx.nd.sparse.row_sparse_array((array[kept], kept), shape=array.shape, ctx=self._context)
 
     def multiply(self, left: Any, right: Any, transposed: bool) -> Any:
         product = mx.nd.dot(left, right, transpose_a=transposed)

@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterator, List
 import mxnet as mx
 import numpy as np
 
-from pinbench_worker.arrays.reference import Array
+from pinbench_worker.arrays.reference import Array, is_on_gpu
 from pinbench_worker.work import Unsupported
 
 _LACK = re.compile(r"only.{0,30}(available|support|imple?mented)|not (\w+ )?(implemented|support)|unsupported", re.I)
@@ -15,7 +15,9 @@ _PLACE = re.compile(r"\[[\d:]+\] \S+:\d+: |MXNetError: |Check failed: \S+ (?=onl
 
 
 def contexts(spec: Dict[str, Any]) -> List[Any]:
-    return [mx.cpu(int(device.partition(":")[2] or 0)) for device in spec["devices"]]
+    if not is_on_gpu(spec):
+        return [mx.cpu(number) for number in range(len(spec["devices"]))]
+    return [mx.gpu(number) for number in range(len(spec["devices"]))]
 
 
 def number_type(name: str) -> Any:

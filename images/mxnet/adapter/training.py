@@ -5,8 +5,8 @@ from typing import Any, Callable, Dict
 import mxnet as mx
 import numpy as np
 
-from pinbench_worker.arrays.reference import Array, Reference
-from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.arrays.reference import Array, Reference, is_on_gpu
+from pinbench_worker.arrays.training import LOSS_SCALE, Steps, Trainer
 from pinbench_worker.work import Unsupported
 
 from .lowering import in_mxnets_form, in_the_graphs_form, lower
@@ -14,37 +14,40 @@ from .support import contexts
 
 
 def steps(spec: Dict[str, Any]) -> Steps:
-    if spec["dtype"] != "float32":
-        raise Unsupported("MXNet has no kernels to train in {} on a CPU".format(spec["dtype"]))
-    rows = spec["batch"] * len(spec["devices"])
-    if 0 < (spec["epoch_size"] or 0) % rows < len(spec["devices"]):
-        raise Unsupported("MXNet needs a sample for each device in the last batch. Choose another epoch_size")
+    if spec["dtype"] != "float32" and not (spec["dtype"] == "float16" and is_on_gpu(spec)):
+        raise Unsupported("MXNet has no kernels to train in {} on this device".format(spec["dtype"]))
     return Steps(ModuleTrainer, spec)
 
 
 class ModuleTrainer(Trainer):
     def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
-        rows = len(reference.samples)
+        rows, self._context = len(reference.samples), contexts(spec)[0]
         self._layers = first, *_, logits, softmax = spec["layers"]
         *self._positions, self._classes = softmax["shape"]
         self._labels_a_row = int(np.prod(self._positions))
+        scores, scale = lower(self._layers[:-1], spec["modes"], np.dtype(spec["dtype"]), np.float32), 1
+        if spec["dtype"] == "float16":
+            scores, scale = mx.sym.cast(scores, dtype="float32"), LOSS_SCALE
         loss = mx.sym.SoftmaxOutput(
-            mx.sym.reshape(lower(self._layers[:-1]), shape=(-1, self._classes)),
+            mx.sym.reshape(scores, shape=(-1, self._classes)),
             mx.sym.reshape(mx.sym.Variable("label"), shape=(-1,)),
-            grad_scale=1 / self._labels_a_row,
+            grad_scale=scale / self._labels_a_row,
         )
         self._module = mx.mod.Module(loss, [first["name"]], ["label"], context=contexts(spec))
         self._module.bind([(first["name"], (rows, *first["shape"]))], [("label", (rows, *self._positions))])
         seeded = in_mxnets_form(self._layers, reference.tensor)
         names = loss.list_arguments()[1:-1], loss.list_auxiliary_states()
         self._module.set_params(*({name: mx.nd.array(seeded(name)) for name in each} for each in names))
-        optimizer = mx.optimizer.SGD(learning_rate=learning_rate, rescale_grad=1 / rows, clip_gradient=spec["clip"])
-        self._module.init_optimizer(kvstore="local", optimizer=optimizer)
+        optimizer = mx.optimizer.SGD(
+            learning_rate=learning_rate, rescale_grad=1 / rows / scale, clip_gradient=spec["clip"]
+        )
+        self._module.init_optimizer(kvstore="device" if is_on_gpu(spec) else "local", optimizer=optimizer)
         self._bias_name = logits["name"] + "_bias"
         mx.nd.waitall()
 
     def batch(self, inputs: Dict[str, Array], labels: Array) -> Any:
-        return mx.io.DataBatch([mx.nd.array(values) for values in inputs.values()], [mx.nd.array(labels)])
+        data = [mx.nd.array(values, self._context) for values in inputs.values()]
+        return mx.io.DataBatch(data, [mx.nd.array(labels, self._context)])
 
     def step(self, batch: Any) -> int:
         self._module.forward_backward(batch)

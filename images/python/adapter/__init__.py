@@ -7,7 +7,7 @@ from typing import Any, Dict, Optional
 from pinbench_worker.provenance import installed_packages
 
 
-def identify(package: Optional[str]) -> Dict[str, Any]:
+def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
     module = (package or "").replace("-", "_")
     if module.isidentifier() and importlib.util.find_spec(module):
         importlib.import_module(module)

@@ -6,6 +6,6 @@ import numpy as np
 import scipy
 
 
-def identify(package: Optional[str]) -> Dict[str, Any]:
+def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
     np.ones((64, 64)) @ np.ones((64, 64))  # MKL loads its kernels when they are first used
     return {"version": scipy.__version__, "commit": None, "flags": {}}

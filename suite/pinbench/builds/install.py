@@ -19,6 +19,9 @@ def install(order: InstallOrder, scratch: Path) -> None:
     for wheel in order.wheels:
         print(f"unpacking {wheel.name}", flush=True)
         _unpack_wheel(wheel, order)
+    for path, destination in order.links.items():
+        if not (order.staged / path).exists():
+            (order.staged / path).symlink_to(destination)
     share_with_all(order.staged)
 
 

@@ -47,6 +47,7 @@ class InstallOrder(Record):
     interpreter: Path
     conda: list[Path]
     wheels: list[Path]
+    links: dict[str, str]
 
 
 def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
@@ -57,11 +58,15 @@ def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
         interpreter=final / "bin" / "python",
         conda=fetch(lock.conda),
         wheels=fetch(lock.wheels),
+        links={path: str(final / existing) for path, existing in lock.links.items()},
     )
     _install(order, f"Python {lock.python} and {len(lock.conda) + len(lock.wheels) - 1} packages", lock.digest)
 
 
 def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path) -> None:
+    # A framework looks for NVIDIA's wheels beside itself.
+    nvidia = f"lib/python{stack.lock.python}/site-packages/nvidia"
+    has_nvidia = stack.wheels and any(pin.name.startswith("nvidia-") for pin in stack.lock.wheels)
     order = InstallOrder(
         staged=staged,
         final=final,
@@ -69,6 +74,7 @@ def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path)
         interpreter=dependencies / "bin" / "python",
         conda=[],
         wheels=fetch(stack.wheels),
+        links={nvidia: str(dependencies / nvidia)} if has_nvidia else {},
     )
     _install(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
 

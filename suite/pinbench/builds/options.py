@@ -10,6 +10,7 @@ import click
 
 from pinbench.system.errors import UsageError, nearest
 
+TARGETS = click.Option(["--targets"], metavar="DIR", help="A folder with frameworks of your own.")
 SETUP_OPTIONS = (
     click.Option(["--repo"], metavar="PATH_OR_URL", help="The git repository that the source comes from."),
     click.Option(
@@ -22,11 +23,12 @@ SETUP_OPTIONS = (
     click.Option(["--build-command"], metavar="COMMAND", help="Build a project with this, not with pip wheel."),
     click.Option(["--python"], metavar="3.N", help="The Python to run on.  [default: one of the release's time]"),
     click.Option(["--with", "with_"], multiple=True, metavar="PACKAGE", help="Add scipy==1.5.4, or conda:NAME."),
+    TARGETS,
     click.Option(["--interpreter"], metavar="PATH", help="Measure this Python as it is. Recorded as unpinned."),
     click.Option(["--image"], metavar="TAG", help="Measure this Docker image as it is. Recorded as unpinned."),
-    click.Option(["--device"], metavar="DEVICE", help="cpu, or cpu:0,1 to train on two contexts.  [default: cpu]"),
+    click.Option(["--device"], metavar="DEVICE", help="cpu or gpu; gpu:0,1 trains on two.  [default: the variant's]"),
     click.Option(["--threads"], metavar="N[,N...]", help="Threads, on as many cores.  [default: all cores]"),
-    click.Option(["--set"], multiple=True, metavar="NAME=VALUES", help="The values of a param: batch=1,32."),
+    click.Option(["--set"], multiple=True, metavar="NAME=VALUES", help="The values of a param or setting: batch=1,32."),
 )
 
 COMPILING_OPTIONS = ("flag", "patch", "build_command")
@@ -42,6 +44,7 @@ class SetupOptions:
     build_command: str | None = None
     python: str | None = None
     with_: tuple[str, ...] = ()
+    targets: str | None = None
     interpreter: str | None = None
     image: str | None = None
     device: str | None = None
@@ -53,6 +56,10 @@ class SetupOptions:
             value = getattr(self, str(option.name))
             if any(text == "" for text in (value if isinstance(value, tuple) else [value])):
                 raise UsageError(f"{option.opts[0]} is empty. Give it a value, or leave it out.")
+
+    @property
+    def wants_gpu(self) -> bool:
+        return (self.device or "").strip().lower().startswith("gpu")
 
     def given(self, *names: str) -> list[str]:
         """Those of these options that have a value, as they are typed."""
@@ -83,7 +90,7 @@ class SetupOptions:
     def over(self, shared: "SetupOptions") -> Self:
         """These options, with the command's where they are silent. Of two repeats, the later counts."""
         if self.interpreter or self.image:
-            shared = SetupOptions(device=shared.device, threads=shared.threads, set=shared.set)
+            shared = SetupOptions(targets=shared.targets, device=shared.device, threads=shared.threads, set=shared.set)
         merged: dict[str, Any] = {}
         for field in dataclasses.fields(self):
             own, other = getattr(self, field.name), getattr(shared, field.name)

@@ -77,7 +77,10 @@ class Pinner:
             return _over_conda_packages(target, _lock_name(resolved), extras)
         if isinstance(origin, Release):
             date = find_pypi_release(facts.name, facts.version).date if extras else datetime.date.min
-            return _varied(target, origin.lock, extras, facts.requirements, date)
+            # A lock may ask for one of the framework's own extras, as tensorflow[and-cuda].
+            own = [text for text in target.file.locks[origin.lock].pypi if requirement_name(text) == facts.name]
+            lock = _varied(target, origin.lock, extras, [*facts.requirements, *own], date)
+            return lock.model_copy(update={"wheels": [pin for pin in lock.wheels if pin.name != facts.name]})
         if isinstance(origin, EraSource):
             name = _lock_name(resolved)
             loose = list(map(requirement_name, target.file.locks[name].pypi))
@@ -112,20 +115,27 @@ def _varied(target: Target, name: str, extras: Extras, requirements: Sequence[st
     conda = lock.conda
     if extras.python or extras.conda:
         conda = conda_pins(extras.over_conda(target.file.locks[name].conda), latest=bool(extras.conda))
+        conda = [*conda, *(pin for pin in lock.conda if pin.name in map(conda_name, target.file.locks[name].unsolved))]
     wishes = {name: version for name, version in versions_of(lock.wheels).items() if name not in extras.pypi}
     python = Lock(conda=conda, wheels=[]).python
-    return Lock(conda=conda, wheels=wheels_of_their_time(extras.over_pypi(requirements), python, date, wishes))
+    wanted = [text for text in requirements if all(pin.name != requirement_name(text) for pin in conda)]
+    wheels = wheels_of_their_time(extras.over_pypi(wanted), python, date, wishes)
+    return Lock(conda=conda, wheels=wheels, links=lock.links)
 
 
 def _over_conda_packages(target: Target, name: str, extras: Extras) -> Lock:
     """No wheel may replace one of them: NumPy's would bring its own BLAS."""
-    conda = _varied(target, name, dataclasses.replace(extras, pypi={}), [], CONDA_SNAPSHOT.date()).conda
-    python = Lock(conda=conda, wheels=[]).python
-    kept = {pin.name: pin.version for pin in conda if pin.name in map(conda_name, target.file.locks[name].conda)}
+    if not extras:
+        return target.lock(name)
+    lock = _varied(target, name, dataclasses.replace(extras, pypi={}), [], CONDA_SNAPSHOT.date())
+    declared = target.file.locks[name]
+    kept = {pin.name: pin.version for pin in lock.conda if pin.name in map(conda_name, declared.conda)}
     for package in kept.keys() & extras.pypi:
         raise UsageError(f"{target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
-    wheels = wheels_of_their_time(list(extras.pypi.values()), python, CONDA_SNAPSHOT.date(), kept)
-    return Lock(conda=conda, wheels=[pin for pin in wheels if pin.name not in kept])
+    wheels = wheels_of_their_time(extras.over_pypi(declared.pypi), lock.python, CONDA_SNAPSHOT.date(), kept)
+    if any(pin.name == target.module != target.name for pin in wheels):
+        raise UsageError(f"--with would replace {target.name} by the wheel {target.module}. Write --with conda:NAME.")
+    return lock.model_copy(update={"wheels": [pin for pin in wheels if pin.name not in kept]})
 
 
 def _lock_name(resolved: Resolved) -> str:

@@ -1,29 +1,17 @@
-"""Regenerate the locks from each target.toml: `nox -s lock`, or `nox -s lock -- NAME...` for some."""
+"""Solving a target.toml into its locks."""
 
 import json
-import sys
 from collections.abc import Collection, Iterator
 
 from packaging.version import Version
 
 from pinbench.builds.downloads import fetch
-from pinbench.builds.solve import solve_conda, solve_wheels
-from pinbench.builds.targets import Release, Target, all_targets
-from pinbench.builds.wheels import inspect_wheel
+from pinbench.builds.solve import solve_conda, solve_wheels, with_unsolved
+from pinbench.builds.targets import Release, Requirements, Target
+from pinbench.builds.wheels import inspect_wheel, requirement_name
 from pinbench.results.recipe import Lock, Pin
 from pinbench.system import progress
-from pinbench.system.errors import nearest
 from pinbench.system.files import write_atomically
-
-
-def main(names: Collection[str]) -> None:
-    targets = all_targets().values()
-    known = [name for target in targets for name in target.file.locks]
-    for name in names:
-        if name not in known:
-            sys.exit(f"There is no lock {name!r}. {nearest(name, known)}")
-    for target in targets:
-        relock(target, [name for name in target.file.locks if name in names or not names])
 
 
 def relock(target: Target, names: Collection[str]) -> None:
@@ -41,40 +29,35 @@ def relock(target: Target, names: Collection[str]) -> None:
 def _write_lock(target: Target, name: str) -> list[Release]:
     progress.say(f"Locking {target.name}/{name}")
     requirements = target.file.locks[name]
-    bare = Lock(conda=solve_conda(requirements.conda), wheels=[])
-    wanted = set(requirements.pypi)
+    bare = Lock(conda=with_unsolved(solve_conda(requirements.conda), requirements.unsolved), wheels=[])
+    # No wheel may replace a conda package: NumPy's would bring its own BLAS.
+    wanted, provided = set(requirements.pypi), {pin.name for pin in bare.conda}
     releases = [
         Release(version=version, variant=variant, commit=None, lock=name, wheel=None)
         for variant, declared in target.file.variants.items()
         for version, lock_name in declared.locks.items()
         if lock_name == name
     ]
-    for version, variant, wheel in _wheels(target, requirements.releases, bare.python):
+    for version, variant, wheel in _wheels(target, requirements, bare.python):
         facts = inspect_wheel(fetch([wheel])[0])
-        wanted.update(facts.requirements)
+        wanted.update(text for text in facts.requirements if requirement_name(text) not in provided)
         releases.append(Release(version=version, variant=variant, commit=facts.commit, lock=name, wheel=wheel))
-    lock = Lock(conda=bare.conda, wheels=solve_wheels(sorted(wanted), bare.python) if wanted else [])
-    text = ",\n".join(f'"{key}": {_row_per_line(pins)}' for key, pins in lock.model_dump().items())
+    provided |= {release.wheel.name for release in releases if release.wheel}
+    wheels = [pin for pin in (solve_wheels(sorted(wanted), bare.python) if wanted else []) if pin.name not in provided]
+    lock = Lock(conda=bare.conda, wheels=wheels).model_dump(exclude={"links"})
+    parts = [f'"{key}": {_row_per_line(pins)}' for key, pins in lock.items()]
+    text = ",\n".join(parts + [f'"links": {json.dumps(requirements.links)}'] * bool(requirements.links))
     write_atomically(target.lock_path(name), f"{{\n{text}\n}}\n")
     return releases
 
 
-def _wheels(target: Target, versions: list[str], python: str) -> Iterator[tuple[str, str, Pin]]:
-    for version in versions:
+def _wheels(target: Target, requirements: Requirements, python: str) -> Iterator[tuple[str, str, Pin]]:
+    for version in requirements.releases:
         for name, variant in target.file.variants.items():
-            if requirement := variant.wheels.get(version):
-                project = requirement.partition("==")[0]
-                yield (
-                    version,
-                    name,
-                    next(pin for pin in solve_wheels([requirement], python) if pin.name == project),
-                )
+            if (wanted := variant.wheels.get(version)) and name in (requirements.variants or [name]):
+                yield version, name, solve_wheels([wanted], python, "--no-deps")[0]
 
 
 def _row_per_line(rows: list[dict[str, object]]) -> str:
     """JSON in which a changed pin is one changed line."""
     return "[" + ",".join(f"\n  {json.dumps(row)}" for row in rows) + "\n]"
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

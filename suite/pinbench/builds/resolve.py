@@ -1,5 +1,6 @@
 """From a setup to the exact wheel or source that it names, before anything is built."""
 
+import dataclasses
 import fnmatch
 import re
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from pinbench.builds.sources.repository import Repository, UnreachableError, ope
 from pinbench.builds.sources.sdist import SdistTree
 from pinbench.builds.sources.tree import Tree
 from pinbench.builds.sources.working_tree import WorkingTree
-from pinbench.builds.targets import ANY_PACKAGE, PROJECT, PYPI, Release, Target, find_target, target_of_package
+from pinbench.builds.targets import ANY_PACKAGE, PROJECT, PYPI, Release, Target, Variant, find_target, target_of_package
 from pinbench.system.errors import UsageError, nearest
 
 _INSTALLING = re.compile(r"\bpip3? +install\b|setup\.py\b[^;&|]* (install|develop)\b")
@@ -39,6 +40,10 @@ class Resolved:
     @property
     def extras(self) -> Extras:
         return Extras.of(self.setup.options)
+
+    @property
+    def declared_variant(self) -> Variant | None:
+        return None if self.setup.target == PYPI else self.target.file.variants.get(self.variant or "")
 
     @property
     def tree(self) -> Tree | None:
@@ -61,7 +66,7 @@ def resolve(setup: Setup) -> Resolved:
         if options.from_ == "wheel":
             raise UsageError("A project is always built from its source. For a published wheel, use pypi:NAME.")
         return Resolved(setup, target, None, _project(setup, _tree(setup, target, setup.ref)))
-    return _framework(setup, target)
+    return _framework(dataclasses.replace(setup, variant=variant), target)
 
 
 def repository_of(setup: Setup, target: Target) -> Repository:
@@ -87,8 +92,8 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
                 f"{setup.build_name} names no package. Write pypi:NAME@VERSION, such as pypi:numpy@1.19.5."
             )
         package = canonicalize_name(str(setup.variant))
-        return target_of_package(package), package
-    target = ANY_PACKAGE if setup.target == PROJECT else find_target(setup.target)
+        return target_of_package(package, setup.options.targets), package
+    target = ANY_PACKAGE if setup.target == PROJECT else find_target(setup.target, setup.options.targets)
     variants = target.file.variants
     if setup.variant and setup.variant not in variants:
         advice = nearest(setup.variant, variants) if variants else "Use --flag to vary its build."
@@ -98,7 +103,16 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
             raise UsageError(
                 f"{name} is a build flag, and as a variable it changes nothing. Use --flag {name}={value}."
             )
-    return target, setup.variant
+    return target, _gpu_variant(setup, target) if variants and setup.options.wants_gpu else setup.variant
+
+
+def _gpu_variant(setup: Setup, target: Target) -> str | None:
+    preferred = target.variant_for("gpu")
+    if not preferred:
+        raise UsageError(f"The target {target.name} has no GPU variant. Leave out --device.")
+    if setup.variant and "gpu" not in target.file.variants[setup.variant].devices:
+        raise UsageError(f"{setup.build_name} runs only on CPUs. For --device gpu, write {target.name}:{preferred}.")
+    return setup.variant or (None if setup.options.interpreter or setup.options.image else preferred)
 
 
 def _framework(setup: Setup, target: Target) -> Resolved:

@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import itertools
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -42,19 +43,30 @@ def solve_conda(specs: Sequence[str], before: datetime.datetime | None = None) -
         )
     except Exception as error:  # rattler's errors share no base class
         raise BuildError(f"Could not solve {', '.join(specs)}: {without_credentials(str(error))}") from None
-    pins = (
-        CondaPin.model_validate(
-            {
-                "name": record.name.normalized,
-                "version": str(record.version),
-                "file": record.file_name,
-                "sha256": (record.sha256 or b"").hex(),
-                "subdir": record.subdir,
-            }
-        )
-        for record in records
+    return sorted(map(_conda_pin, records), key=lambda pin: pin.name)
+
+
+def with_unsolved(pins: Sequence[CondaPin], specs: Sequence[str]) -> list[CondaPin]:
+    """Adds the newest package that meets each spec, without its dependencies."""
+    import rattler
+
+    gateway, added = rattler.Gateway(cache_folder("indexes") / "conda"), []
+    for spec in specs:
+        found = asyncio.run(gateway.query([conda_url()], ["linux-64", "noarch"], [spec], recursive=False))
+        if not any(found):
+            raise BuildError(f"conda-forge has no package {spec}. Check its version and build.")
+        added.append(_conda_pin(max(itertools.chain(*found), key=lambda each: (each.version, each.build_number))))
+    return sorted([*pins, *added], key=lambda pin: pin.name)
+
+
+def _conda_pin(record: Any) -> CondaPin:
+    return CondaPin(
+        name=record.name.normalized,
+        version=str(record.version),
+        file=record.file_name,
+        sha256=(record.sha256 or b"").hex(),
+        subdir=record.subdir,
     )
-    return sorted(pins, key=lambda pin: pin.name)
 
 
 def solve_wheels(requirements: Sequence[str], python: str, *options: str) -> list[Pin]:

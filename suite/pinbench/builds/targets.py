@@ -1,21 +1,34 @@
-"""A target is a folder under images/: target.toml, a Dockerfile, locks and an adapter."""
+"""A target is a folder, under images/ or --targets: target.toml, a Dockerfile, locks and an adapter."""
 
 import fnmatch
 import functools
+import re
+import shlex
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
 from pinbench.results.base import Record
 from pinbench.results.recipe import Lock, Pin
 from pinbench.system.errors import UsageError, nearest
 from pinbench.system.paths import IMAGES
 
+Loaded = TypeVar("Loaded")
+Modes = dict[str, Annotated[list[str], Field(min_length=1)]]
+"""The ways in which an adapter can run built-in work. The first value of each is its default."""
+
 
 class Variant(Record):
-    loads: list[str]
+    devices: Annotated[list[Literal["cpu", "gpu"]], Field(min_length=1)] = ["cpu"]
+    """The first is its default."""
+    modes: Modes = {}
+    variables: dict[str, str] = {}
+    gpu_variables: dict[str, str] = {}
+    loads: list[str] = []
     """Libraries that a process of this variant must have."""
     lacks: list[str] = []
     switches: list[str] = []
@@ -27,11 +40,18 @@ class Variant(Record):
 
 
 class Requirements(Record):
-    """What `nox -s lock` solves into one lock."""
+    """What `pinbench lock` solves into one lock."""
 
     releases: list[str] = []
+    variants: list[str] | None = None
+    """Whose wheels of those releases run on it, if not every variant's."""
     conda: list[str]
+    unsolved: list[str] = []
+    """conda packages that are taken without their dependencies."""
     pypi: list[str] = []
+    links: dict[str, str] = {}
+    gpu_code: list[str] = []
+    """The compute capabilities that its framework holds code for, where it can compile none for others."""
 
 
 class SourceVariant(Record):
@@ -76,8 +96,18 @@ class TargetFile(Record):
 
     packages: list[str] = []
     """Globs of the PyPI packages that its adapter can drive."""
+    module: str | None = None
+    """What the framework is imported as, if not as the target's name."""
+    core: str | None = None
+    """How the file name of its compiled core starts."""
     build_flags: list[str] = []
     """Globs of the names that only a build reads."""
+    tuning: list[str] = []
+    """Globs of its own variables that are taken from the user's shell."""
+    thread_variables: list[str] = []
+    variables: dict[str, str] = {}
+    modes: Modes = {}
+    gpu_modes: Modes = {}
     variants: dict[str, Variant] = {}
     """In order of preference: the first that a release has is its default."""
     locks: dict[str, Requirements] = {}
@@ -107,6 +137,10 @@ class Target:
         return self.folder.name
 
     @property
+    def module(self) -> str:
+        return self.file.module or self.name
+
+    @property
     def adapter(self) -> Path:
         return self.folder / "adapter"
 
@@ -120,18 +154,40 @@ class Target:
 
     @functools.cached_property
     def file(self) -> TargetFile:
-        return TargetFile.model_validate(tomllib.loads((self.folder / "target.toml").read_text()))
+        path = self.folder / "target.toml"
+        return _read(path, lambda: TargetFile.model_validate(tomllib.loads(path.read_text("utf-8-sig"))), "Mend it.")
 
     @functools.cached_property
     def releases(self) -> list[Release]:
         """Oldest first, and within a version in the variants' order."""
-        return RELEASE_LIST.validate_json(self.lock_path("releases").read_bytes())
+        return self._locked("releases", RELEASE_LIST.validate_json)
+
+    def variant_for(self, device: str) -> str | None:
+        """The preferred one that runs on a `cpu` or a `gpu`."""
+        return next((name for name, variant in self.file.variants.items() if device in variant.devices), None)
 
     def lock_path(self, name: str) -> Path:
         return self.folder / "locks" / f"{name}.json"
 
     def lock(self, name: str) -> Lock:
-        return Lock.model_validate_json(self.lock_path(name).read_bytes())
+        return self._locked(name, Lock.model_validate_json)
+
+    def _locked(self, name: str, parse: Callable[[bytes], Loaded]) -> Loaded:
+        advice = f"`pinbench lock --targets {shlex.quote(str(self.folder))}` writes the locks."
+        return _read(self.lock_path(name), lambda: parse(self.lock_path(name).read_bytes()), advice)
+
+
+def _read(path: Path, load: Callable[[], Loaded], advice: str) -> Loaded:
+    try:
+        return load()
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except OSError as error:
+        cause = str(error.strerror)
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise UsageError(f"Cannot read {path}: {cause}. {advice}")
 
 
 # pypi:NAME and project have no versions of their own, so they share this Dockerfile and adapter.
@@ -140,13 +196,32 @@ PYPI, PROJECT = "pypi", "project"
 
 
 @functools.cache
-def all_targets() -> dict[str, Target]:
+def _own_targets() -> dict[str, Target]:
     folders = (path.parent for path in sorted(IMAGES.glob("*/target.toml")))
     return {folder.name: Target(folder) for folder in folders if folder != ANY_PACKAGE.folder}
 
 
-def find_target(name: str) -> Target:
-    targets = all_targets()
+def outside_targets(typed: str) -> dict[str, Target]:
+    """--targets names one target's folder, or a folder of them."""
+    folder = Path(typed).expanduser().resolve()
+    folders = [path.parent for path in sorted(folder.glob("target.toml")) or sorted(folder.glob("*/target.toml"))]
+    if not folders:
+        raise UsageError(f"--targets {typed} holds no target.toml, and no folder with one. Check the path.")
+    for each in folders:
+        if each.name in (*_own_targets(), PYPI, PROJECT) or not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", each.name):
+            raise UsageError(f"Rename {each}: a target's name is in lower case, and is none that pinbench has.")
+        for part in ("Dockerfile", "adapter/__init__.py"):
+            if not (each / part).is_file():
+                raise UsageError(f"The target {each} has no {part}. docs/adding-a-framework.md shows one.")
+    return {each.name: Target(each) for each in folders}
+
+
+def all_targets(outside: str | None = None) -> dict[str, Target]:
+    return _own_targets() | (outside_targets(outside) if outside else {})
+
+
+def find_target(name: str, outside: str | None = None) -> Target:
+    targets = all_targets(outside)
     if name not in targets:
         raise UsageError(
             f"There is no target {name!r}. {nearest(name, [*targets, PROJECT])} A released package is {PYPI}:NAME."
@@ -154,9 +229,9 @@ def find_target(name: str) -> Target:
     return targets[name]
 
 
-def target_of_package(package: str) -> Target:
+def target_of_package(package: str, outside: str | None = None) -> Target:
     """The target whose adapter can drive a package from PyPI."""
-    for target in all_targets().values():
+    for target in all_targets(outside).values():
         if any(fnmatch.fnmatchcase(package, pattern) for pattern in target.file.packages):
             return target
     return ANY_PACKAGE

@@ -47,7 +47,10 @@ def main(
 
 def _check(built: Built) -> None:
     """A build can succeed and still be the wrong variant."""
-    side = Side(built, choose_settings(built.resolved.setup), [], TimeLimits.parse(None, None).timeout_seconds)
+    variant = built.resolved.declared_variant
+    if variant and variant.devices[0] == "gpu":
+        return  # it imports only beside a driver, which a machine that builds need not have
+    side = Side(built, choose_settings(built.resolved), [], TimeLimits.parse(None, None).timeout_seconds)
     with side.station() as station:
         for warning in build_warnings(check_build(station, built)):
             progress.say(f"warning: {warning}")

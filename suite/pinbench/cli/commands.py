@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from pinbench.builds.options import SETUP_OPTIONS, SetupOptions
+from pinbench.builds.options import SETUP_OPTIONS, TARGETS, SetupOptions
 
 _SETUPS = click.Argument(["setups"], nargs=-1, metavar="[SETUP]...")
 _COMMIT = click.Option(["--commit"], metavar="REF", help="A release or a commit; the same as SETUP@REF.")
@@ -147,6 +147,12 @@ _command(
     "list",
     "List the targets, their releases and the suites; or the cases of each SUITE.",
     "pinbench list sparse",
-    [click.Argument(["suites"], nargs=-1, metavar="[SUITE]..."), _JSON],
+    [click.Argument(["suites"], nargs=-1, metavar="[SUITE]..."), TARGETS, _JSON],
+)
+_command(
+    "lock",
+    "Solve the locks of the frameworks under --targets, or only each target or lock NAME.",
+    "pinbench lock --targets my-targets",
+    [click.Argument(["names"], nargs=-1, metavar="[NAME]..."), TARGETS],
 )
 _command("doctor", "Check whether this machine can build, and measure steadily.", "pinbench doctor", _RUNTIME)

@@ -12,23 +12,23 @@ from pinbench.workloads.graphs.workloads import GraphWorkload, Operator
 from pinbench.workloads.workload import Grid, format_value
 
 
-def main(*, suites: Sequence[str], as_json: bool) -> int:
+def main(*, suites: Sequence[str], targets: str | None, as_json: bool) -> int:
     listed = {name: built_in(name) for name in suites} or SUITES
-    targets = all_targets().values()
+    known = list(all_targets(targets).values())
     if as_json:
         listing = {
             "kind": "list",
             "schema_version": 1,
-            "targets": {target.name: [release.model_dump() for release in target.releases] for target in targets},
+            "targets": {target.name: [release.model_dump() for release in target.releases] for target in known},
             "suites": {name: {each.name: each.defaults for each in suite} for name, suite in listed.items()},
             "small": {name: {each.name: each.small for each in suite} for name, suite in listed.items()},
         }
         print(json.dumps(listing, indent=1))
         return 0
-    for target in () if suites else targets:
+    for target in () if suites else known:
         _print_releases(target)
     for name, workloads in listed.items():
-        _print_suite(name, workloads)
+        _print_suite(name, workloads, known)
     return 0
 
 
@@ -48,12 +48,12 @@ def _print_releases(target: Target) -> None:
     terminal.line()
 
 
-def _print_suite(name: str, workloads: Sequence[BuiltIn]) -> None:
+def _print_suite(name: str, workloads: Sequence[BuiltIn], targets: Sequence[Target]) -> None:
     modules = {f"{workload.kind}.py" for workload in workloads}
-    able = [each.name for each in all_targets().values() if all((each.adapter / file).exists() for file in modules)]
+    able = [each.name for each in targets if all((each.adapter / file).exists() for file in modules)]
     small = expand(workloads, {"size": ["small"]})
     counts = f"{len(expand(workloads, {}))} cases, or {len(small)} with --set size=small"
-    terminal.line(f"{name}: {counts}, on {' and '.join(able)}", "bold")
+    terminal.line(f"{name}: {counts}, with adapters for {', '.join(able)}", "bold")
     headers = ["workload", "params", "small size", "parameters", "MACs"]
     terminal.table(headers, map(_row, workloads), left_columns=3)
     terminal.line()

@@ -36,6 +36,8 @@ def print_plan(sides: Sequence[PlannedSide], as_json: bool) -> None:
     for side in sides:
         _print_build_plan(side.resolved, pinner)
         terminal.line(f"  threads: {side.settings.threads}, on CPUs {','.join(map(str, side.settings.cpus))}")
+        modes = (f"{name}={value}" for name, value in side.settings.modes.items())
+        terminal.line(f"  settings: {', '.join([f'device {side.settings.device}', *modes])}")
         for task in side.known_tasks:
             terminal.line(f"  case: {task.label}" + (f"; unsupported: {task.refusal}" if task.refusal else ""))
         for folder in side.selection.asv_folders:

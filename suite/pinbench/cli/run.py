@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pinbench.builds.options import SetupOptions
-from pinbench.builds.ranges import resolve_all
-from pinbench.builds.setup import parse_setups, swept
+from pinbench.builds.setup import parse_setups
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output, print_plan
 from pinbench.measure.run import RunJob
-from pinbench.measure.side import PlannedSide
+from pinbench.measure.side import plan_run
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.report.run_tables import print_runs
 from pinbench.results.run import Runs, runs_of
@@ -33,9 +32,7 @@ def main(
     runtime: Runtime,
 ) -> int:
     limits = TimeLimits.parse(budget, timeout)
-    sides = [
-        PlannedSide(resolved, selection) for resolved in resolve_all(swept(parse_setups(setups, shared, commit)), steps)
-    ]
+    sides = plan_run(parse_setups(setups, shared, commit), steps, selection)
     output = output or default_output(sides[0].resolved.setup.build_name)
     job = RunJob(sides, runtime, output, limits)
     if dry_run:

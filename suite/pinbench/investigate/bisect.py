@@ -18,6 +18,7 @@ from pinbench.investigate.workshop import Workshop
 from pinbench.measure.audit import run_warnings
 from pinbench.measure.hardware import observe_hardware
 from pinbench.measure.journal import Keeper
+from pinbench.measure.side import check_devices
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.bisection import Bisection, Culprit, SearchedCase
 from pinbench.results.recipe import Recipe
@@ -64,6 +65,7 @@ class BisectJob:
         return self._keeper.can_resume
 
     def run(self) -> Bisection:
+        check_devices(self.ends, self._runtime)
         with machine_lock(), self._keeper.saving_on_failure(lambda: self.document), contextlib.closing(self._workshop):
             self._start()
             for hunt in self._hunts:
@@ -80,7 +82,7 @@ class BisectJob:
         ends = self._history.old, self._history.new
         sides = [self._workshop.side(point) for point in ends]
         self._thresholds.check(workload.name for workload in sides[0].workloads)
-        self._hardware = observe_hardware()
+        self._hardware = observe_hardware(sides[0].gpus)
         if isinstance(earlier := self._keeper.resume(sides, "bisect"), Bisection):
             progress.say(f"Resuming the bisection that was started at {earlier.started:%Y-%m-%d %H:%M} UTC.")
             self._started = earlier.started

@@ -15,11 +15,12 @@ from pinbench.investigate.differences import differences
 from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.verdicts import Evidence, failed_case, paired_case, unjudged_case
+from pinbench.measure.gpus import describe_gpus
 from pinbench.measure.hardware import observe_hardware
 from pinbench.measure.journal import Keeper
 from pinbench.measure.pairs import PairError, measure_pair
 from pinbench.measure.record import RunRecord
-from pinbench.measure.side import PlannedSide, Side, pin_notes
+from pinbench.measure.side import PlannedSide, Side, check_devices, pin_notes
 from pinbench.measure.station import Station
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.comparison import ComparedCase, Comparison
@@ -96,6 +97,7 @@ class CompareJob:
         return self._keeper.can_resume
 
     def run(self) -> Comparison:
+        check_devices(self._plans, self._builder.runtime)
         with machine_lock(), self._keeper.saving_on_failure(lambda: self.document), contextlib.ExitStack() as stack:
             sides = [plan.build(self._builder, self._limits.timeout_seconds) for plan in self._plans]
             for side in sides:
@@ -122,12 +124,13 @@ class CompareJob:
             evidence = Evidence(self._thresholds.of(keys[0][one][0]), len(matches))
             self._trials.append(_Trial((sides[0].tasks[one], sides[1].tasks[other]), evidence))
         hardware = observe_hardware()
+        machines = [hardware.model_copy(update={"gpus": describe_gpus(side.gpus)}) for side in sides]
         earlier = self._keeper.resume(sides, ["compare", self._thresholds.words])
         if not isinstance(earlier, Comparison):
-            self._records = [RunRecord(side, None, hardware) for side in sides]
+            self._records = [RunRecord(side, None, machine) for side, machine in zip(sides, machines, strict=True)]
             return
         progress.say(f"Resuming the comparison that was started at {earlier.a.started:%Y-%m-%d %H:%M} UTC.")
-        self._records = [RunRecord(sides[0], earlier.a, hardware), RunRecord(sides[1], earlier.b, hardware)]
+        self._records = [RunRecord(sides[0], earlier.a, machines[0]), RunRecord(sides[1], earlier.b, machines[1])]
         for trial, case in zip(self._trials, earlier.cases, strict=True):
             for pair in case.pairs:
                 trial.evidence.add(pair)

@@ -34,7 +34,8 @@ def case_notes(a: Case, b: Case) -> Iterator[str]:
 
 
 def _circumstances(run: Run) -> dict[str, JsonValue]:
-    hardware = run.hardware.model_dump(mode="json", exclude={"load", "cpu", "limits", "memory_bytes"})
+    hardware = run.hardware.model_dump(mode="json", exclude={"load", "cpu", "limits", "memory_bytes", "gpus"})
+    hardware["gpus"] = [gpu.model_dump(exclude={"other_processes"}) for gpu in run.hardware.gpus]
     # To the gigabyte, since the kernel's share varies from boot to boot.
     hardware["memory_gigabytes"] = run.hardware.memory_bytes and round(run.hardware.memory_bytes / 1e9)
     parts = {
@@ -42,7 +43,8 @@ def _circumstances(run: Run) -> dict[str, JsonValue]:
         "hardware": hardware,
         "hardware.limits": run.hardware.limits.model_dump() if run.hardware.limits else {},
         "runtime": run.runtime.model_dump(include={"kind", "base_image_id"}),
-        "settings": run.settings.model_dump(exclude={"variables"}),
+        "settings": run.settings.model_dump(exclude={"variables", "modes"}),
+        "settings.modes": run.settings.modes,
         "settings.variables": run.settings.variables,
     }
     return {f"{prefix}.{name}": value for prefix, fields in parts.items() for name, value in fields.items()}

@@ -23,6 +23,10 @@ def case_warnings(replicates: Sequence[Replicate], least_flops_per_second: float
         )
     if sum(not replicate.settled for replicate in replicates) > len(replicates) / 2:
         yield "Timings were still falling when warm-up ended, so the steady state may be faster. See `warmup`."
+    throttled = [state for replicate in replicates for state in replicate.gpus if state.throttling]
+    if throttled:
+        reasons = " and ".join(sorted({reason for state in throttled for reason in state.throttling or ()}))
+        yield f"The GPU was throttled ({reasons}), which varies its clock. `nvidia-smi --lock-gpu-clocks` steadies it."
     drift = common_drift([replicate.samples for replicate in replicates]) - 1
     if abs(drift) > _NOTABLE_DRIFT:
         yield (
@@ -52,6 +56,11 @@ def run_warnings(build: Build, hardware: Hardware, settings: Settings) -> list[s
         *build_warnings(build),
         *machine_warnings(hardware),
         *_thread_warnings(hardware, settings),
+        *(
+            f"Other programs ({gpu.other_processes}) were using the {gpu.model}. Stop them for steady figures."
+            for gpu in hardware.gpus
+            if settings.is_gpu and gpu.other_processes
+        ),
     ]
 
 
@@ -74,7 +83,7 @@ def _library_warnings(build: Build, cpu: Cpu) -> Iterator[str]:
                 f"OpenBLAS chose its {old_kernels[0]} kernels, although this CPU has AVX2: matrix products may run "
                 "at half speed. Put OPENBLAS_CORETYPE=Haswell before the target in the setup, or in the shell."
             )
-        if build.pinned and library.system and library.role in ("blas", "dnn", "openmp"):
+        if build.pinned and library.system and library.role in ("blas", "dnn", "gpu", "openmp"):
             yield (
                 f"{library.file} came from the system and is not pinned, so another machine may differ. "
                 "Check LD_PRELOAD and LD_LIBRARY_PATH in the setup."
@@ -96,5 +105,5 @@ def _thread_warnings(hardware: Hardware, settings: Settings) -> Iterator[str]:
         yield f"OpenMP allowed {settings.threads} of the {asked} threads asked for. Unset OMP_THREAD_LIMIT to get all."
     quota = hardware.limits and hardware.limits.cpus
     available = min(len(settings.cpus), quota or len(settings.cpus))
-    if (threads := settings.threads * len(settings.devices)) > available:
+    if (threads := settings.threads * (1 if settings.is_gpu else len(settings.devices))) > available:
         yield f"{threads} threads share {available:g} CPUs, and wait for each other. Lower --threads."

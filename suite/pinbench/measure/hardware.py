@@ -3,20 +3,21 @@
 import os
 import platform
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
-import pynvml
 
 from pinbench.measure.cgroups import read_limits
+from pinbench.measure.gpus import describe_gpus
 from pinbench.measure.sysfs import CPU_FOLDER, cpu_list, one_per_core, online_cpus, read, socket_of
-from pinbench.results.hardware import Cache, Cpu, Gpu, Hardware, Limits, Load, NumaNode
+from pinbench.results.hardware import Cache, Cpu, Hardware, Load, NumaNode
 
 _KERNEL_FEATURES = re.compile(r"sse4_2|avx.*|fma|f16c|amx_.*|asimd.*|sve.*|bf16")
 _LOAD_SAMPLE_SECONDS = 0.2
 
 
-def observe_hardware(limits: Limits | None = None) -> Hardware:
+def observe_hardware(gpus: Sequence[str] = ()) -> Hardware:
     cpuinfo = _first_cpu()
     nodes = Path("/sys/devices/system/node").glob("node[0-9]*")
     numa = [NumaNode(node=int(node.name[4:]), cpus=cpu_list(read(node / "cpulist"))) for node in nodes]
@@ -24,10 +25,10 @@ def observe_hardware(limits: Limits | None = None) -> Hardware:
         cpu=_cpu(cpuinfo),
         numa=sorted(numa, key=lambda node: node.node),
         memory_bytes=psutil.virtual_memory().total,
-        gpus=_gpus(),
+        gpus=describe_gpus(gpus),
         virtualization=_virtualization(cpuinfo),
         kernel=platform.release(),
-        limits=limits or read_limits(),
+        limits=read_limits(),
         load=Load(
             average=round(os.getloadavg()[0], 2),
             busy_cpus=round(sum(psutil.cpu_percent(_LOAD_SAMPLE_SECONDS, percpu=True)) / 100, 2),
@@ -81,19 +82,3 @@ def _virtualization(cpuinfo: dict[str, str]) -> str | None:
     clocks = read(Path("/sys/devices/system/clocksource/clocksource0/available_clocksource")) or ""
     known = next((name for name in ("kvm", "xen", "hyperv") if name in clocks), None)
     return known or read(Path("/sys/class/dmi/id/sys_vendor")) or "unknown"
-
-
-def _gpus() -> list[Gpu]:
-    try:
-        pynvml.nvmlInit()
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        return [
-            Gpu(
-                model=pynvml.nvmlDeviceGetName(handle),
-                memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(handle).total,
-                driver=pynvml.nvmlSystemGetDriverVersion(),
-            )
-            for handle in handles
-        ]
-    except pynvml.NVMLError:
-        return []

@@ -4,6 +4,7 @@ from pinbench.builds.releases import as_version, names
 from pinbench.builds.targets import ANY_PACKAGE
 from pinbench.measure.connection import Message
 from pinbench.results.build import Library
+from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system.errors import BuildError
 
@@ -17,7 +18,7 @@ def check_identity(built: Built, identity: Message) -> None:
         # __version__ drops a release's .postN or bN.
         matches = wanted is None or (found is not None and found.release == wanted.release)
         # Just any package does not know its commit. check_origin makes sure that it is the one that was built.
-        matches &= commit == recipe.commit or built.resolved.target == ANY_PACKAGE
+        matches &= recipe.commit in (None, commit) or built.resolved.target == ANY_PACKAGE
     else:
         matches = setup.ref is None or names(setup.ref, version, commit)
     if not matches:
@@ -37,11 +38,12 @@ def check_origin(built: Built, libraries: list[Library], shadowed: list[str]) ->
         )
 
 
-def check_variant(built: Built, libraries: list[Library], variables: dict[str, str]) -> None:
-    resolved = built.resolved
-    variant = resolved.target.file.variants.get(resolved.variant or "")
-    if not variant or any(variables.get(switch) == "0" for switch in variant.switches):
+def check_variant(built: Built, libraries: list[Library], settings: Settings) -> None:
+    resolved, variant = built.resolved, built.resolved.declared_variant
+    if not variant or any(settings.variables.get(switch) == "0" for switch in variant.switches):
         return
+    if variant.devices[0] == "gpu" and not settings.is_gpu:
+        return  # some load their GPU's libraries only to use them
     loaded = {library.name for library in libraries if library.package not in ("numpy", "scipy")}
     problems = [f"did not load {library}" for library in variant.loads if library not in loaded]
     problems += [f"loaded {library}" for library in variant.lacks if library in loaded]

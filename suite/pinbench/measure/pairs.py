@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from pinbench.measure.cgroups import free_memory
+from pinbench.measure.gpus import gpu_memory_share
 from pinbench.measure.replicate import Sampler, warm_sampler
 from pinbench.measure.station import Station
 from pinbench.measure.worker import CaseError
@@ -116,7 +117,8 @@ def _blaming(side: int) -> Iterator[None]:
 def _leaves_room(sampler: Sampler) -> bool:
     """A suspended process keeps its memory."""
     used = sampler.worker.ask("memory")["peak_memory_bytes"] or 0
-    return bool(used * _MEMORY_MARGIN < free_memory(used))
+    fits_gpus = all(share * _MEMORY_MARGIN < 1 - share for share in map(gpu_memory_share, sampler.gpus))
+    return fits_gpus and bool(used * _MEMORY_MARGIN < free_memory(used))
 
 
 def _finish(sampler: Sampler) -> Replicate:

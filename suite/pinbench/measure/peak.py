@@ -1,12 +1,13 @@
-"""How much arithmetic a setup's CPUs can do: two vector multiply-adds a cycle on each, in float32."""
+"""How much arithmetic a setup can do in float32: two vector multiply-adds a cycle on a CPU, and one on a GPU's core."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import psutil
 
 from pinbench.measure.sysfs import one_per_core
-from pinbench.results.hardware import Cpu
+from pinbench.results.hardware import Hardware
 from pinbench.results.run import Settings
 
 # Virtual machines hide the boost clock. No CPU sustains more than this.
@@ -21,7 +22,11 @@ class Peak:
     """What no honest rate passes."""
 
     @classmethod
-    def of(cls, cpu: Cpu, settings: Settings) -> Self:
+    def of(cls, hardware: Hardware, settings: Settings) -> Self:
+        if settings.is_gpu:
+            peaks = [2e6 * (gpu.cores or 0) * (gpu.max_mhz or 0) for gpu in hardware.gpus]
+            return cls(sum(peaks), sum(peaks)) if peaks and all(peaks) else cls(None, math.inf)
+        cpu = hardware.cpu
         is_known = cpu.architecture == "x86_64" and "fma" in cpu.features
         per_mhz = 4e6 * (16 if "avx512f" in cpu.features or cpu.architecture != "x86_64" else 8)
         mhz = cpu.max_mhz or getattr(psutil.cpu_freq(), "current", None)

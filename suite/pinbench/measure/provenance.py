@@ -21,7 +21,7 @@ from pinbench.system.processes import log_tail
 from pinbench.workloads.workload import Task
 
 # These libraries cannot be asked, so their version is that of the conda package that installed them.
-_CONDA_PACKAGE_OF = {"libgomp": "libgomp", "libstdc++": "libstdcxx"}
+_CONDA_PACKAGE_OF = {"libgomp": "libgomp", "libstdc++": "libstdcxx", "pocl": "pocl-core", "opencl": "ocl-icd"}
 
 
 class Observation(NamedTuple):
@@ -29,6 +29,7 @@ class Observation(NamedTuple):
     settings: Settings
     ran: bool
     """False if the task failed, so that only the import was seen."""
+    compile_seconds: float | None
 
 
 def observe_build(station: Station, built: Built, task: Task | None) -> Observation:
@@ -38,14 +39,14 @@ def observe_build(station: Station, built: Built, task: Task | None) -> Observat
     mapped = [_library(fields, identity, recipe) for fields in observed["libraries"]]
     libraries = with_printed_facts(mapped, log)
     check_origin(built, libraries, observed["shadowed"])
-    check_variant(built, libraries, station.settings.variables)
+    check_variant(built, libraries, station.settings)
     conda = {f"conda:{pin.name}": pin.version for pin in recipe.lock.conda} if recipe else {}
     compilation = recipe.compilation if recipe else None
     build = Build(
         target=resolved.setup.target,
         variant=resolved.variant,
         version=(recipe and recipe.version) or identity["version"],
-        commit=recipe.commit if recipe else identity["commit"],
+        commit=(recipe and recipe.commit) or identity["commit"],
         dirty=bool(compilation and compilation.diff_sha256),
         repository=scrub(resolved.tree.location) if resolved.tree and resolved.tree.location else None,
         pinned=recipe is not None,
@@ -55,7 +56,8 @@ def observe_build(station: Station, built: Built, task: Task | None) -> Observat
         packages=dict(sorted(observed["packages"].items())) | conda,
         recipe=recipe,
     )
-    return Observation(build, _settings(station.settings, observed), ran)
+    settings = _settings(station.settings, observed, resolved.target.file.tuning)
+    return Observation(build, settings, ran, observed["compile_seconds"])
 
 
 def check_build(station: Station, built: Built) -> Build:
@@ -98,16 +100,18 @@ def _probe(station: Station, built: Built, task: Task | None) -> tuple[Message, 
 
 def _observe(station: Station, built: Built, task: Task | None) -> tuple[Message, Message, str]:
     with station.worker(0, VERBOSE_VARIABLES) as worker:
-        identity = worker.ask("identify", package=built.package)
+        identity = worker.ask("identify", package=built.package, devices=station.settings.devices)
         check_identity(built, identity)
         worker.ask("mark", text=WORKLOAD_MARK)
-        modules = built.modules
+        modules, target, compile_seconds = built.modules, built.resolved.target, None
         if task:
             spec = task.spec
             modules -= {spec.get("package")}  # a build may ship its asv folder too
-            worker.ask("prepare", spec=spec)
+            compile_seconds = worker.ask("prepare", spec=spec)["compile_seconds"]
             worker.ask("time", samples=1, loops=1)
-        return identity, worker.ask("observe", modules=sorted(modules)), worker.end()
+        cores = {target.file.core: target.name} if target.file.core else {}
+        observed = worker.ask("observe", modules=sorted(modules), cores=cores)
+        return identity, observed | {"compile_seconds": compile_seconds}, worker.end()
 
 
 def _library(fields: Message, identity: Message, recipe: Recipe | None) -> Library:
@@ -120,10 +124,10 @@ def _library(fields: Message, identity: Message, recipe: Recipe | None) -> Libra
     return library
 
 
-def _settings(asked: Settings, observed: Message) -> Settings:
+def _settings(asked: Settings, observed: Message, globs: list[str]) -> Settings:
     """An image may set tuning variables of its own. The probe's own variables are left out."""
     started_with = {name: value for name, value in observed["variables"].items() if name not in VERBOSE_VARIABLES}
-    variables = tuning_variables(started_with) | asked.variables
+    variables = tuning_variables(started_with, globs) | asked.variables
     recorded = scrub_variables(dict(sorted(variables.items())))
     threads = min(asked.threads, observed["thread_limit"] or asked.threads)
     return asked.model_copy(update={"threads": threads, "cpus": observed["cpus"], "variables": recorded})

@@ -32,10 +32,11 @@ class RunRecord:
         self._paired = paired_on is not None
         self.side = side
         self._started = earlier.started if earlier else datetime.datetime.now(datetime.UTC).replace(microsecond=0)
-        self._hardware = paired_on or observe_hardware()
-        self.peak = Peak.of(self._hardware.cpu, side.settings)
+        self._hardware = paired_on or observe_hardware(side.gpus)
+        self.peak = Peak.of(self._hardware, side.settings)
         self._observed: tuple[Build, Settings] | None = (earlier.build, earlier.settings) if earlier else None
         self._probed: set[str] = set()
+        self._cold_compiles: dict[str, float] = {}
         # A failure may have been the interruption itself, so it gets another try.
         self._cases = {
             (case.workload, case.fingerprint): case
@@ -62,15 +63,18 @@ class RunRecord:
     def probe(self, station: Station, task: Task) -> None:
         """Observe the build at work, once for each family of workloads."""
         if task.workload.family not in self._probed and not (task.refusal and self._observed):
-            build, settings, ran = observe_build(station, self.side.built, task)
+            build, settings, ran, compile_seconds = observe_build(station, self.side.built, task)
+            if compile_seconds:
+                self._cold_compiles[task.label] = compile_seconds
             self._observed = merge_builds(self._observed[0], build) if self._observed else build, settings
             if ran:
                 self._probed.add(task.workload.family)
 
     def add(self, task: Task, replicate: Replicate) -> None:
-        self._cases[task.workload.name, task.fingerprint] = measured_case(
-            task, [*self.replicates(task), replicate], self.peak, self._paired
-        )
+        case = measured_case(task, [*self.replicates(task), replicate], self.peak, self._paired)
+        # The probe ran first, and filled the framework's caches.
+        longest = max(case.compile_seconds or 0, self._cold_compiles.get(task.label, 0)) or None
+        self._cases[task.workload.name, task.fingerprint] = case.model_copy(update={"compile_seconds": longest})
 
     def profile(self, station: Station) -> None:
         """Once the timing is over."""

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 
 from pinbench.builds.targets import Target
 from pinbench.measure.cgroups import free_memory
+from pinbench.results.run import Settings
 from pinbench.system.units import format_bytes
 from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.workload import Task
 
 
-def placed(tasks: Sequence[Task], target: Target, devices: tuple[str, ...]) -> list[Task]:
-    """On these devices, or with the reason why not."""
-    free = free_memory()
+def placed(tasks: Sequence[Task], target: Target, settings: Settings) -> list[Task]:
+    """Under these settings, or with the reason why not."""
+    free, devices = free_memory(), settings.devices
     return [
-        dataclasses.replace(task, devices=devices, refusal=_refusal(task, target, len(devices), free)) for task in tasks
+        dataclasses.replace(
+            task, devices=devices, modes=settings.modes, refusal=_refusal(task, target, len(devices), free)
+        )
+        for task in tasks
     ]
 
 

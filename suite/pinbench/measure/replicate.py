@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from pinbench.measure.gpus import gpu_state
 from pinbench.measure.station import Station
 from pinbench.measure.worker import CaseError, Worker
+from pinbench.results.hardware import GpuState
 from pinbench.results.run import Replicate
 from pinbench.stats.settling import has_settled
 from pinbench.workloads.workload import Task, WrongOutputError
@@ -23,8 +25,10 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 100
 class Sampler:
     """A prepared worker, and the timings that it has given."""
 
-    def __init__(self, worker: Worker, task: Task) -> None:
+    def __init__(self, worker: Worker, task: Task, gpus: Sequence[str] = ()) -> None:
         self.worker = worker
+        self.gpus = gpus
+        self._gpu_states: list[GpuState] = []
         self._task = task
         self._warmup: list[float] = []
         self.samples: list[float] = []
@@ -37,6 +41,7 @@ class Sampler:
         prepared = worker.ask("prepare", spec=task.spec)
         self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1
+        self._compile_seconds = prepared["compile_seconds"]
 
     def warm_up(self, window_seconds: float) -> None:
         """Until the timings stop falling. The first iteration, which sets things up, never counts."""
@@ -57,6 +62,7 @@ class Sampler:
 
     def take(self, samples: int) -> None:
         reply = self.worker.ask("time", samples=samples, loops=self._loops)
+        self._gpu_states = list(map(gpu_state, self.gpus))
         self.samples += reply["seconds"]
         self.sample_seconds = self.sample_seconds or reply["elapsed"] / samples
         if reply["items"] is not None:
@@ -79,7 +85,7 @@ class Sampler:
     def finish(self) -> Replicate:
         reply = self.worker.ask("outputs")
         try:
-            output_error = self._task.workload.output_error(self._task.params, reply["outputs"])
+            output_error = self._task.output_error(reply["outputs"])
         except WrongOutputError as error:
             raise CaseError(str(error), self.worker.end()) from None
         iterations = len(self.samples) * self._loops
@@ -94,6 +100,8 @@ class Sampler:
             output_error=output_error,
             output=reply["first_output"],
             waiting_share=reply["waiting"],
+            compile_seconds=self._compile_seconds,
+            gpus=self._gpu_states,
             seed=self.worker.seed,
             warnings=self._warnings,
         )
@@ -113,7 +121,7 @@ def warm_sampler(station: Station, task: Task, seed: int, window_seconds: float 
     if task.refusal:
         raise CaseError(task.refusal, status="unsupported")
     with station.worker(seed) as worker:
-        sampler = Sampler(worker, task)
+        sampler = Sampler(worker, task, station.gpus)
         sampler.warm_up(window_seconds)
         yield sampler
 

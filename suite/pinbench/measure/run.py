@@ -8,7 +8,7 @@ from pathlib import Path
 from pinbench.measure.journal import Keeper
 from pinbench.measure.record import RunRecord
 from pinbench.measure.rounds import measure_rounds
-from pinbench.measure.side import PlannedSide, Side, pin_notes
+from pinbench.measure.side import PlannedSide, Side, check_devices, pin_notes
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.run import Failure, Run, Runs, runs_of
 from pinbench.runtimes.builder import Builder
@@ -45,6 +45,7 @@ class RunJob:
         return self._keeper.can_resume
 
     def run(self) -> Run | Runs:
+        check_devices(self._plans, self._builder.runtime)
         sides = {}
         with machine_lock(), self._keeper.saving_on_failure(lambda: self.document):
             for index, plan in enumerate(self._plans):

@@ -1,11 +1,14 @@
 """Choosing a setup's threads, cores and variables."""
 
+import fnmatch
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from pinbench.builds.resolve import Resolved
 from pinbench.builds.setup import Setup
 from pinbench.measure.cgroups import read_limits
+from pinbench.measure.modes import device_name
 from pinbench.measure.sysfs import one_per_core, online_cpus
 from pinbench.results.run import Settings
 from pinbench.system.errors import UsageError
@@ -13,16 +16,23 @@ from pinbench.system.privacy import is_secret
 
 MOST_THREADS = 4096
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_TUNING = re.compile(r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|GOTO|BLIS|MXNET|MALLOC)_\w+|GLIBC_TUNABLES")
+_TUNING = re.compile(
+    r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|GOTO|BLIS|MXNET|MALLOC|CUBLAS|NCCL)_\w+"
+    r"|GLIBC_TUNABLES|CUDA_LAUNCH_BLOCKING|CUDA_MODULE_LOADING"
+)
 _AFFINITY_VARIABLES = frozenset({"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND"})
 
 
-def choose_settings(setup: Setup) -> Settings:
-    device, devices = _device(setup.options.device)
-    shell = tuning_variables(os.environ)
+def choose_settings(resolved: Resolved, modes: Mapping[str, str] | None = None) -> Settings:
+    setup, target, variant = resolved.setup, resolved.target.file, resolved.declared_variant
+    device = device_name(resolved)
+    # The CPU threads of one process serve all its GPUs.
+    devices = device.count(",") + 1 if device.startswith("cpu") else 1
+    thread_variables = [*THREAD_VARIABLES, *target.thread_variables]
+    shell = tuning_variables(os.environ, target.tuning)
     asked = _asked_threads(setup)
     if asked:
-        shell = {name: value for name, value in shell.items() if name not in THREAD_VARIABLES}
+        shell = {name: value for name, value in shell.items() if name not in thread_variables}
     allowed = sorted(os.sched_getaffinity(0))
     threads = asked or _thread_count(shell, "The shell's") or max(1, _usable_cores(allowed) // devices)
     # OpenBLAS waits for ever for a thread that OpenMP will not start.
@@ -31,37 +41,36 @@ def choose_settings(setup: Setup) -> Settings:
         if asked or "OMP_NUM_THREADS" in shell:
             raise UsageError(f"{threads} threads and OMP_THREAD_LIMIT={limit} disagree. Give only one.")
         threads = int(limit)
-    variables = dict.fromkeys(THREAD_VARIABLES, str(threads)) | shell | setup.variables
+    variables = dict.fromkeys(thread_variables, str(threads)) | target.variables | shell
+    if device.startswith("gpu"):
+        variables |= {} if (modes or {}).get("tf32") == "on" else {"NVIDIA_TF32_OVERRIDE": "0"}
+        variables |= variant.gpu_variables if variant else {}
+    variables |= (variant.variables if variant else {}) | setup.variables
     own_affinity = allowed != online_cpus() or not _AFFINITY_VARIABLES.isdisjoint(variables)
     # Cores for the largest pool: MKL_NUM_THREADS=4 is not to be squeezed onto the one core of OpenMP.
-    widest = max(int(count) if count.isdecimal() else 0 for count in (variables[name] for name in THREAD_VARIABLES))
+    widest = max(int(count) if count.isdecimal() else 0 for count in (variables[name] for name in thread_variables))
     return Settings(
         device=device,
         threads=threads,
         cpus=allowed if own_affinity else pick_cpus(devices * max(widest, threads), allowed, one_per_core(allowed)),
         variables=dict(sorted(variables.items())),
+        modes=dict(modes or {}),
     )
 
 
-def tuning_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if _TUNING.fullmatch(name) and not is_secret(name)}
+def tuning_variables(variables: Mapping[str, str], globs: Sequence[str] = ()) -> dict[str, str]:
+    """Those of every target, and those that the globs add."""
+    names = {
+        *filter(_TUNING.fullmatch, variables),
+        *(name for glob in globs for name in fnmatch.filter(variables, glob)),
+    }
+    return {name: value for name, value in variables.items() if name in names and not is_secret(name)}
 
 
 def pick_cpus(threads: int, allowed: list[int], cores: list[int]) -> list[int]:
     """A core for each thread before any core gets two. From the end, because CPU 0 takes the interrupts."""
     siblings = [cpu for cpu in allowed if cpu not in cores]
     return sorted([*siblings, *cores][-threads:])
-
-
-def _device(typed: str | None) -> tuple[str, int]:
-    """Its name, and how many it lists."""
-    device = (typed or "cpu").lower().replace(" ", "")
-    if device.startswith("gpu"):
-        raise UsageError(f"--device {device}: pinbench measures only on CPUs. Leave out --device.")
-    numbers = device.partition(":")[2].split(",")
-    if not re.fullmatch(r"cpu(:[1-9]?[0-9](,[1-9]?[0-9])*)?", device) or len(set(numbers)) < len(numbers):
-        raise UsageError(f"There is no device {typed!r}. Write cpu, or different numbers below 100, such as cpu:0,1.")
-    return device, len(numbers)
 
 
 def _asked_threads(setup: Setup) -> int | None:

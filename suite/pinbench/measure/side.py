@@ -6,9 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pinbench.builds.ranges import resolve_all
 from pinbench.builds.resolve import Resolved
+from pinbench.builds.setup import Setup, swept
 from pinbench.builds.sharing import unshared_pins
 from pinbench.builds.targets import ANY_PACKAGE
+from pinbench.measure.gpu_check import check_gpus
+from pinbench.measure.gpus import chosen_gpus
+from pinbench.measure.modes import choose_modes, with_each_mode
 from pinbench.measure.provenance import check_build
 from pinbench.measure.refusals import placed
 from pinbench.measure.settings import choose_settings
@@ -16,6 +21,7 @@ from pinbench.measure.station import Station, open_station
 from pinbench.measure.worker import CaseError
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Builder, Built
+from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, UsageError
 from pinbench.workloads.cases import check_names, expand
@@ -38,10 +44,14 @@ class Side:
         return list({task.workload.name: task.workload for task in self.tasks}.values())
 
     @property
+    def gpus(self) -> list[str]:
+        return chosen_gpus(self.settings)
+
+    @property
     def identity(self) -> list[object]:
         """JSON that is equal only where measurements may be pooled."""
         environment = self.built.environment
-        software = [str(self.built.resolved.setup), environment.name, environment.info.image_id]
+        software = [str(self.built.resolved.setup), environment.name, environment.info.image_id, self.gpus]
         return [*software, self.settings.model_dump(), self.is_profiled, *(task.fingerprint for task in self.tasks)]
 
     @functools.cached_property
@@ -87,7 +97,8 @@ class PlannedSide:
     def __init__(self, resolved: Resolved, selection: Selection) -> None:
         self.resolved = resolved
         self.selection = selection
-        self.settings = choose_settings(resolved.setup)
+        # A user's own workload chooses its own modes.
+        self.settings = choose_settings(resolved, choose_modes(resolved) if selection.built_in else {})
         self._chosen = parse_assignments(resolved.setup.options.set)
         if resolved.target == ANY_PACKAGE and selection.built_in:
             raise UsageError(
@@ -114,14 +125,30 @@ class PlannedSide:
     def _tasks(self, provided: frozenset[str], list_asv: Lister | None) -> list[Task]:
         workloads = self.selection.workloads(provided, list_asv)
         if list_asv or not self.selection.asv_folders:
-            check_names(workloads, self._chosen)
-        return placed(expand(workloads, self._chosen), self.resolved.target, self.settings.devices)
+            check_names(workloads, self._chosen, self.settings.modes, self.resolved.setup.build_name)
+        return placed(expand(workloads, self._chosen), self.resolved.target, self.settings)
+
+
+def plan_run(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
+    """A side for each build of a range, and for each value of a swept setting."""
+    builds = resolve_all(swept(setups), steps)
+    if selection.built_in:
+        builds = [each for resolved in builds for each in with_each_mode(resolved)]
+    return [PlannedSide(resolved, selection) for resolved in builds]
+
+
+def check_devices(plans: Sequence[PlannedSide], runtime: Runtime) -> None:
+    for plan in plans:
+        check_gpus(plan.resolved, plan.settings, runtime)
 
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:
-    """Setups share every pin that they can. This names the rest."""
-    differing = unshared_pins([side.built.recipe.lock for side in sides if side.built.recipe])
-    if differing:
+    """Setups of one target share every pin that they can. This names the rest."""
+    for target in dict.fromkeys(side.built.resolved.target for side in sides):
+        recipes = [side.built.recipe for side in sides if side.built.resolved.target == target]
+        differing = unshared_pins([recipe.lock for recipe in recipes if recipe])
+        if not differing:
+            continue
         listed = [f"{name} ({', '.join(versions)})" for name, versions in differing.items()]
         more = f" and {len(listed) - 6} more" if len(listed) > 6 else ""
         yield f"The setups differ in their dependencies too, which may explain a change: {', '.join(listed[:6])}{more}."
@@ -131,7 +158,7 @@ def _likely_modules(resolved: Resolved) -> frozenset[str]:
     """Until the build says which modules it has, a whole checkout need not be read as part of a workload."""
     paths = resolved.tree.paths if resolved.tree else []
     packages = (path.partition("/")[0] for path in paths if path.count("/") == 1 and path.endswith("/__init__.py"))
-    return frozenset({resolved.target.name, (resolved.variant or "").replace("-", "_"), *packages})
+    return frozenset({resolved.target.module, (resolved.variant or "").replace("-", "_"), *packages})
 
 
 def _list_asv(side: Side, folder: AsvFolder) -> Sequence[dict[str, Any]]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinbench.measure.connection import Connection, Message
+from pinbench.measure.gpus import chosen_gpus
 from pinbench.measure.worker import Worker
 from pinbench.results.run import Settings
 from pinbench.runtimes.interface import Background, Environment, Launch
@@ -31,6 +32,7 @@ class Station:
     folder: Path
     listener: socket.socket
     supervisor: Connection
+    gpus: Sequence[str]
 
     @contextlib.contextmanager
     def worker(self, seed: int, variables: Mapping[str, str] | None = None) -> Iterator[Worker]:
@@ -72,16 +74,17 @@ def open_station(
 ) -> Iterator[Station]:
     families = {task.workload.family: task.workload for task in tasks}.values()
     mounts = {name: path for task in tasks for name, path in task.mounts().items()}
+    gpus = chosen_gpus(settings)
     with _shared_folder() as folder, _listen(folder) as listener:
         for package in {WORKER, *(library for workload in families for library in workload.libraries())}:
             copy_code(package, folder / package.name)
         copy_code(adapter, folder / "adapter")
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
-        launch = Launch(command, folder, mounts, {"PYTHONDONTWRITEBYTECODE": "1"}, settings.cpus)
+        launch = Launch(command, folder, mounts, {"PYTHONDONTWRITEBYTECODE": "1"}, settings.cpus, gpus=gpus)
         with environment.background(launch, _LOG_NAME) as process:
             supervisor = _await_supervisor(listener, process, folder, environment.name)
             with contextlib.closing(supervisor):
-                yield Station(settings, timeout_seconds, folder, listener, supervisor)
+                yield Station(settings, timeout_seconds, folder, listener, supervisor, gpus)
 
 
 @contextlib.contextmanager

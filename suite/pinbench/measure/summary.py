@@ -12,8 +12,8 @@ from pinbench.system.privacy import scrub
 from pinbench.workloads.workload import Task
 
 _KEPT_LOG_CHARACTERS = 8000
-# AMX does so many times more in 16 bits than AVX-512 does in 32.
-_MATRIX_UNITS_GAIN = 16
+# AMX and tensor cores do up to so many times more in 16 bits than the vector units do in 32.
+_MATRIX_UNITS_GAIN = 32
 
 
 def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paired: bool = False) -> Case:
@@ -24,7 +24,7 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
     memory = [replicate.peak_memory_bytes for replicate in replicates if replicate.peak_memory_bytes]
     least_flops_per_second = (task.workload.fewest_flops(task.params, items or 0) or 0) / seconds
     flops = task.workload.flops(task.params, items or 0)
-    is_float32 = task.params.get("dtype", "float32") == "float32"
+    is_float32 = task.precision == "float32"
     bound = peak.bound * (1 if is_float32 else _MATRIX_UNITS_GAIN)
     return Case(
         workload=task.workload.name,
@@ -39,6 +39,7 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
         peak_share=flops / seconds / peak.stated if flops and peak.stated and is_float32 else None,
         waiting_share=_median(replicate.waiting_share for replicate in replicates),
         scaling_efficiency=_median(_efficiency(replicate, len(task.devices)) for replicate in replicates),
+        compile_seconds=max(filter(None, (replicate.compile_seconds for replicate in replicates)), default=None),
         peak_memory_bytes=statistics.median_high(memory) if memory else None,
         replicates=list(replicates),
         warnings=[
@@ -76,6 +77,8 @@ def with_advice(task: Task, error: CaseError) -> str:
         cause += f" Its last line: {error.log.strip().splitlines()[-1][:300]}"
     if "No module named" in cause:
         return f"{cause}. Add a package with --with."
+    if "no kernel image is available" in cause:
+        return f"{cause}. This build holds no code for the card: use a newer release, or --from source."
     if "FileNotFoundError" in cause:
         return f"{cause}. Give files with --data, and read them from $PINBENCH_DATA."
     return cause

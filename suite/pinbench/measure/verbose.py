@@ -6,9 +6,9 @@ from pinbench.results.build import Library, Role
 
 VERBOSE_VARIABLES = {"OPENBLAS_VERBOSE": "2", "MKLDNN_VERBOSE": "1", "DNNL_VERBOSE": "1", "MKL_VERBOSE": "1"}
 WORKLOAD_MARK = "pinbench: the workload starts here"
-_DNN_VERSION = re.compile(r"_verbose,info,.*?v(\d+\.\d+\.\d+) \((?:commit|Git Hash) ([0-9a-f]{7,40})")
+_DNN_VERSION = re.compile(r"_verbose,(?:v1,)?info,.*?v(\d+\.\d+\.\d+) \((?:commit|Git Hash) ([0-9a-f]{7,40})?")
 _DNN_KERNEL = re.compile(
-    r"^(?:mkldnn|dnnl|onednn)_verbose,(?:primitive,)?exec,(?:cpu,)?(\w+),([\w:+.]+),", re.MULTILINE
+    r"^(?:mkldnn|dnnl|onednn)_verbose,(?:v1,)?(?:primitive,)?exec,(?:cpu,)?(\w+),([\w:+.]+),", re.MULTILINE
 )
 _MKL_KERNEL = re.compile(r"^MKL_VERBOSE .*? architecture (.+?) processors", re.MULTILINE)
 _OPENBLAS_CORE = re.compile(r"^Core: (\w+)", re.MULTILINE)

@@ -25,6 +25,10 @@ def time_cell(case: Case) -> str:
     return format_seconds(case.seconds) + interval
 
 
+def compile_cell(case: Case) -> str:
+    return format_seconds(case.compile_seconds) if case.compile_seconds else ""
+
+
 def speed_up(case: Case | None, other: Case | None) -> str:
     """Of the first against the second, for each item."""
     if not (case and other and case.seconds and other.seconds):

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pinbench.report import terminal
-from pinbench.report.cells import UNSURE, label, notable, speed_up, time_cell
+from pinbench.report.cells import UNSURE, compile_cell, label, notable, speed_up, time_cell
 from pinbench.report.profile_tables import print_profile
+from pinbench.report.ranking import is_contest, print_rankings
 from pinbench.report.sparse_tables import is_sparse, print_sweeps
 from pinbench.results.build import Build
 from pinbench.results.run import Case, Run, Runs, runs_of
-from pinbench.system.units import significant
+from pinbench.system.units import format_seconds, significant
 
 _COLUMN_GAP = 3
 _MOST_IN_OVERVIEW = 12
@@ -18,27 +19,49 @@ _LONG_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
 
 def print_runs(document: Run | Runs) -> None:
     runs = runs_of(document)
-    for run in runs:
-        print_run(run)
-    if len(runs) > 1:
-        _print_overview(runs)
+    if is_contest(runs):
+        _print_contest(runs)
+    else:
+        for run in runs:
+            print_run(run)
+        if len(runs) > 1:
+            _print_overview(runs)
     print_sweeps(runs)
     for failure in document.failures if isinstance(document, Runs) else ():
         terminal.line(f"not measured: {failure.setup}: {failure.error.splitlines()[0]}", "red")
 
 
-def print_run(run: Run) -> None:
+def _print_contest(runs: Sequence[Run]) -> None:
+    for run in runs:
+        _print_heading(run)
+        for case in run.cases:
+            print_profile(case)
+        print_problems(run)
+    print_rankings(runs)
+
+
+def _print_heading(run: Run) -> None:
+    settings = run.settings
     terminal.line()
     terminal.line(build_title(run.build) + ("" if run.setup.count(" ") == 0 else f", as {run.setup}"), "bold")
-    threads = f"{run.settings.threads} thread{'s' * (run.settings.threads != 1)}"
-    threads += f" on each of {run.settings.device}" * (len(run.settings.devices) > 1)
-    terminal.line(f"{run.hardware.cpu.model or 'unknown CPU'}, {threads}, {run.runtime.kind} runtime")
+    threads = f"{settings.threads} thread{'s' * (settings.threads != 1)}"
+    threads += f" on each of {settings.device}" * (len(settings.devices) > 1 and not settings.is_gpu)
+    gpus = [gpu.model for gpu in run.hardware.gpus if settings.is_gpu]
+    modes = [f"{name}={value}" for name, value in settings.modes.items()]
+    cpu = run.hardware.cpu.model or "unknown CPU"
+    terminal.line(", ".join([*gpus, cpu, threads, f"{run.runtime.kind} runtime", *modes]))
     if libraries := ", ".join(dict.fromkeys(_library_names(run.build))):
         terminal.line(libraries)
+
+
+def print_run(run: Run) -> None:
+    _print_heading(run)
     networks = [case for case in run.cases if _is_network(run, case)]
     if networks:
         terminal.line("\nImages per second (95% interval); more is faster")
         _print_grid(networks)
+        if compiles := [case.compile_seconds for case in networks if case.compile_seconds]:
+            terminal.line(f"Compiling took up to {format_seconds(max(compiles))} more, once in each process.")
     if others := [case for case in run.cases if not _is_network(run, case)]:
         terminal.line()
         _print_cases(others)
@@ -72,7 +95,6 @@ def print_problems(run: Run) -> None:
 
 
 def _print_cases(cases: Sequence[Case]) -> None:
-    """With only the columns that some case has."""
     columns = {
         "case": list(map(label, cases)),
         "time of one iteration (95% interval)": list(map(time_cell, cases)),
@@ -81,9 +103,9 @@ def _print_cases(cases: Sequence[Case]) -> None:
         "of peak": [_percent(case.peak_share) for case in cases],
         "waiting for data": [_percent(case.waiting_share) for case in cases],
         "scaling efficiency": [_percent(case.scaling_efficiency) for case in cases],
+        "compiling": list(map(compile_cell, cases)),
     }
-    shown = {header: cells for header, cells in columns.items() if any(cells)}
-    terminal.table(list(shown), zip(*shown.values(), strict=True))
+    terminal.filled_columns(columns)
 
 
 def _percent(share: float | None) -> str:
@@ -149,7 +171,7 @@ def _rate_cell(case: Case) -> str:
 
 def _library_names(build: Build) -> Iterator[str]:
     for library in build.libraries:
-        if library.role in ("blas", "dnn", "openmp") and build.is_used(library):
+        if library.role in ("blas", "dnn", "gpu", "openmp") and build.is_used(library):
             core = f"({library.kernels[0]})" if library.name == "openblas" and library.kernels else None
             yield " ".join(filter(None, (library.name, library.version, core)))
 

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -30,6 +30,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left_columns: i
     for row in rows:
         grid.add_row(*map(_plain, row))
     console().print(grid)
+
+
+def filled_columns(columns: Mapping[str, Sequence[str]], left_columns: int = 1) -> None:
+    """A table of those that hold anything."""
+    shown = {header: cells for header, cells in columns.items() if any(cells)}
+    table(list(shown), zip(*shown.values(), strict=True), left_columns)
 
 
 def _plain(text: str) -> Text:

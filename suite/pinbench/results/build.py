@@ -5,7 +5,7 @@ from typing import Literal
 from pinbench.results.base import Record
 from pinbench.results.recipe import Recipe
 
-Role = Literal["framework", "blas", "dnn", "openmp", "allocator", "runtime"]
+Role = Literal["framework", "blas", "dnn", "gpu", "openmp", "allocator", "runtime"]
 
 
 class Library(Record):

@@ -13,7 +13,7 @@ COLUMNS = (
     *("setup", "target", "variant", "version", "commit", "runtime", "cpu", "device", "threads", "started"),
     *("workload", "fingerprint", "status", "seconds", "seconds_low", "seconds_high"),
     *("replicates", "items", "throughput", "peak_memory_bytes"),
-    *("gflops", "peak_share", "waiting_share", "scaling_efficiency"),
+    *("gflops", "peak_share", "waiting_share", "scaling_efficiency", "compile_seconds"),
 )
 
 
@@ -51,6 +51,6 @@ def _row(run: Run, case: Case) -> dict[str, object]:
         *(run.hardware.cpu.model, run.settings.device, run.settings.threads, run.started),
         *(case.workload, case.fingerprint, case.status, case.seconds, low, high),
         *(len(case.replicates), case.items, case.throughput, case.peak_memory_bytes),
-        *(case.gflops, case.peak_share, case.waiting_share, case.scaling_efficiency),
+        *(case.gflops, case.peak_share, case.waiting_share, case.scaling_efficiency, case.compile_seconds),
     )
     return _with_params(dict(zip(COLUMNS, values, strict=True)), case.params)

@@ -36,6 +36,23 @@ class Gpu(Record):
     model: str
     memory_bytes: int | None
     driver: str | None
+    compute_capability: str | None = None
+    cores: int | None = None
+    max_mhz: int | None = None
+    max_memory_mhz: int | None = None
+    power_limit_watts: float | None = None
+    other_processes: int | None = None
+    """How many programs were using it just before measuring."""
+
+
+class GpuState(Record):
+    """As a process's last timed sample ended."""
+
+    mhz: int | None
+    memory_mhz: int | None
+    celsius: int | None
+    throttling: list[str] | None
+    """Why the clock was held down: power, heat or hardware."""
 
 
 class Limits(Record):
@@ -57,6 +74,7 @@ class Hardware(Record):
     numa: list[NumaNode]
     memory_bytes: int | None
     gpus: list[Gpu]
+    """Those that were measured on, in the order of --device. After a run on the CPU, all of the machine's."""
     virtualization: str | None
     """The hypervisor's name, "unknown" if it gives none, or "none" on bare metal."""
     kernel: str | None

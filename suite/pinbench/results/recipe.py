@@ -9,6 +9,7 @@ from pinbench.system.files import value_hash
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+!-]*$")]
+InnerPath = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][\w.+-]*(/[A-Za-z0-9_][\w.+-]*)*$")]
 
 
 class Pin(Record):
@@ -27,6 +28,8 @@ class CondaPin(Pin):
 class Lock(Record):
     conda: list[CondaPin]
     wheels: list[Pin]
+    links: dict[InnerPath, InnerPath] = {}
+    """Symbolic links, for a file that a framework looks for under another name."""
 
     @property
     def python(self) -> str:
@@ -36,7 +39,7 @@ class Lock(Record):
 
     @property
     def digest(self) -> str:
-        return value_hash(self.model_dump())
+        return value_hash(self.model_dump(exclude_defaults=True))
 
 
 class Patch(Record):

@@ -8,6 +8,7 @@ from pydantic import (
     AwareDatetime,
     Field,
     JsonValue,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -16,7 +17,7 @@ from pydantic import (
 
 from pinbench.results.base import Record
 from pinbench.results.build import Build, RuntimeInfo
-from pinbench.results.hardware import Hardware
+from pinbench.results.hardware import GpuState, Hardware
 
 SCHEMA_VERSION = 1
 Params = dict[str, JsonValue]
@@ -38,6 +39,12 @@ class Settings(Record):
     """The logical CPUs that the process could run on."""
     variables: dict[str, str]
     """The tuning variables, and those of the setup."""
+    modes: dict[str, str] = {}
+    """How the adapter ran built-in work: eager or compiled, the memory layout, autotuning, TF32."""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.startswith("gpu")
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -64,6 +71,9 @@ class Replicate(Record):
     """The largest distance from the reference's output or gradient, as a share of its spread."""
     waiting_share: float | None = None
     """Of the timed iterations, how much went on waiting for the loader."""
+    compile_seconds: NonNegativeFloat | None = None
+    """What its first iterations took beyond their steady time, where the framework compiles in them."""
+    gpus: list[GpuState] = []
     one_device_throughput: PositiveFloat | None = None
     """With several devices, the items per second of a process that ran next, on the first alone."""
     output: list[float | None] | None = None
@@ -162,6 +172,8 @@ class Case(Record):
     """The median of the replicates'."""
     scaling_efficiency: float | None = None
     """The throughput of each of several devices, over that of one alone."""
+    compile_seconds: NonNegativeFloat | None = None
+    """The longest of its processes'. Later ones find what the framework has cached during the run."""
     profile: list[Operator] | None = None
     """With --profile, from a process that was not timed. The dearest operator is first."""
     peak_memory_bytes: NonNegativeInt | None

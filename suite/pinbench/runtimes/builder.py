@@ -55,7 +55,9 @@ class Builder:
         pinner = self._pinner or self._pin_together()
         if isinstance(resolved.origin, Release) and not resolved.origin.wheel:
             recipe, name = _recipe(resolved, None, pinner), resolved.target.name
-            return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, name, frozenset({name}))
+            return Built(
+                resolved, self.runtime.install(Stack.of(recipe)), recipe, name, frozenset({resolved.target.module})
+            )
         wheel = self._wheel(pinner, resolved)
         recipe = _recipe(resolved, wheel, pinner)
         package = None if wheel.facts.version == NO_VERSION else wheel.facts.name

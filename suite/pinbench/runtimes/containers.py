@@ -10,8 +10,9 @@ from typing import Any
 
 import docker
 import docker.errors
+import psutil
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import DeviceRequest, LogConfig, Mount
 
 from pinbench.results.build import RuntimeInfo
 from pinbench.runtimes.engine import ENGINE_FAULTS, engine_errors
@@ -23,6 +24,27 @@ from pinbench.system.errors import UsageError
 WORK_FOLDER = "/work"
 _NOBODY = "65534:65534"
 _ANY_PYTHON = ("sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "python")
+
+
+def check_passthrough(client: docker.DockerClient, image: str, gpus: Sequence[str]) -> None:
+    """By starting a container with them, since the engine does not say beforehand."""
+    with engine_errors(f"create a container of {image}"):
+        container = client.containers.create(
+            image, entrypoint=["true"], device_requests=_device_requests(gpus), network_mode="none"
+        )
+    try:
+        container.start()
+    except docker.errors.APIError as error:
+        raise UsageError(
+            f"Docker cannot pass a GPU through: {error.explanation}. It needs the NVIDIA Container Toolkit. "
+            "Install that and restart the engine, or use --runtime local."
+        ) from None
+    finally:
+        container.remove(force=True)
+
+
+def _device_requests(gpus: Sequence[str]) -> list[DeviceRequest]:
+    return [DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
 
 
 @dataclass(frozen=True)
@@ -94,9 +116,12 @@ class DockerEnvironment:
                     name=name,
                     user=f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY,
                     working_dir=WORK_FOLDER,
-                    environment={"HOME": WORK_FOLDER} | (variables or {}) | launch.variables,
+                    environment={"HOME": WORK_FOLDER} | (variables or {}) | launch.all_variables,
                     mounts=[Mount(WORK_FOLDER, str(launch.folder), type="bind"), *mounts],
                     cpuset_cpus=",".join(map(str, launch.cpus)),
+                    device_requests=_device_requests(launch.gpus),
+                    # Loaders and NCCL pass tensors through it. Only what is used takes memory.
+                    shm_size=psutil.virtual_memory().total // 2,
                     network_mode="none",
                     cap_drop=["ALL"],
                     security_opt=["no-new-privileges"],

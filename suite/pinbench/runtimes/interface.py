@@ -21,8 +21,14 @@ class Launch:
     cpus: Sequence[int]
     writable: Collection[str] = ()
     """The mounts that it may also write to."""
+    gpus: Sequence[str] = ()
+    """The UUIDs of the cards that it gets, which it sees as 0, 1 and so on."""
     is_build: bool = False
     """Then the local runtime too cuts off the network, and sees that the layers stay as they were."""
+
+    @property
+    def all_variables(self) -> dict[str, str]:
+        return self.variables | ({"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus else {})
 
 
 class Background(Protocol):

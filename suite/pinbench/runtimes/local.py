@@ -48,7 +48,7 @@ class LocalEnvironment:
     def background(self, launch: Launch, log_name: str) -> Iterator[_Process]:
         for name, path in launch.mounts.items():
             (launch.folder / name).symlink_to(path)
-        variables = {"HOME": str(launch.folder)} | self.variables | launch.variables
+        variables = {"HOME": str(launch.folder)} | self.variables | launch.all_variables
         installed = self._installed_files() if launch.is_build else None
         with (launch.folder / log_name).open("wb") as log, _on_cpus(launch):
             popen = processes.start(
@@ -77,7 +77,7 @@ class LocalEnvironment:
             # With the user's own home, a shell's start-up files would put another Python first.
             with tempfile.TemporaryDirectory(prefix="pinbench-") as home, _on_cpus(launch):
                 terminal = {"HOME": home, "TERM": os.environ.get("TERM", "dumb")}
-                return processes.run_attached(launch.command, terminal | self.variables | launch.variables)
+                return processes.run_attached(launch.command, terminal | self.variables | launch.all_variables)
         except OSError as error:
             raise UsageError(f"Cannot run {launch.command[0]!r} in this build: {error.strerror}.") from None
 

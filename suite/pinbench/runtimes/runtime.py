@@ -3,12 +3,13 @@
 import functools
 import os
 import platform
+from collections.abc import Sequence
 
 import docker
 
 from pinbench.builds.layers import Stack
 from pinbench.builds.resolve import Resolved
-from pinbench.runtimes.containers import DockerEnvironment
+from pinbench.runtimes.containers import DockerEnvironment, check_passthrough
 from pinbench.runtimes.engine import connect
 from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, ImageBuilder
 from pinbench.runtimes.interface import Environment
@@ -59,6 +60,12 @@ class Runtime:
             check_platform()
         else:
             self.own_software(resolved)
+
+    def check_passthrough(self, resolved: Resolved, gpus: Sequence[str]) -> None:
+        if image := resolved.setup.options.image:
+            check_passthrough(connect(), image, gpus)
+        elif resolved.origin and self.client:
+            check_passthrough(self.client, self._images.base_id, gpus)
 
     @functools.cached_property
     def registry(self) -> Registry | None:

@@ -24,7 +24,7 @@ _LONGEST_AXIS = 2**31 - 1
 TOLERANCES = {
     "output": {"float32": 5e-4, "float16": 0.05, "bfloat16": 0.3},
     "gradient": {"float32": 0.02, "float16": 0.2, "bfloat16": 0.4},
-    "image": {"float32": 0.05},
+    "image": {"float32": 0.05, "float16": 0.05},
 }
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads.workload import Grid, Task, Workload
@@ -10,12 +10,14 @@ from pinbench.workloads.workload import Grid, Task, Workload
 MOST_CASES = 10_000
 
 
-def check_names(workloads: Sequence[Workload], chosen: Grid) -> None:
-    known = [name for workload in workloads for name in workload.param_names]
+def check_names(workloads: Sequence[Workload], chosen: Grid, settings: Iterable[str], setup: str) -> None:
+    known = [*(name for workload in workloads for name in workload.param_names), *settings]
     for name in chosen:
         if name not in known:
             advice = nearest(name, known) if known else "They have none."
-            raise UsageError(f"The chosen workloads have no parameter {name!r}. {advice}")
+            raise UsageError(
+                f"The chosen workloads have no parameter {name!r}, and {setup} has no such setting. {advice}"
+            )
 
 
 def expand(workloads: Sequence[Workload], chosen: Grid) -> list[Task]:

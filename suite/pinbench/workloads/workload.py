@@ -3,7 +3,7 @@
 import abc
 import functools
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -107,12 +107,22 @@ class Task:
     workload: Workload
     params: Params
     devices: tuple[str, ...] = ("cpu",)
+    modes: dict[str, str] = field(default_factory=dict)
     refusal: str | None = None
     """Why it is not even tried."""
 
     @property
     def spec(self) -> Spec:
-        return self.workload.spec(self.params) | {"devices": self.devices}
+        return self.workload.spec(self.params) | {"devices": self.devices, "modes": self.modes}
+
+    @property
+    def precision(self) -> JsonValue:
+        """TF32 multiplies with the ten bits of float16."""
+        dtype = self.params.get("dtype", "float32")
+        return "float16" if dtype == "float32" and self.modes.get("tf32") == "on" else dtype
+
+    def output_error(self, outputs: Any) -> float | None:
+        return self.workload.output_error(self.params | {"dtype": self.precision}, outputs)
 
     def mounts(self) -> dict[str, Path]:
         return {} if self.refusal else self.workload.mounts(self.params)

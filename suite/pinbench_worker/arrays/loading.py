@@ -3,6 +3,7 @@
 import abc
 import math
 import os
+import random
 import time
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
@@ -29,11 +30,29 @@ def labelled_files(spec: Dict[str, Any]) -> List[Tuple[int, str]]:
     return [(label, os.path.join(spec["images"], "{}.jpg".format(label))) for label in labels]
 
 
+def augmented(file: str, spec: Dict[str, Any]) -> Array:
+    """With Pillow, for a framework that leaves decoding to its user. The bytes are in CHW order."""
+    from PIL import Image
+
+    with Image.open(file) as image:
+        left, top = (random.randrange(size - spec["crop"] + 1) for size in image.size)
+        cropped = image.crop((left, top, left + spec["crop"], top + spec["crop"]))
+    return np.array(cropped.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if random.getrandbits(1) else cropped).transpose(
+        2, 0, 1
+    )
+
+
+def training_spec(spec: Dict[str, Any]) -> Dict[str, Any]:
+    """Of the step that a loader feeds."""
+    return dict(spec["training"], devices=spec["devices"], modes=spec["modes"])
+
+
 class Epochs(Work):
     def __init__(self, loader: Loader, spec: Dict[str, Any], steps: Optional[Steps]) -> None:
         self._loader, self._spec, self._steps = loader, spec, steps
         self.items: int = 0
         self.step = self._epoch
+        self.compile_seconds = steps.compile_seconds if steps else None
 
     def before_timing(self) -> None:
         self._labels: List[Array] = []

@@ -3,12 +3,16 @@
 import abc
 from typing import Dict
 
+from pinbench_worker.arrays.compiling import compile_seconds
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.work import Work
 
 
 class Network(abc.ABC):
     """A graph in a framework, with its weights in place."""
+
+    compiling_iterations = 0
+    """How many of its first iterations compile."""
 
     @abc.abstractmethod
     def feed(self, inputs: Dict[str, Array]) -> None: ...
@@ -18,6 +22,10 @@ class Network(abc.ABC):
 
     @abc.abstractmethod
     def backward(self) -> None: ...
+
+    def both(self) -> None:
+        self.forward()
+        self.backward()
 
     @abc.abstractmethod
     def wait(self) -> int:
@@ -43,6 +51,11 @@ class Passes(Work):
         # A backward pass may use up what the forward pass left, so each has its own.
         self.loops = 1 if phase == "backward" else None
         network.feed(reference.inputs(reference.samples))
+        self.compile_seconds = compile_seconds(self.iterate, network.compiling_iterations)
+
+    def iterate(self) -> None:
+        self.before_sample()
+        self.step()
 
     def before_timing(self) -> None:
         self._network.spoil()
@@ -73,5 +86,5 @@ class Passes(Work):
         self.items += self._network.wait()
 
     def _both(self) -> None:
-        self._network.forward()
-        self._backward()
+        self._network.both()
+        self.items += self._network.wait()

@@ -7,6 +7,8 @@ from typing import Any, Callable, Dict, Tuple
 
 import numpy as np
 
+from pinbench_worker.work import Unsupported
+
 Array = Any
 
 
@@ -27,6 +29,17 @@ def output_error(found: Array, expected: Array, samples: Array, are_probabilitie
             found, expected = np.log(found), np.log(expected)
     spread = expected.std(dtype="f8")
     return max(distance(found[samples == each], expected[each], spread) for each in np.unique(samples))
+
+
+def is_on_gpu(spec: Dict[str, Any]) -> bool:
+    """Its cards are then numbered from 0, in the order of its `devices`."""
+    return bool(spec["devices"][0].startswith("gpu"))
+
+
+def check_plain(spec: Dict[str, Any], framework: str) -> None:
+    """For an adapter that has only float32, on one device."""
+    if spec["dtype"] != "float32" or len(spec["devices"]) > 1:
+        raise Unsupported("{} runs here only in float32, and on one device".format(framework))
 
 
 class Reference:

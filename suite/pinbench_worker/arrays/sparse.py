@@ -75,7 +75,7 @@ class Products(Work):
             self.items += height
 
     def _expected(self, rows: Rows) -> Array:
-        numbers = _row_numbers(rows)
+        numbers = row_numbers(rows)
         if self._transposed:
             return np.bincount(rows.columns, rows.values * self._probed[numbers], rows.width)
         return np.bincount(numbers, rows.values * self._probed[rows.columns], len(rows.starts) - 1)
@@ -88,12 +88,12 @@ def _batches(spec: Dict[str, Any]) -> List[Rows]:
     return [Rows(values[at[0] : at[-1]], columns[at[0] : at[-1]], at - at[0], spec["columns"]) for at in edges]
 
 
-def _row_numbers(rows: Rows) -> Array:
+def row_numbers(rows: Rows) -> Array:
     return np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts))
 
 
 def _filled(rows: Rows) -> Array:
     # Not np.zeros, whose untouched pages would all be one page of zeros, always in the cache.
     array = np.full((len(rows.starts) - 1, rows.width), 0, "f4")
-    array[_row_numbers(rows), rows.columns] = rows.values
+    array[row_numbers(rows), rows.columns] = rows.values
     return array

@@ -1,19 +1,26 @@
 """Training steps, counted and checked."""
 
 import abc
-from typing import Any, Callable, Dict
+import contextlib
+from typing import Any, Callable, Dict, Tuple
 
 import numpy as np
 
+from pinbench_worker.arrays.compiling import compile_seconds, timed
 from pinbench_worker.arrays.reference import Array, Reference
-from pinbench_worker.work import Failure, Work
+from pinbench_worker.work import Failure, Unsupported, Work
 
 # So low that the two samples are never learnt: a saturated softmax would fill the gradients with denormal numbers.
 _LEARNING_RATE = 1e-5
+# Keeps small gradients above zero in float16. A scale that adapts would skip steps, which would then be counted.
+LOSS_SCALE = 128
 
 
 class Trainer(abc.ABC):
     """A graph in a framework, with plain SGD on the batch's mean cross-entropy."""
+
+    compiling_iterations = 0
+    """How many of its first steps on a batch compile."""
 
     @abc.abstractmethod
     def batch(self, inputs: Dict[str, Array], labels: Array) -> Any:
@@ -31,7 +38,11 @@ class Trainer(abc.ABC):
         """As they are now, by name."""
 
     @abc.abstractmethod
-    def last_bias(self) -> Array: ...
+    def last_bias(self) -> Array:
+        """A copy."""
+
+    def close(self) -> None:  # noqa: B027
+        """Before another is made."""
 
 
 MakeTrainer = Callable[[Dict[str, Any], Reference, float], Trainer]
@@ -40,7 +51,10 @@ MakeTrainer = Callable[[Dict[str, Any], Reference, float], Trainer]
 
 class Steps(Work):
     def __init__(self, make_trainer: MakeTrainer, spec: Dict[str, Any]) -> None:
-        self._errors = _check_a_step(make_trainer, dict(spec, batch=spec["checked_batch"]))
+        devices = len(spec["devices"])
+        if 0 < (spec["epoch_size"] or 0) % (spec["batch"] * devices) < devices:
+            raise Unsupported("The last batch needs a sample for each device. Choose another epoch_size")
+        self._errors, checked_seconds = _check_a_step(make_trainer, dict(spec, batch=spec["checked_batch"]))
         reference = Reference(spec)
         self.trainer, samples = make_trainer(spec, reference, _LEARNING_RATE), reference.samples
         count, left = divmod(spec["epoch_size"] or len(samples), len(samples))
@@ -48,6 +62,10 @@ class Steps(Work):
         self._epoch += [_batch(self.trainer, reference, samples[:left])] if left else []
         self.items: int = 0
         self.step = self._train
+        own_seconds = compile_seconds(lambda: self.trainer.step(self._epoch[0]), self.trainer.compiling_iterations)
+        if own_seconds is not None:
+            # The checked step ran first, and filled the framework's caches.
+            self.compile_seconds = max(own_seconds, checked_seconds - timed(lambda: self.trainer.step(self._epoch[0])))
 
     def before_timing(self) -> None:
         self._bias_before = self.trainer.last_bias()
@@ -69,13 +87,12 @@ def _batch(trainer: Trainer, reference: Reference, samples: Array) -> Any:
     return trainer.batch(reference.inputs(samples), reference.target(samples))
 
 
-def _check_a_step(make_trainer: MakeTrainer, spec: Dict[str, Any]) -> Dict[str, float]:
-    """At a rate of 1 the weights fall by their gradient, so this checks the update and the devices' sum too."""
+def _check_a_step(make_trainer: MakeTrainer, spec: Dict[str, Any]) -> Tuple[Dict[str, float], float]:
+    """Its errors and its time. At a rate of 1 the weights fall by their gradient, summed over the devices."""
     reference = Reference(spec)
-    trainer = make_trainer(spec, reference, 1)
-    trainer.step(_batch(trainer, reference, reference.samples))
-    output_error, after = reference.output_error(trainer.output(), reference.samples), trainer.weights()
-    return {
-        "output": output_error,
-        "gradient": reference.gradient_error(lambda name: reference.tensor(name) - after(name)),
-    }
+    with contextlib.closing(make_trainer(spec, reference, 1)) as trainer:
+        batch = _batch(trainer, reference, reference.samples)
+        seconds = timed(lambda: trainer.step(batch))
+        output_error, after = reference.output_error(trainer.output(), reference.samples), trainer.weights()
+        gradient_error = reference.gradient_error(lambda name: reference.tensor(name) - after(name))
+    return {"output": output_error, "gradient": gradient_error}, seconds

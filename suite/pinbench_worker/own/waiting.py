@@ -33,10 +33,25 @@ def _waits() -> Iterator[Callable[[Any], Any]]:
         yield lambda _: modules["torch"].cuda.synchronize()
     if "cupy" in modules and modules["cupy"].is_available():
         yield lambda _: modules["cupy"].cuda.Device().synchronize()
+    if "tinygrad" in modules:
+        yield _realise
+    if "tensorflow" in modules and hasattr(modules["tensorflow"].test, "experimental"):
+        tensorflow = modules["tensorflow"]
+        if tensorflow.config.get_visible_devices("GPU") and tensorflow.executing_eagerly():
+            yield lambda _: tensorflow.test.experimental.sync_devices()
     if "jax" in modules:
         with contextlib.suppress(AttributeError):  # a result that is dropped could not be waited for
             modules["jax"].config.update("jax_cpu_enable_async_dispatch", False)
         yield modules["jax"].block_until_ready
+
+
+def _realise(result: Any) -> None:
+    """tinygrad computes nothing until it is asked to."""
+    tinygrad = sys.modules["tinygrad"]
+    for part in result if isinstance(result, (list, tuple)) else [result]:
+        if isinstance(part, tinygrad.Tensor):
+            part.realize()
+    tinygrad.Device[tinygrad.Device.DEFAULT].synchronize()
 
 
 @contextlib.contextmanager
