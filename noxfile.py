@@ -88,6 +88,28 @@ def matrix(session: nox.Session) -> None:
 
 
 @nox.session
+def conformance(session: nox.Session) -> None:
+    """Check every target's CPU builds, or those of --targets=DIR. With no arguments, write the support table."""
+    install(session, "test")
+    arguments = session.posargs or ["--support-table"]
+    session.run(tool("pytest"), "tests/conformance", "-m", "matrix", "--verbose", *arguments)
+
+
+@nox.session
+def gpu(session: nox.Session) -> None:
+    """Check every GPU variant on this machine's cards, or the frameworks of --interpreter=PATH."""
+    install(session, "test")
+    session.run(tool("pytest"), "tests/conformance", "-m", "gpu", "--verbose", *session.posargs)
+
+
+@nox.session
+def handicap(session: nox.Session) -> None:
+    """Measure whether the adapters are as fast as torchvision's and Gluon's own models."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.benchmarks.handicap", *session.posargs)
+
+
+@nox.session
 def overhead(session: nox.Session) -> None:
     """Measure whether the harness or Docker distorts a figure."""
     install(session)

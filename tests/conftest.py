@@ -6,10 +6,22 @@ import pytest
 
 from pinbench.runtimes.engine import connect
 from pinbench.system.errors import EngineError
+from tests.conformance.support_table import SupportTable
 from tests.support.mini_mxnet import make_repository
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--targets", type=os.path.abspath, help="Check the conformance of this folder's targets alone.")
+    parser.addoption("--interpreter", type=os.path.abspath, help="Run the GPU tests on this Python's frameworks.")
+    parser.addoption("--support-table", action="store_true", help="Write the table in docs/frameworks.md.")
+
+
+def pytest_configure(config):
+    if config.getoption("support_table") and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(SupportTable())
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,9 +1,14 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from pinbench.builds.targets import find_target
-from tests.support.cli import ONE_PROCESS, document
+from tests.support.cli import ONE_PROCESS, document, pinbench
 
-RELEASES = find_target("mxnet").releases
+MXNET = find_target("mxnet")
+RELEASES = [release for release in MXNET.releases if MXNET.file.variants[release.variant].devices == ["cpu"]]
 # This wheel's matrix products are wrong on several threads.
 OPTIONS = {"mxnet:openblas@1.2.1": "--threads 1"}
 
@@ -21,10 +26,20 @@ def test_release_computes_resnet_50(release, runtime):
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("variant", find_target("scipy").file.variants)
-def test_scipy_multiplies_on_each_blas(variant, runtime):
-    case = ("-w", "sparse/csr-dense", "--set", "size=small", "--set", "storage=dense")
-    run = document("run", f"scipy:{variant}", *case, "--runtime", runtime, *ONE_PROCESS)
+def test_a_cuda_image_builds_without_a_gpu(engine):
+    libraries = "ls /opt/pinbench/dependencies/lib"
+    listed = pinbench("exec", "mxnet:cudnn --device cpu", "--runtime", "docker", "--", *libraries.split()).stdout
+    assert {"libcudart.so.11.0", "libcudnn.so.8", "libnccl.so.2"} <= set(listed.split())
 
-    assert run["cases"][0]["replicates"][0]["output_error"] < 1e-4
-    assert {"netlib": "blas"}.get(variant, variant) in [library["name"] for library in run["build"]["libraries"]]
+
+@pytest.mark.matrix
+def test_eight_frameworks_are_ranked_on_the_same_work():
+    targets = ("mxnet", "pytorch", "tensorflow", "chainer", "cntk", "caffe", "theano", "tinygrad")
+    case = ("-w", "inference/resnet-50", "--set", "batch=1")
+    printed = pinbench("run", *targets, *case, "--runtime", "local", *ONE_PROCESS, "-o", "r.json").stdout
+
+    cases = [run["cases"][0] for run in json.loads(Path("r.json").read_bytes())["runs"]]
+    assert len({case["fingerprint"] for case in cases}) == printed.count("against the first") == 1
+    assert max(case["replicates"][0]["output_error"] for case in cases) < 1e-4
+    by_speed = [target for _, target in sorted(zip((case["seconds"] for case in cases), targets, strict=True))]
+    assert re.findall(r"^\d +(\w+):", printed, re.MULTILINE) == by_speed

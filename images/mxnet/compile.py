@@ -21,6 +21,9 @@ MKLDNN = SOURCE / "3rdparty" / "mkldnn"
 # Where MXNet's own scripts put MKLML and MKL-DNN, so that they find nothing left to do.
 INTEL = MKLDNN / "install"
 CMAKE_BUILD = SOURCE / "build"
+CUDA = Path(sys.prefix, "targets", "x86_64-linux")
+# MXNet would ask the machine's card. The last is also kept as PTX, which later cards can compile.
+CUDA_GENERATIONS = ("70", "80", "90")
 
 
 def main(order: Dict[str, Any]) -> None:
@@ -46,6 +49,12 @@ def with_cmake(flags: Flags) -> Path:
         options["CMAKE_DISABLE_FIND_PACKAGE_BLAS"] = "ON"
         options["BLAS_LIBRARIES"] = str(Path(sys.prefix, "lib", "libmkl_rt.so"))
         options["MKL_INCLUDE_DIR"] = str(Path(sys.prefix, "include"))
+    if flags["USE_CUDA"] == "ON":
+        options["CMAKE_CUDA_COMPILER"] = str(Path(sys.prefix, "bin", "nvcc"))
+        options["CUDAToolkit_ROOT"] = str(cuda_home())
+        options["CUDNN_ROOT"] = sys.prefix
+        options["CMAKE_SHARED_LINKER_FLAGS"] = "-L{}".format(CUDA / "lib" / "stubs")
+        options["MXNET_CUDA_ARCH"] = " ".join(map(".".join, CUDA_GENERATIONS)) + "+PTX"
     cmake(SOURCE, CMAKE_BUILD, "mxnet", {**options, **flags})
     return CMAKE_BUILD / "libmxnet.so"
 
@@ -60,11 +69,28 @@ def with_make(flags: Flags, wheels: List[str]) -> Path:
             options.append("--assume-old=mkldnn")  # this target starts with a download
     if flags["USE_BLAS"] == "mkl":
         paths = redirect_to_mkl_rt()
+    if flags["USE_CUDA"] == "1":
+        paths["USE_CUDA_PATH"] = str(cuda_home())
+        code = ["-gencode arch=compute_{0},code=sm_{0}".format(each) for each in CUDA_GENERATIONS]
+        code.append("-gencode arch=compute_{0},code=compute_{0}".format(CUDA_GENERATIONS[-1]))
+        flags = {"CUDA_ARCH": " ".join(code), **flags}
     leave_out_tvm_bridge()
     # The prepare_*.sh scripts read the environment, and the Makefile obeys only its command line.
     os.environ.update(paths)
     run("make", *options, "lib/libmxnet.so", *map("=".join, {**flags, **paths}.items()))
     return SOURCE / "lib" / "libmxnet.so"
+
+
+def cuda_home() -> Path:
+    """conda's CUDA, in the layout of NVIDIA's installer. Stubs stand in for the driver's libraries."""
+    home = SOURCE / "build" / "cuda"
+    (home / "bin").mkdir(parents=True)
+    for name, folder in (("include", "include"), ("lib", "lib"), ("lib64", "lib/stubs")):
+        (home / name).symlink_to(CUDA / folder)
+    # nvcc finds its parts from where it is, so a link will not do.
+    (home / "bin" / "nvcc").write_text('#!/bin/sh\nexec {} "$@"\n'.format(shlex.quote(sys.prefix + "/bin/nvcc")))
+    (home / "bin" / "nvcc").chmod(0o755)
+    return home
 
 
 def unpack_mklml(wheel: str) -> Flags:

@@ -6,16 +6,18 @@ import time
 
 from pinbench.measure.refusals import placed
 from pinbench.measure.replicate import Sampler
+from pinbench.measure.side import PlannedSide
 from pinbench.measure.worker import CaseError
 from pinbench.workloads.cases import expand
 from pinbench.workloads.catalog import SUITES, built_in
+from pinbench.workloads.selection import select
 from tests.support.stations import resolved_from, station
 
 
-def largest_cases(workload):
+def largest_cases(workload, size):
     """One for each storage, which is another code path. Of equals, the last, whose phase holds the others."""
     groups = {}
-    for task in expand([workload], {}):
+    for task in expand([workload], {"size": [size]}):
         groups.setdefault(task.params.get("storage"), []).insert(0, task)
     return [max(tasks, key=lambda task: workload.memory_bytes(task.params)) for tasks in groups.values()]
 
@@ -40,10 +42,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=[name for name in SUITES if name != "quick"])
     parser.add_argument("--setup", default="mxnet")
+    parser.add_argument("--size", default="full")
     options = parser.parse_args()
-    tasks = [task for name in options.workloads for workload in built_in(name) for task in largest_cases(workload)]
+    tasks = [
+        task
+        for name in options.workloads
+        for workload in built_in(name)
+        for task in largest_cases(workload, options.size)
+    ]
     failures = 0
-    for task in placed(tasks, resolved_from(options.setup).target, ("cpu",)):
+    plan = PlannedSide(resolved_from(options.setup), select([]))
+    for task in placed(tasks, plan.resolved.target, plan.settings):
         started = time.monotonic()
         said = outcome(options.setup, task)
         print(f"{task.label}: {said} ({time.monotonic() - started:.0f} s)", flush=True)

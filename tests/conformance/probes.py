@@ -18,7 +18,7 @@ def inference_layers():
     x = net.add(x, net.batch_norm(net.conv(x, 16, (1, 3), pad=(0, 1), bias=False), 2e-5))
     x = net.concat(net.pool(x, "max", 3, 2, 1), net.pool(x, "average", 3, 2, 1))
     x = net.relu(net.pool(net.pool(x, "average", 3, 1, 1), "max", 3, 2))
-    net.softmax(net.dense(net.dropout(net.global_average(x), 0.5), 10))
+    net.softmax(net.dense(net.dropout(net.relu(net.dense(net.global_average(x), 12)), 0.5), 10))
     return net
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import shlex
+import subprocess
 
 from pinbench.measure.provenance import check_build
 from pinbench.measure.refusals import placed
@@ -12,6 +14,22 @@ from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
 from pinbench.workloads.selection import select
 from tests.support.stations import resolved_from
+
+
+def setups_of(target, device, outside=None, interpreter=None):
+    """The newest release of each variant in each major version. With an interpreter, what that one has."""
+    options = shlex.join(["--device", device, *(["--targets", outside] if outside else [])])
+    if interpreter:
+        script = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({target.module!r}))"
+        is_there = target.variant_for(device) and not subprocess.call([interpreter, "-c", script])
+        return [f"{target.name} {options} --interpreter {shlex.quote(interpreter)}"] if is_there else []
+    newest = {
+        (release.variant, release.version.partition(".")[0]): f"{target.name}:{release.variant}@{release.version}"
+        for release in target.releases
+        if device in target.file.variants[release.variant].devices[: 1 if device == "cpu" else None]
+        and (target.name != "mxnet" or not release.version.startswith("0."))
+    }
+    return [f"{name} {options}" for name in newest.values()]
 
 
 @contextlib.contextmanager
@@ -51,3 +69,14 @@ def _outcome(station, worker, task):
         return sampler.finish()
     except CaseError as error:
         return error
+
+
+def conforms(station, tasks):
+    """Whether each ran. One that is not unsupported must be right, and count its items."""
+    found = outcomes(station, tasks)
+    failures = [f"{task.label}: {each}" for task, each in zip(tasks, found, strict=True) if status(each) == "failed"]
+    assert not failures, "\n".join(failures)
+    for task, each in zip(tasks, found, strict=True):
+        devices = 1 if "epoch_size" in task.params else len(task.devices)
+        assert status(each) != "ok" or each.items == task.workload.expected_items(task.params) * devices, task.label
+    return [status(each) == "ok" for each in found]

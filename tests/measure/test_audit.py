@@ -37,7 +37,7 @@ def replicate(seconds, samples=None):
 def warnings_for(hardware, replicates):
     return " ".join(
         measured_case(
-            RESNET, replicates, Peak.of(hardware.cpu, Settings(device="cpu", threads=2, cpus=[0, 1], variables={}))
+            RESNET, replicates, Peak.of(hardware, Settings(device="cpu", threads=2, cpus=[0, 1], variables={}))
         ).warnings
     )
 

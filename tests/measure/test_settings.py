@@ -2,15 +2,14 @@ import os
 
 import pytest
 
-from pinbench.builds.options import SetupOptions
-from pinbench.builds.setup import parse_setup
 from pinbench.measure.cgroups import read_limits
 from pinbench.measure.settings import choose_settings, pick_cpus
 from pinbench.measure.sysfs import cpu_list
+from tests.support.stations import resolved_from
 
 
 def settings(text):
-    return choose_settings(parse_setup(text, SetupOptions()))
+    return choose_settings(resolved_from(text))
 
 
 def test_only_tuning_variables_leave_the_shell(monkeypatch):

@@ -74,7 +74,8 @@ class LearnerTrainer(Trainer):
         self._labels = C.input_variable(self._logits.shape)
         clip = {"gradient_clipping_threshold_per_sample": spec["clip"] or np.inf}
         learner = C.sgd(list(self._lowered.trained.values()), C.learning_parameter_schedule(learning_rate), **clip)
-        loss = C.reduce_mean(C.cross_entropy_with_softmax(self._logits, self._labels, -1))
+        # cross_entropy_with_softmax gives a wrong gradient over one of several axes.
+        loss = C.reduce_mean(C.reduce_log_sum_exp(self._logits, -1) - C.reduce_sum(self._logits * self._labels, -1))
         self._trainer = C.Trainer(self._logits, (loss, None), [learner])
         profile.timed[:] = [self._trainer]
         self._bias_name = spec["layers"][-2]["name"] + "_bias"

@@ -22,7 +22,7 @@ def operators(work: Work, iterations: int) -> Dict[str, Tuple[float, float]]:
         work.before_sample()
         for name, picoseconds in (_events_of_1 if IS_1 else _events)(work):
             node, _, operator = name.partition("#")[0].rpartition(":")
-            if node and not node.endswith(":"):  # NODE:OPERATOR, and not Class::Method
+            if node and not node.endswith(":") and operator.isidentifier():  # NODE:OPERATOR, not Class::Method
                 times[operator].append(picoseconds / 1e12)
     return {name: (len(seconds), sum(seconds)) for name, seconds in times.items()}
 

@@ -170,8 +170,10 @@ def _rate_cell(case: Case) -> str:
 
 
 def _library_names(build: Build) -> Iterator[str]:
+    versioned = {library.name for library in build.libraries if library.version and build.is_used(library)}
     for library in build.libraries:
-        if library.role in ("blas", "dnn", "gpu", "openmp") and build.is_used(library):
+        is_a_part = library.name in versioned and not (library.version or library.name == "openblas")
+        if library.role in ("blas", "dnn", "gpu", "openmp") and build.is_used(library) and not is_a_part:
             core = f"({library.kernels[0]})" if library.name == "openblas" and library.kernels else None
             yield " ".join(filter(None, (library.name, library.version, core)))
 

@@ -1,0 +1,63 @@
+"""What every target must do. `nox -s conformance`."""
+
+import pytest
+
+from pinbench.measure.modes import offered_modes
+from pinbench.workloads.catalog import built_in
+from pinbench.workloads.graphs.workloads import GraphWorkload
+from tests.conformance.probes import PROBES
+from tests.conformance.probing import conforms, opened
+from tests.support.stations import resolved_from
+
+ALL = [task for tasks in PROBES.values() for task in tasks]
+NETWORKS = ("inference", "training")
+REQUIRED = {
+    **dict.fromkeys(("mxnet:mkldnn", "pytorch", "tensorflow:onednn@2"), tuple(PROBES)),
+    **dict.fromkeys(("tensorflow", "chainer", "cntk", "caffe", "theano", "tinygrad"), NETWORKS),
+    "mxnet": ("inference",),
+    "scipy": ("sparse",),
+}
+
+
+@pytest.mark.matrix
+def test_a_build_is_right_wherever_it_runs(cpu_setup, runtime, record_property):
+    with opened(cpu_setup, runtime, ALL) as (station, build, tasks):
+        ran = iter(conforms(station, tasks))
+        support = {suite: [next(ran) for _ in probes] for suite, probes in PROBES.items()}
+        if all(support["inference"]) and can_profile(cpu_setup):
+            with station.worker(0) as worker:
+                operators = worker.ask("profile", spec=tasks[0].spec, iterations=2)["operators"]
+            assert sum(seconds for _, seconds in operators.values()) > 0
+
+    assert any(map(any, support.values()))
+    for suite in next((suites for name, suites in REQUIRED.items() if cpu_setup.startswith(name)), ()):
+        assert all(support[suite]), suite
+    assert [library.name for library in build.libraries if library.system] == ["libc"]
+    cells = {suite: "yes" if all(each) else "part" if any(each) else "no" for suite, each in support.items()}
+    record_property("support", (cpu_setup.split()[0], runtime, cells))
+
+
+def can_profile(setup):
+    return (resolved_from(setup).target.adapter / "profile.py").exists() and not setup.startswith("mxnet:mklml")
+
+
+@pytest.mark.matrix
+def test_other_modes_and_two_devices_are_right_too(cpu_setup):
+    modes = offered_modes(resolved_from(cpu_setup))
+    others = [f"--set {name}={value}" for name, values in modes.items() for value in values[1:]]
+    for options in (*others, "--device cpu:0,1"):
+        with opened(f"{cpu_setup} {options}", "local", [PROBES[suite][0] for suite in NETWORKS]) as (station, _, tasks):
+            ran = conforms(station, tasks)
+        assert ran[1] or not cpu_setup.startswith(("mxnet:mkldnn", "pytorch", "tensorflow:onednn@2")), options
+
+
+@pytest.mark.parametrize("suite", ["inference", "convnets", "layers", "training", "sequence"])
+def test_the_probes_have_each_kind_of_layer_that_their_suite_has(suite):
+    def kinds(workloads):
+        layers = (layer for each in workloads if isinstance(each, GraphWorkload) for layer in each.graph.layers)
+        return {
+            (layer.op, len(layer.shape), *(layer.attributes.get(name) for name in ("cell", "mode", "transposed")))
+            for layer in layers
+        }
+
+    assert kinds(built_in(f"{suite}/*")) <= kinds(task.workload for task in PROBES[suite])
