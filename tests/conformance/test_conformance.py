@@ -12,8 +12,8 @@ from tests.support.stations import resolved_from
 ALL = [task for tasks in PROBES.values() for task in tasks]
 NETWORKS = ("inference", "training")
 REQUIRED = {
-    **dict.fromkeys(("mxnet:mkldnn", "pytorch", "tensorflow:onednn@2"), tuple(PROBES)),
-    **dict.fromkeys(("tensorflow", "chainer", "cntk", "caffe", "theano", "tinygrad"), NETWORKS),
+    **dict.fromkeys(("mxnet:mkldnn", "pytorch:mkl", "tensorflow:onednn@2"), tuple(PROBES)),
+    **dict.fromkeys(("pytorch", "tensorflow", "chainer", "cntk", "caffe", "theano", "tinygrad"), NETWORKS),
     "mxnet": ("inference",),
     "scipy": ("sparse",),
 }

@@ -70,7 +70,7 @@ def _lstm(layer: Layer, x: Any, input_weight: Any, hidden_weight: Any, bias: Any
     size = layer["shape"][1]
     recurring = C.transpose(hidden_weight, (1, 0))
 
-    @C.Function  # type: ignore[untyped-decorator]
+    @C.Function
     def step(state, memory, given):  # type: ignore[no-untyped-def]
         gates = given + C.times(state, recurring)
         write, keep, candidate, read = (C.slice(gates, 0, part * size, (part + 1) * size) for part in range(4))

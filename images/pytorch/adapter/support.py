@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from typing import Any, Callable, Dict, Iterator
+from typing import Any, Dict, Iterator
 
 import torch
 
@@ -30,7 +30,7 @@ def to_numpy(tensor: Any) -> Array:
     return tensor.detach().float().cpu().contiguous().numpy()
 
 
-def compiled(module: Any, spec: Dict[str, Any]) -> Callable[..., Any]:
+def compiled(module: Any, spec: Dict[str, Any]) -> Any:
     """By torch.compile, and before that by TorchScript. For inference both fold the weights in."""
     is_inference = spec["phase"] == "inference"
     if hasattr(torch, "compile"):

@@ -47,4 +47,4 @@ def _events_of_1(work: Work) -> Iterator[Tuple[str, int]]:
     profiler.start()
     work.step()
     for event in trace_events_pb2.Trace.FromString(profiler.stop()).trace_events:
-        yield event.name, event.duration_ps
+        yield event.args["long name"], event.duration_ps

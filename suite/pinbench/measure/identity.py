@@ -44,7 +44,8 @@ def check_variant(built: Built, libraries: list[Library], settings: Settings) ->
         return
     if variant.devices[0] == "gpu" and not settings.is_gpu:
         return  # some load their GPU's libraries only to use them
-    loaded = {library.name for library in libraries if library.package not in ("numpy", "scipy")}
+    bystanders = {"numpy", "scipy"} - {resolved.target.module}
+    loaded = {library.name for library in libraries if library.package not in bystanders}
     problems = [f"did not load {library}" for library in variant.loads if library not in loaded]
     problems += [f"loaded {library}" for library in variant.lacks if library in loaded]
     if problems:

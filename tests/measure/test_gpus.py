@@ -1,0 +1,115 @@
+"""Choosing, refusing and recording cards. tests/conformance has the tests that need real ones."""
+
+import dataclasses
+from pathlib import Path
+
+import pynvml
+import pytest
+
+import pinbench as api
+from pinbench.measure import gpus
+from pinbench.measure.side import PlannedSide
+from pinbench.runtimes.interface import Launch
+from pinbench.workloads.selection import select
+from pinbench.workloads.workload import WrongOutputError
+from tests.support.fake_driver import install_cards
+from tests.support.stations import SMALL_NETWORK, environment_of, resolved_from, task
+
+AMPERE, HOPPER = (8, 6), (9, 0)
+SEES_ITS_CARDS = """import os
+
+
+def bench_cards():
+    assert (os.environ["CUDA_VISIBLE_DEVICES"], os.environ["NVIDIA_TF32_OVERRIDE"]) == ("GPU-11aa", "0")
+    return int
+"""
+
+
+def plan(setup):
+    return PlannedSide(resolved_from(setup), select([]))
+
+
+@pytest.mark.parametrize(("vendor", "cause"), [("0x8086", "has no NVIDIA GPU"), ("0x10de", "no working driver")])
+def test_a_missing_card_is_told_from_a_missing_driver(monkeypatch, tmp_path, empty_cache, vendor, cause):
+    def no_library():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+
+    (device := tmp_path / "pci" / "0000:01:00.0").mkdir(parents=True)
+    (device / "vendor").write_text(vendor)
+    (device / "class").write_text("0x030200")
+    monkeypatch.setattr(gpus, "PCI_DEVICES", device.parent)
+    monkeypatch.setattr(pynvml, "nvmlInit", no_library)
+    for measure in (lambda: api.run("pytorch:cudnn"), lambda: api.compare("mxnet", "mxnet --device gpu")):
+        with pytest.raises(ValueError, match=cause):
+            measure()
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("device", "cause"),
+    [("gpu:1", "holds no code for the Card 1, whose compute capability is 9.0"), ("gpu:0,2", "There is no gpu:2")],
+)
+def test_a_card_that_cannot_serve_is_refused_before_any_download(monkeypatch, empty_cache, device, cause):
+    install_cards(monkeypatch, AMPERE, HOPPER)
+    with pytest.raises(ValueError, match=cause):
+        api.run(device=device, runtime="local")
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"), [("2,0", ["GPU-00aa", "GPU-22aa"]), ("GPU-11, 2", ["GPU-22aa", "GPU-11aa"])]
+)
+def test_cards_are_counted_among_those_that_a_scheduler_allows(monkeypatch, visible, expected):
+    install_cards(monkeypatch, AMPERE, AMPERE, AMPERE)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert gpus.chosen_gpus(plan("pytorch --device gpu:1,0").settings) == expected
+
+
+def test_a_gpu_variant_and_its_device_imply_each_other():
+    assert plan("pytorch --device gpu").resolved.variant == "cudnn"
+    assert (plan("pytorch:cudnn").settings.device, plan("tinygrad").settings.device) == ("gpu", "cpu")
+
+
+def test_tf32_is_off_unless_it_is_asked_for():
+    default, asked = plan("pytorch:cudnn").settings, plan("pytorch:cudnn --set tf32=true").settings
+    assert (default.modes["tf32"], default.variables["NVIDIA_TF32_OVERRIDE"]) == ("off", "0")
+    assert (asked.modes["tf32"], asked.variables.get("NVIDIA_TF32_OVERRIDE")) == ("on", None)
+    assert dataclasses.replace(task(SMALL_NETWORK), modes=asked.modes).output_error({"output": 0.003}) == 0.003
+    with pytest.raises(WrongOutputError):
+        dataclasses.replace(task(SMALL_NETWORK), modes=default.modes).output_error({"output": 0.003})
+
+
+def test_a_result_records_its_card(monkeypatch):
+    install_cards(monkeypatch, AMPERE, HOPPER, throttling=pynvml.nvmlClocksEventReasonSwPowerCap)
+    Path("cards.py").write_text(SEES_ITS_CARDS)
+    run = api.run("pypi:six@1.16.0", device="gpu:1", workload="cards.py", runtime="local", budget="1ms")
+
+    (gpu,), (case,) = run.hardware.gpus, run.cases
+    assert (gpu.model, gpu.driver, gpu.other_processes, gpu.power_limit_watts) == ("Card 1", "550.54", 1, None)
+    assert (case.status, case.replicates[0].gpus[0].mhz, run.peak_gflops) == ("ok", 1200, 15_000)
+    assert any("throttled (power)" in warning for warning in case.warnings)
+    assert any("were using the Card 1" in warning for warning in run.warnings)
+
+
+def test_a_cpu_build_never_stands_in_for_a_gpu(monkeypatch):
+    install_cards(monkeypatch, AMPERE)
+    environment = environment_of("mxnet", "local")
+    monkeypatch.setenv("PYTHONUSERBASE", environment.variables["PYTHONUSERBASE"])
+    with pytest.raises(Exception, match=r"(?s)does not import.*(GPU|CUDA)"):
+        api.run(interpreter=environment.python[0], device="gpu", workload="operators/relu", set="size=small")
+
+
+def test_the_device_request_reaches_the_engine(engine, tmp_path):
+    environment, launch = environment_of("mxnet", "docker"), Launch(["true"], tmp_path, {}, {}, [0], gpus=["GPU-11aa"])
+    with environment._container(launch, launch.command) as container:
+        (request,) = container.attrs["HostConfig"]["DeviceRequests"]
+    assert (request["DeviceIDs"], request["Capabilities"]) == (["GPU-11aa"], [["gpu"]])
+
+
+def test_an_engine_that_cannot_pass_the_card_through_is_named_before_any_download(engine, monkeypatch, empty_cache):
+    install_cards(monkeypatch, AMPERE)
+    before = set(engine.containers.list(all=True))
+    with pytest.raises(ValueError, match="needs the NVIDIA Container Toolkit"):
+        api.run("mxnet:cudnn", runtime="docker")
+    assert not empty_cache.exists()
+    assert set(engine.containers.list(all=True)) <= before
