@@ -46,8 +46,6 @@ class FunctionNetwork(Network):
 
     def backward(self) -> None:
         self._gradients = self._model.backward(self._state, self._incoming, set(self._wanted.values()), as_numpy=False)
-        if len(self._wanted) == 1:
-            self._gradients = dict.fromkeys(self._wanted.values(), self._gradients)
 
     def wait(self) -> int:
         return int(self._outputs[self._model.output].shape[0])
