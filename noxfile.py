@@ -138,6 +138,13 @@ def shootout(session: nox.Session) -> None:
 
 
 @nox.session
+def attribution(session: nox.Session) -> None:
+    """Measure how often explain --test names the one variable of five that matters."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.benchmarks.attribution", *session.posargs)
+
+
+@nox.session
 def full_size(session: nox.Session) -> None:
     """One checked iteration of every built-in workload, at its full size."""
     install(session)

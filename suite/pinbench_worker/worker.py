@@ -18,6 +18,8 @@ from pinbench_worker.channel import Message, orders, reply
 from pinbench_worker.preemption import Preemption
 from pinbench_worker.work import Failure, Unsupported, Work
 
+_PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
+
 
 class Worker:
     """Each public method is an order."""
@@ -71,15 +73,17 @@ class Worker:
         work = self._work
         return dict(self.memory(), outputs=work.outputs(), first_output=work.first_output, waiting=work.waiting_share())
 
-    def profile(self, spec: Dict[str, Any], iterations: int) -> Message:
-        """Prepare the work, and give each operator's calls and seconds over so many warm iterations."""
+    def profile(self, spec: Dict[str, Any]) -> Message:
+        """Prepare the work, and give each operator's calls and seconds in one warm iteration."""
         if importlib.util.find_spec("adapter.profile") is None:
             raise Unsupported("this target has no profiler")
         profiler = importlib.import_module("adapter.profile")
         getattr(profiler, "before_preparing", lambda: None)()
         self.prepare(spec)
         self.time(1, 1)
-        return {"operators": profiler.operators(self._work, iterations)}
+        iterations = min(_MOST_PROFILED, max(1, int(_PROFILED_SECONDS / self.time(1, 1)["elapsed"])))
+        totals = profiler.operators(self._work, iterations)
+        return {"operators": {name: [each / iterations for each in figures] for name, figures in totals.items()}}
 
     def observe(self, modules: List[str], cores: Dict[str, str]) -> Message:
         from pinbench_worker.provenance import observe

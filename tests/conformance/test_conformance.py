@@ -26,7 +26,7 @@ def test_a_build_is_right_wherever_it_runs(cpu_setup, runtime, record_property):
         support = {suite: [next(ran) for _ in probes] for suite, probes in PROBES.items()}
         if all(support["inference"]) and can_profile(cpu_setup):
             with station.worker(0) as worker:
-                operators = worker.ask("profile", spec=tasks[0].spec, iterations=2)["operators"]
+                operators = worker.ask("profile", spec=tasks[0].spec)["operators"]
             assert sum(seconds for _, seconds in operators.values()) > 0
 
     assert any(map(any, support.values()))

@@ -9,6 +9,16 @@ import click
 
 from pinbench.builds.options import SETUP_OPTIONS, TARGETS, SetupOptions
 
+
+class _Peak(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(0.001, 1e12)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = float(super().convert(value, param, ctx))
+        return number if number > 0 else self.fail(f"{value} is no number.", param, ctx)
+
+
 _SETUPS = click.Argument(["setups"], nargs=-1, metavar="[SETUP]...")
 _COMMIT = click.Option(["--commit"], metavar="REF", help="A release or a commit; the same as SETUP@REF.")
 _STEPS = click.Option(["--steps"], type=int, metavar="N", help="Take N builds, evenly spread, from @OLD..NEW.")
@@ -23,6 +33,16 @@ _THRESHOLD = click.Option(
 _PROFILE = click.Option(["--profile"], is_flag=True, help="Add each operator's count and time, from an untimed pass.")
 _DRY_RUN = click.Option(["--dry-run"], is_flag=True, help="Show the builds and cases, and do nothing.")
 _JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print JSON, alone, on standard output.")
+_OUTPUT = click.Option(
+    ["-o", "--output"], type=Path, metavar="FILE", help="Where the result goes.  [default: under results/]"
+)
+_DATA = click.Option(["--data"], metavar="PATH", help="LIBSVM files for -w sparse, or yours at $PINBENCH_DATA.")
+_BUDGET = click.Option(["--budget"], metavar="TIME", help="Measuring time for the whole command, such as 10m.")
+_TIMEOUT = click.Option(["--timeout"], metavar="TIME", help="The limit for one silent worker.  [default: 5m]")
+_YES = click.Option(["--yes"], is_flag=True, help="Build and run what a result holds of others' code, without asking.")
+_PEAK = click.Option(
+    ["--peak-gflops"], type=_Peak(), metavar="N", help="The hardware's peak in float32, to check rates against."
+)
 _MEASURING = (
     click.Option(
         ["-w", "--workload", "workloads"],
@@ -33,15 +53,7 @@ _MEASURING = (
     click.Option(["--command"], metavar="COMMAND", help="Time this shell command, whole."),
     click.Option(["--metric"], metavar="REGEX", help="Take the command's figure from its output instead."),
     click.Option(["--metric-unit"], metavar="s|ms|us|ns|/s", help="That figure's unit, if the output has none."),
-    click.Option(["--data"], metavar="PATH", help="LIBSVM files for -w sparse, or yours at $PINBENCH_DATA."),
-    click.Option(["--budget"], metavar="TIME", help="Measuring time for the whole command, such as 10m."),
-    click.Option(["--timeout"], metavar="TIME", help="The limit for one silent worker.  [default: 5m]"),
-    click.Option(
-        ["-o", "--output"],
-        type=Path,
-        metavar="FILE",
-        help="Where the result goes.  [default: under results/]",
-    ),
+    *(_DATA, _BUDGET, _TIMEOUT, _OUTPUT),
     _JSON,
     _DRY_RUN,
 )
@@ -71,7 +83,7 @@ def _command(name: str, summary: str, example: str, params: Sequence[click.Param
             arguments["runtime"] = importlib.import_module("pinbench.runtimes.runtime").Runtime(*choice)
         if _MEASURING[0] in params:
             choice = [arguments.pop(name) for name in ("workloads", "command", "metric", "metric_unit", "data")]
-            choice.append(arguments.pop("profile", False))
+            choice += [arguments.pop("profile", False), arguments.get("test", False)]
             arguments["selection"] = importlib.import_module("pinbench.workloads.selection").select(*choice)
         return int(importlib.import_module(f"pinbench.cli.{name}").main(**arguments))
 
@@ -112,6 +124,47 @@ _command(
     ],
 )
 _command(
+    "explain",
+    "Say what differs between two setups or two result files, and which operators gained or lost the time.",
+    "pinbench explain mine.json theirs.json --test",
+    [
+        *(click.Argument(["a"]), click.Argument(["b"])),
+        click.Option(["--test"], is_flag=True, help="Measure how much of the gap each difference explains."),
+        *(_THRESHOLD, _YES, *_MEASURING, *SETUP_OPTIONS, *_RUNTIME),
+    ],
+)
+_command(
+    "reproduce",
+    "Rebuild a RESULT from the pins inside it, measure it again, and say whether software and figures agree.",
+    "pinbench reproduce theirs.json",
+    [
+        click.Argument(["result"]),
+        click.Option(["--threshold"], multiple=True, metavar="N%", help="How far figures may differ.  [default: 10%]"),
+        click.Option(["--repo"], metavar="PATH_OR_URL", help="Where its source is, if not where it says."),
+        *(TARGETS, _YES, _DATA, _BUDGET, _TIMEOUT, _OUTPUT, _JSON, _DRY_RUN, *_RUNTIME),
+    ],
+)
+_command(
+    "import",
+    "Turn a log, a table or an asv result into a run. FILE may be - for a paste.",
+    "pinbench import score.log --commit 48749a5 --cpu 'Xeon 8124M' --threads 36",
+    [
+        click.Argument(["file"]),
+        click.Option(["--setup"], metavar="SETUP", help="What was measured: 'KMP_BLOCKTIME=1 mxnet:mkldnn@1.2.0'."),
+        click.Option(["--commit"], metavar="REF", help="Its release or commit."),
+        click.Option(["--cpu"], metavar="MODEL", help="The CPU that it ran on."),
+        click.Option(["--gpu"], metavar="MODEL", help="The GPU that it ran on."),
+        click.Option(["--threads"], metavar="N", help="How many threads it had."),
+        _PEAK,
+        click.Option(["-w", "--workload"], metavar="NAME", help="The name of the work, for a log that has none."),
+        click.Option(["--set", "params"], multiple=True, metavar="NAME=VALUE", help="A param of every case."),
+        click.Option(["--labels"], metavar="A,B", help="Names for columns or tables that have none."),
+        click.Option(["--only"], metavar="SERIES", help="Take one of several columns, tables, libraries or devices."),
+        click.Option(["--unit"], type=click.Choice(["/s", "ms", "s"]), help="Of a table's cells.  [default: /s]"),
+        *(_OUTPUT, _JSON),
+    ],
+)
+_command(
     "build",
     "Only build each SETUP, and print its image's tag or its folder.",
     "pinbench build mxnet@1.5.0 mxnet@1.6.0",
@@ -129,9 +182,13 @@ _command(
 )
 _command(
     "validate",
-    "Check result files against their schema.",
+    "Check result files against their schema, and audit their figures.",
     "pinbench validate results/*.json",
-    [click.Argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE...")],
+    [
+        click.Argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE..."),
+        _PEAK,
+        click.Option(["--strict"], is_flag=True, help="Give status 1 if the audit finds anything."),
+    ],
 )
 _command(
     "prune",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pinbench.measure.stored_audit import audit
 from pinbench.report import terminal
 from pinbench.results import store
 from pinbench.system import progress
@@ -11,11 +12,11 @@ from pinbench.system.errors import InvalidDocumentError, UsageError
 _INVALID = 1
 
 
-def main(*, files: Sequence[Path]) -> int:
-    return max(_validate(path) for path in files)
+def main(*, files: Sequence[Path], peak_gflops: float | None, strict: bool) -> int:
+    return max(_validate(path, peak_gflops, strict) for path in files)
 
 
-def _validate(path: Path) -> int:
+def _validate(path: Path, peak_gflops: float | None, strict: bool) -> int:
     try:
         document = store.load(path)
     except InvalidDocumentError as error:
@@ -25,4 +26,7 @@ def _validate(path: Path) -> int:
         progress.say(f"error: {error}")
         return error.exit_status
     terminal.line(f"{path} is a valid {document.kind} document.")
-    return 0
+    findings = audit(document, peak_gflops)
+    for finding in findings:
+        terminal.line(f"  audit: {finding}", "yellow")
+    return _INVALID if strict and findings else 0

@@ -11,8 +11,9 @@ from typing import Any
 
 from pinbench.builds.sharing import unshared_pins
 from pinbench.investigate.finding import Finding
-from pinbench.investigate.history import History
+from pinbench.investigate.history import History, Point
 from pinbench.investigate.hunt import Hunt
+from pinbench.investigate.suspects import build_differences
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.workshop import Workshop
 from pinbench.measure.audit import run_warnings
@@ -21,12 +22,15 @@ from pinbench.measure.journal import Keeper
 from pinbench.measure.side import check_devices
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.bisection import Bisection, Culprit, SearchedCase
+from pinbench.results.comparison import operator_changes
 from pinbench.results.recipe import Recipe
+from pinbench.results.run import Operator
 from pinbench.runtimes.runtime import Runtime
 from pinbench.stats.search import why_undecided
 from pinbench.system import progress
 from pinbench.system.machine_lock import machine_lock
 from pinbench.system.privacy import scrub, scrub_variables
+from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.selection import Selection
 
 DEFAULT_BUDGET_SECONDS = 2 * 3600
@@ -54,6 +58,7 @@ class BisectJob:
             thresholds.check(task.workload.name for task in self.ends[0].known_tasks)
         self._started = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._hunts: list[Hunt] = []
+        self._profiles: dict[tuple[str, Point], list[Operator]] = {}
 
     @property
     def document(self) -> Bisection | None:
@@ -72,6 +77,7 @@ class BisectJob:
                 hunt.compare_ends()
             for hunt in self._hunts:
                 hunt.search()
+            self._profile_culprits()
             document = self._document(complete=True)
             # After a budget that ended, the same command goes on.
             self._keeper.finish(document, resumable=self._workshop.is_out_of_time)
@@ -106,6 +112,11 @@ class BisectJob:
             )
             for task in tasks
         ]
+
+    def _profile_culprits(self) -> None:
+        for hunt in self._hunts:
+            for point in {point for finding in hunt.findings for point in (finding.before, finding.candidates[-1])}:
+                self._profiles[hunt.task.label, point] = self._workshop.profile(hunt.task, point)
 
     def _document(self, complete: bool) -> Bisection:
         workshop, side = self._workshop, self._workshop.side(self._history.old)
@@ -166,7 +177,9 @@ class BisectJob:
         low, high = sorted(math.exp(sign * bound) for bound in finding.step.interval)
         setups = [self._history.setup(point).recorded() for point in ends[::sign]]
         words = [*setups, *self._selection.words, *self._thresholds.words, *self._runtime.words]
-        recipes = [build.recipe for point in ends if (build := self._workshop.visits[point.ref].build)]
+        builds = [build for point in ends if (build := self._workshop.visits[point.ref].build)]
+        before, after = (self._profiles.get((hunt.task.label, point), []) for point in ends[::sign])
+        is_built_in = isinstance(hunt.task.workload, BuiltIn)
         return Culprit(
             workload=hunt.task.workload.name,
             params=hunt.task.params,
@@ -177,7 +190,9 @@ class BisectJob:
             interval=(low, high),
             probability=finding.step.probability,
             command=shlex.join(["pinbench", "compare", *map(scrub, words)]),
-            notes=[*map(scrub, finding.notes), *_coincidences(*filter(None, recipes))],
+            notes=[*map(scrub, finding.notes), *_coincidences(*(build.recipe for build in builds if build.recipe))],
+            differences=build_differences(builds[::sign][0], builds[::sign][1], is_built_in),
+            operators=operator_changes(hunt.task.workload.name, hunt.task.params, before, after),
         )
 
 

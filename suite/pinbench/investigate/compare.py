@@ -79,7 +79,7 @@ class CompareJob:
         if not plans[0].selection.asv_folders:
             thresholds.check(task.workload.name for plan in plans for task in plan.known_tasks)
         self._plans = plans
-        self._builder = Builder(runtime, [plan.resolved for plan in plans])
+        self.builder = Builder(runtime, [plan.resolved for plan in plans])
         self._limits = limits
         self._thresholds = thresholds
         self._keeper = Keeper(output)
@@ -93,13 +93,18 @@ class CompareJob:
         return self._document(complete=False) if any(record.has_cases for record in self._records) else None
 
     @property
+    def sides(self) -> list[Side]:
+        """Once it has run."""
+        return [record.side for record in self._records]
+
+    @property
     def can_resume(self) -> bool:
         return self._keeper.can_resume
 
     def run(self) -> Comparison:
-        check_devices(self._plans, self._builder.runtime)
+        check_devices(self._plans, self.builder.runtime)
         with machine_lock(), self._keeper.saving_on_failure(lambda: self.document), contextlib.ExitStack() as stack:
-            sides = [plan.build(self._builder, self._limits.timeout_seconds) for plan in self._plans]
+            sides = [plan.build(self.builder, self._limits.timeout_seconds) for plan in self._plans]
             for side in sides:
                 side.prepare_files()
             self._start(sides)

@@ -10,16 +10,20 @@ from pinbench.results.run import Case, Run
 
 # Of the largest value. Another order of summation moves float32 by far less.
 _OUTPUT_TOLERANCE = 1e-3
+Facts = dict[str, JsonValue]
 Output = Sequence[float | None]
 
 
 def differences(a: Run, b: Run) -> list[Difference]:
-    one, other = _circumstances(a), _circumstances(b)
-    fields = dict.fromkeys([*one, *other])
+    return differing(_circumstances(a), _circumstances(b), only_stated=bool(a.imported or b.imported))
+
+
+def differing(one: Facts, other: Facts, only_stated: bool = False) -> list[Difference]:
+    """With `only_stated`, what a side lacks is unknown, and not absent."""
     return [
         Difference(field=name, a=one.get(name), b=other.get(name))
-        for name in fields
-        if one.get(name) != other.get(name)
+        for name in one | other
+        if one.get(name) != other.get(name) and not (only_stated and not (one.get(name) and other.get(name)))
     ]
 
 

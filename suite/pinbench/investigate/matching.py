@@ -41,7 +41,9 @@ def unmatched_notes(a: Sequence[Key], b: Sequence[Key], matches: Sequence[tuple[
             yield f"Only {name} has {', '.join(labels[:3])}{more}, so there is nothing to compare that with."
 
 
-def work_difference(a: Definition, b: Definition, a_sources: Sources, b_sources: Sources) -> str:
+def work_difference(
+    a: Definition, b: Definition, a_sources: Sources, b_sources: Sources, names: Sequence[str] = ()
+) -> str:
     """For two definitions that are known to differ."""
     found = []
     if isinstance(a, GraphDefinition) and isinstance(b, GraphDefinition):
@@ -57,6 +59,10 @@ def work_difference(a: Definition, b: Definition, a_sources: Sources, b_sources:
         found += [name for name in ("entry", "data", "metric", "metric_unit") if getattr(a, name) != getattr(b, name)]
     elif isinstance(a, DescribedDefinition) and isinstance(b, DescribedDefinition):
         found = [name for name in ("description", "data") if getattr(a, name) != getattr(b, name)]
+    elif "imported" in (a.kind, b.kind):
+        found = ["an imported log names its work, and does not show it to be the same"]
+    if len(set(names)) > 1:
+        found.insert(0, " against ".join(name.partition("/")[2].upper() for name in names))
     return f"The two sides did different work: {'; '.join(found[:6]) or 'its fingerprint changed'}."
 
 

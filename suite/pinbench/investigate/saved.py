@@ -1,6 +1,7 @@
 """Comparing two saved results."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, u
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.verdicts import failed_case, unjudged_case, unpaired_case
 from pinbench.results import store
+from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import ComparedCase, Comparison
-from pinbench.results.run import Case, Run, Runs
+from pinbench.results.run import Case, Run, Runs, runs_of
 from pinbench.system.errors import UsageError
 
+_PART = re.compile(r"::([1-9]\d{0,5}|[abAB])$")
 UNPAIRED = (
     "These results are unpaired: they were measured at different times, and whatever the machine did in between "
     "counts as a change. Comparing the two setups measures them in pairs."
@@ -31,6 +34,7 @@ def are_results(a: str, b: str, measuring_options: Sequence[str]) -> bool:
 
 
 def _names_a_result(text: str) -> bool:
+    text = _PART.sub("", text)
     return (text.lower().endswith(".json") and " -" not in text) or (
         os.path.isfile(text) and store.is_document(Path(text))
     )
@@ -39,26 +43,36 @@ def _names_a_result(text: str) -> bool:
 def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
     if not output:
         return
-    if output.resolve() in map(Path.resolve, inputs):
-        raise UsageError(f"The output {output} would overwrite a result that is being compared. Choose another name.")
+    if output.resolve() in (Path(_PART.sub("", str(path))).resolve() for path in inputs):
+        raise UsageError(f"The output {output} would overwrite a file that is being read. Choose another name.")
     store.check_writable(output)
 
 
-def load_run(path: Path) -> Run:
-    document = store.load(path)
-    if not isinstance(document, Run):
-        held = f"{len(document.runs)} runs" if isinstance(document, Runs) else f"a {document.kind}"
-        raise UsageError(f"{path} holds {held}, and a comparison takes one run from each file. Save each on its own.")
-    return document
+def load_run(typed: Path) -> Run:
+    """FILE::2 is the second of several runs, and FILE::a the first side of a comparison."""
+    part = _PART.search(str(typed))
+    document = store.load(path := Path(_PART.sub("", str(typed))))
+    if isinstance(document, Bisection):
+        raise UsageError(f"{path} holds a bisection, which has no run. Each culprit has a command that confirms it.")
+    runs = runs_of(document) if isinstance(document, Run | Runs) else [document.a, document.b]
+    number = int({"a": "1", "b": "2"}.get(part[1].lower(), part[1])) if part else 1 if len(runs) == 1 else None
+    if not (number and number <= len(runs)):
+        listed = ", ".join(f"::{place} is {run.setup}" for place, run in enumerate(runs[:10], 1))
+        raise UsageError(f"{path} holds {len(runs)} runs. Choose one, as {path}::1. {listed}".strip())
+    return runs[number - 1]
 
 
 def compare_saved(a: Run, b: Run, thresholds: Thresholds) -> Comparison:
     thresholds.check([*a.definitions, *b.definitions])
     keys = [[(case.workload, case.params) for case in run.cases] for run in (a, b)]
+    if a.imported or b.imported:
+        keys[1] = [(_counterpart(workload, a, b), params) for workload, params in keys[1]]
     matches = match_cases(keys[0], keys[1])
     cases = [_case(a, b, a.cases[one], b.cases[other], thresholds, len(matches)) for one, other in matches]
     found = differences(a, b)
     warnings = [UNPAIRED, *unmatched_notes(keys[0], keys[1], matches)]
+    if a.imported or b.imported:
+        warnings.append("What an imported run does not state is not listed as a difference, and may still be one.")
     if any(difference.field.startswith("hardware.") for difference in found):
         warnings.append("The hardware differs, so a verdict says nothing about the software alone.")
     return Comparison(
@@ -74,16 +88,27 @@ def compare_saved(a: Run, b: Run, thresholds: Thresholds) -> Comparison:
     )
 
 
+def _counterpart(workload: str, a: Run, b: Run) -> str:
+    """Where each log has one VGG, a reader takes them for the same network, and has to be told otherwise."""
+    family = re.sub(r"-\d+$", "", workload)
+    ours, theirs = ([name for name in run.definitions if re.sub(r"-\d+$", "", name) == family] for run in (a, b))
+    return ours[0] if len(ours) == len(theirs) == 1 else workload
+
+
 def _case(a: Run, b: Run, one: Case, other: Case, thresholds: Thresholds, count: int) -> ComparedCase:
     threshold, params = thresholds.of(one.workload), (one.params, other.params)
     definitions = a.definitions[one.workload], b.definitions[other.workload]
-    if one.params == other.params:
+    if one.workload != other.workload:
+        is_same_work = False
+    elif one.params == other.params:
         is_same_work = one.fingerprint == other.fingerprint
     else:
-        is_same_work = definitions[0].identity is not None and definitions[0].identity == definitions[1].identity
+        is_same_work = definitions[0].identity == definitions[1].identity
+        is_same_work &= definitions[0].identity is not None or definitions[0].kind == "imported"
     if not is_same_work:
-        reason = work_difference(*definitions, a.sources, b.sources)
-        return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=reason)
+        reason = work_difference(*definitions, a.sources, b.sources, (one.workload, other.workload))
+        named = None if one.workload == other.workload else other.workload
+        return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=reason, b_workload=named)
     is_scaled = one.params == other.params and one.items and other.items and one.items != other.items
     if is_scaled and len(a.settings.devices) != len(b.settings.devices):
         return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=MORE_DEVICES_MORE_WORK)

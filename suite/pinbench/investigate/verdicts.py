@@ -91,12 +91,16 @@ def paired_case(a: Case, b: Case, evidence: Evidence, took_turns: bool) -> Compa
 
 def unpaired_case(a: Case, b: Case, threshold: float, cases: int) -> ComparedCase:
     times = [[replicate.seconds for replicate in case.replicates] for case in (a, b)]
-    estimate = math.log(statistics.median(times[1]) / statistics.median(times[0]))
+    assert a.seconds
+    assert b.seconds
+    estimate = math.log(b.seconds / a.seconds)
     interval = unpaired_interval(times[0], times[1], cases)
     verdict = unpaired_verdict(estimate, interval, threshold)
     reason = (
         f"Saved results settle only changes well over {DRIFT_ALLOWANCE:.0%}. Compare the setups themselves."
         if interval
+        else "An imported figure has no interval, so it gets no verdict."
+        if a.readings or b.readings
         else f"An interval takes {FEWEST_REPLICATES} processes on each side."
     )
     fields = _figures(estimate, interval) | {"reason": reason if verdict == "undecided" else None}

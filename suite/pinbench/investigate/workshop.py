@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from pinbench.builds.resolve import resolve
 from pinbench.investigate.history import History, Point
 from pinbench.measure.pairs import PairError, measure_pair
+from pinbench.measure.profile import profile
 from pinbench.measure.provenance import observe_build
 from pinbench.measure.side import PlannedSide, Side
 from pinbench.measure.station import Station
 from pinbench.measure.summary import with_advice
 from pinbench.measure.time_limits import TimeLimits
+from pinbench.measure.worker import CaseError
 from pinbench.results.bisection import Bisection, CaseFailure, Measurement, Visit
 from pinbench.results.comparison import PairRatios
+from pinbench.results.run import Operator
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
 from pinbench.stats.search import BrokenError, OutOfTimeError
@@ -112,6 +115,12 @@ class Workshop:
         empty = Measurement(workload=task.workload.name, params=task.params, a=a.ref, b=b.ref, pairs=[])
         self.measurements.setdefault(key, empty).pairs.append(ratios)
         return ratios
+
+    def profile(self, task: Task, point: Point) -> list[Operator]:
+        """Empty where the target has no profiler, or it fails."""
+        with contextlib.suppress(CaseError):
+            return profile(self._station(point), self._same_task(task, point))
+        return []
 
     def _plan(self, point: Point) -> PlannedSide:
         if point not in self._plans:

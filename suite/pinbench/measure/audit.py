@@ -15,12 +15,15 @@ _WIDE_INTERVAL = 1.2
 _NOTABLE_DRIFT = 0.05
 
 
-def case_warnings(replicates: Sequence[Replicate], least_flops_per_second: float, peak: float) -> Iterator[str]:
+def peak_warnings(least_flops_per_second: float, peak: float) -> Iterator[str]:
     if least_flops_per_second > peak:
         yield (
-            f"This rate needs {least_flops_per_second / 1e9:,.0f} GFLOP/s, and these cores cannot pass "
-            f"{peak / 1e9:,.0f}. Work was skipped or not awaited: do not use this figure."
+            f"This rate needs {least_flops_per_second / 1e9:,.0f} GFLOP/s, and this hardware cannot pass "
+            f"{peak / 1e9:,.0f}. Work was skipped, miscounted or not awaited: do not use this figure."
         )
+
+
+def case_warnings(replicates: Sequence[Replicate]) -> Iterator[str]:
     if sum(not replicate.settled for replicate in replicates) > len(replicates) / 2:
         yield "Timings were still falling when warm-up ended, so the steady state may be faster. See `warmup`."
     throttled = [state for replicate in replicates for state in replicate.gpus if state.throttling]
@@ -100,6 +103,8 @@ def build_warnings(build: Build) -> Iterator[str]:
 
 
 def _thread_warnings(hardware: Hardware, settings: Settings) -> Iterator[str]:
+    if not (settings.threads and settings.cpus):
+        return
     asked = settings.variables.get("OMP_NUM_THREADS", "")
     if asked.isdecimal() and int(asked) > settings.threads:
         yield f"OpenMP allowed {settings.threads} of the {asked} threads asked for. Unset OMP_THREAD_LIMIT to get all."

@@ -12,6 +12,12 @@ from pinbench.results.run import Settings
 
 # Virtual machines hide the boost clock. No CPU sustains more than this.
 _FASTEST_CLOCK_MHZ = 6000
+# AMX and tensor cores do up to so many times more in 16 bits than the vector units do in 32.
+_MATRIX_UNITS_GAIN = 32
+
+
+def precision_gain(dtype: object) -> int:
+    return 1 if dtype == "float32" else _MATRIX_UNITS_GAIN
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Peak:
         is_known = cpu.architecture == "x86_64" and "fma" in cpu.features
         per_mhz = 4e6 * (16 if "avx512f" in cpu.features or cpu.architecture != "x86_64" else 8)
         mhz = cpu.max_mhz or getattr(psutil.cpu_freq(), "current", None)
-        cores = min(settings.threads * len(settings.devices), len(one_per_core(settings.cpus)))
+        cores = min((settings.threads or 0) * len(settings.devices), len(one_per_core(settings.cpus)))
         return cls(
             cores * mhz * per_mhz if mhz and is_known else None,
             len(settings.cpus) * (cpu.max_mhz or _FASTEST_CLOCK_MHZ) * per_mhz,

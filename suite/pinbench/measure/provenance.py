@@ -129,5 +129,5 @@ def _settings(asked: Settings, observed: Message, globs: list[str]) -> Settings:
     started_with = {name: value for name, value in observed["variables"].items() if name not in VERBOSE_VARIABLES}
     variables = tuning_variables(started_with, globs) | asked.variables
     recorded = scrub_variables(dict(sorted(variables.items())))
-    threads = min(asked.threads, observed["thread_limit"] or asked.threads)
+    threads = min(filter(None, (asked.threads, observed["thread_limit"])))
     return asked.model_copy(update={"threads": threads, "cpus": observed["cpus"], "variables": recorded})

@@ -30,7 +30,7 @@ def choose_settings(resolved: Resolved, modes: Mapping[str, str] | None = None) 
     devices = device.count(",") + 1 if device.startswith("cpu") else 1
     thread_variables = [*THREAD_VARIABLES, *target.thread_variables]
     shell = tuning_variables(os.environ, target.tuning)
-    asked = _asked_threads(setup)
+    asked = asked_threads(setup)
     if asked:
         shell = {name: value for name, value in shell.items() if name not in thread_variables}
     allowed = sorted(os.sched_getaffinity(0))
@@ -73,7 +73,7 @@ def pick_cpus(threads: int, allowed: list[int], cores: list[int]) -> list[int]:
     return sorted([*siblings, *cores][-threads:])
 
 
-def _asked_threads(setup: Setup) -> int | None:
+def asked_threads(setup: Setup) -> int | None:
     typed, variable = (setup.options.threads or "").strip(), _thread_count(setup.variables, "The setup's")
     if "," in typed:
         raise UsageError(f"--threads {typed} is a sweep, which only `run` makes. Give each setup one count of its own.")

@@ -27,7 +27,7 @@ from pinbench.system.errors import BuildError, UsageError
 from pinbench.workloads.cases import check_names, expand
 from pinbench.workloads.own.asv_folder import AsvFolder
 from pinbench.workloads.params import parse_assignments
-from pinbench.workloads.selection import Lister, Selection
+from pinbench.workloads.selection import Selection
 from pinbench.workloads.workload import Task, Workload
 
 
@@ -105,28 +105,28 @@ class PlannedSide:
                 f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
                 "-w ASV_FOLDER or --command."
             )
-        self.known_tasks = self._tasks(_likely_modules(resolved), None)
+        self.known_tasks = self._tasks(selection.workloads(_likely_modules(resolved)), not selection.asv_folders)
         """Without those of asv folders."""
 
     def build(self, builder: Builder, timeout_seconds: float) -> Side:
         built = builder.build(self.resolved)
 
-        def list_asv(folder: AsvFolder) -> Sequence[dict[str, Any]]:
-            return _list_asv(Side(built, self.settings, [Task(folder.lister, {})], timeout_seconds), folder)
+        workloads = built_workloads(self.selection, built, self.settings, timeout_seconds)
+        return Side(built, self.settings, self._tasks(workloads, are_all=True), timeout_seconds, self.selection.profile)
 
-        return Side(
-            built,
-            self.settings,
-            self._tasks(built.modules or _likely_modules(self.resolved), list_asv),
-            timeout_seconds,
-            self.selection.profile,
-        )
-
-    def _tasks(self, provided: frozenset[str], list_asv: Lister | None) -> list[Task]:
-        workloads = self.selection.workloads(provided, list_asv)
-        if list_asv or not self.selection.asv_folders:
+    def _tasks(self, workloads: Sequence[Workload], are_all: bool) -> list[Task]:
+        if are_all:
             check_names(workloads, self._chosen, self.settings.modes, self.resolved.setup.build_name)
         return placed(expand(workloads, self._chosen), self.resolved.target, self.settings)
+
+
+def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:
+    """With those of asv folders, which only the build can list."""
+
+    def list_asv(folder: AsvFolder) -> Sequence[dict[str, Any]]:
+        return _list_asv(Side(built, settings, [Task(folder.lister, {})], timeout_seconds), folder)
+
+    return selection.workloads(built.modules or _likely_modules(built.resolved), list_asv)
 
 
 def plan_run(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:

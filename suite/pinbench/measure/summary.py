@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterable, Sequence
 
-from pinbench.measure.audit import case_warnings, scatter_warnings
-from pinbench.measure.peak import Peak
+from pinbench.measure.audit import case_warnings, peak_warnings, scatter_warnings
+from pinbench.measure.peak import Peak, precision_gain
 from pinbench.measure.worker import CaseError
 from pinbench.results.run import Case, Replicate
 from pinbench.stats.median import median_interval
@@ -12,8 +12,6 @@ from pinbench.system.privacy import scrub
 from pinbench.workloads.workload import Task
 
 _KEPT_LOG_CHARACTERS = 8000
-# AMX and tensor cores do up to so many times more in 16 bits than the vector units do in 32.
-_MATRIX_UNITS_GAIN = 32
 
 
 def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paired: bool = False) -> Case:
@@ -25,7 +23,6 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
     least_flops_per_second = (task.workload.fewest_flops(task.params, items or 0) or 0) / seconds
     flops = task.workload.flops(task.params, items or 0)
     is_float32 = task.precision == "float32"
-    bound = peak.bound * (1 if is_float32 else _MATRIX_UNITS_GAIN)
     return Case(
         workload=task.workload.name,
         params=task.params,
@@ -44,7 +41,8 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
         replicates=list(replicates),
         warnings=[
             *dict.fromkeys(warning for replicate in replicates for warning in replicate.warnings),
-            *case_warnings(replicates, least_flops_per_second, bound),
+            *peak_warnings(least_flops_per_second, peak.bound * precision_gain(task.precision)),
+            *case_warnings(replicates),
             *(() if paired else scatter_warnings(replicates)),
         ],
         error=None,

@@ -4,6 +4,8 @@ import re
 
 from pinbench.report import terminal
 from pinbench.report.comparison_tables import ratio_with_interval, verdict_in_words
+from pinbench.report.explanation_tables import print_differences
+from pinbench.report.profile_tables import print_changes
 from pinbench.results.bisection import Bisection, Culprit, SearchedCase
 from pinbench.stats.search import OUT_OF_TIME, TOO_CLOSE
 from pinbench.system.units import format_wait, ratio_in_words
@@ -57,6 +59,12 @@ def _print_culprit(culprit: Culprit) -> None:
     for note in culprit.notes:
         terminal.line(f"  {note}")
     terminal.line(f"  To confirm: {culprit.command}")
+    if others := [each for each in culprit.differences if each.field not in ("build.commit", "build.version")]:
+        terminal.line("\nWhat else differs between the build before it (A) and its own (B)")
+        print_differences(others)
+    if culprit.operators:
+        terminal.line()
+        print_changes(culprit.operators)
 
 
 def _print_remainder(case: SearchedCase) -> None:

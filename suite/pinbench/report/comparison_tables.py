@@ -1,13 +1,14 @@
 """A comparison on the terminal."""
 
 import json
+from collections.abc import Sequence
 
 from pinbench.report import terminal
 from pinbench.report.cells import notable
-from pinbench.report.profile_tables import print_profiles
+from pinbench.report.profile_tables import print_changes
 from pinbench.report.run_tables import build_title
-from pinbench.results.comparison import ComparedCase, Comparison
-from pinbench.results.run import Interval
+from pinbench.results.comparison import ComparedCase, Comparison, operator_changes
+from pinbench.results.run import Interval, Run
 from pinbench.system.units import format_bytes, format_ratio, format_seconds, format_wait, ratio_in_words
 from pinbench.workloads.workload import case_label, format_value
 
@@ -15,21 +16,31 @@ _LONGEST_VALUE = 60
 
 
 def print_comparison(comparison: Comparison) -> None:
-    terminal.line()
-    for name, run in (("A", comparison.a), ("B", comparison.b)):
-        terminal.line(f"{name}: {build_title(run.build)}" + (f", as {run.setup}" if " " in run.setup else ""), "bold")
+    print_sides(comparison.a, comparison.b)
     for difference in comparison.differences:
-        terminal.line(f"differs: {difference.field}: {_short(difference.a)} against {_short(difference.b)}")
+        terminal.line(f"differs: {difference.field}: {short(difference.a)} against {short(difference.b)}")
+    print_verdicts(comparison.cases)
+    _print_profiles(comparison)
+    _print_advice(comparison)
+    _print_warnings(comparison)
+
+
+def print_sides(a: Run, b: Run) -> None:
+    terminal.line()
+    for name, run in (("A", a), ("B", b)):
+        is_named = " " in run.setup or run.imported
+        terminal.line(f"{name}: {build_title(run.build)}" + (f", as {run.setup}" if is_named else ""), "bold")
+
+
+def print_verdicts(cases: Sequence[ComparedCase]) -> None:
     terminal.line()
     headers = ["case", "B against A", "B/A (99% interval)", "A", "B", "peak memory"]
-    terminal.table(headers, map(_row, comparison.cases), left_columns=2)
+    terminal.table(headers, map(_row, cases), left_columns=2)
     terminal.line()
-    _print_profiles(comparison)
-    for case in comparison.cases:
-        if case.reason:
-            terminal.line(
-                f"{case.verdict}: {_label(case)}: {case.reason}", "" if case.verdict == "unsupported" else "red"
-            )
+    for (verdict, reason), labels in _by_reason(cases).items():
+        about = ", ".join(labels) if len(labels) <= 2 else f"{labels[0]} and {len(labels) - 1} more"
+        terminal.line(f"{verdict}: {about}: {reason}", "" if verdict == "unsupported" else "red")
+    for case in cases:
         if case.more_seconds:
             wait = format_wait(case.more_seconds)
             # Before there is an interval, the noise is not known yet.
@@ -37,8 +48,14 @@ def print_comparison(comparison: Comparison) -> None:
             terminal.line(f"undecided: {_label(case)}: about {wait} more {hope}.")
         for warning in case.warnings:
             terminal.line(f"warning: {_label(case)}: {warning}", "yellow")
-    _print_advice(comparison)
-    _print_warnings(comparison)
+
+
+def _by_reason(cases: Sequence[ComparedCase]) -> dict[tuple[str, str], list[str]]:
+    labels: dict[tuple[str, str], list[str]] = {}
+    for case in cases:
+        if case.reason:
+            labels.setdefault((case.verdict, case.reason), []).append(_label(case))
+    return labels
 
 
 def verdict_in_words(verdict: str, ratio: float | None, threshold: float) -> str:
@@ -69,7 +86,8 @@ def _label(case: ComparedCase) -> str:
         name: value if other.get(name) == value else f"{format_value(value)}→{format_value(other.get(name))}"
         for name, value in case.params.items()
     }
-    return case_label(case.workload, notable(params))
+    workload = case.workload + f"→{case.b_workload}".replace("inference/", "") * bool(case.b_workload)
+    return case_label(workload, notable(params))
 
 
 def _print_profiles(comparison: Comparison) -> None:
@@ -79,7 +97,7 @@ def _print_profiles(comparison: Comparison) -> None:
     for case in comparison.cases:
         one, other = (case_label(case.workload, params) for params in (case.params, case.b_params or case.params))
         if one in a and other in b:
-            print_profiles(a[one], b[other])
+            print_changes(operator_changes(case.workload, case.params, a[one].profile or (), b[other].profile or ()))
 
 
 def _print_advice(comparison: Comparison) -> None:
@@ -100,6 +118,6 @@ def _print_warnings(comparison: Comparison) -> None:
         terminal.line(f"warning: {warning}", "yellow")
 
 
-def _short(value: object) -> str:
+def short(value: object) -> str:
     text = "none" if value is None else value if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"

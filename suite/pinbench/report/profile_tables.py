@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from pinbench.report import terminal
-from pinbench.report.cells import label
-from pinbench.results.run import Case, Operator
+from pinbench.report.cells import label, notable
+from pinbench.results.comparison import OperatorChange
+from pinbench.results.run import Case
 from pinbench.system.units import format_seconds
+from pinbench.workloads.workload import case_label
 
 _MOST_OPERATORS = 8
 
@@ -14,22 +16,25 @@ def print_profile(case: Case) -> None:
     whole = sum(operator.seconds for operator in case.profile or ())
     if not (case.profile and whole):
         return
-    rows = [[each.name, *_cells(each), f"{each.seconds / whole:.0%}"] for each in case.profile]
-    _print(f"Profile of one iteration: {label(case)}", ["operator", "calls", "time", "share"], rows)
+    rows = [[each.name, *_cells(each.count, each.seconds), f"{each.seconds / whole:.0%}"] for each in case.profile]
+    _print(
+        label(case) if case.readings else f"Profile of one iteration: {label(case)}",
+        ["operator", "calls", "time", "share"],
+        rows,
+    )
 
 
-def print_profiles(a: Case, b: Case) -> None:
-    """The operator whose time changed most is first."""
-    if not (a.profile and b.profile):
+def print_changes(changes: Sequence[OperatorChange]) -> None:
+    """Of one case."""
+    if not changes:
         return
-    one, other = ({operator.name: operator for operator in profile} for profile in (a.profile, b.profile))
-    changes = {name: _seconds(other.get(name)) - _seconds(one.get(name)) for name in one | other}
     rows = [
-        [name, *_cells(one.get(name)), *_cells(other.get(name)), _change(changes[name])]
-        for name in sorted(changes, key=lambda name: -abs(changes[name]))
+        [each.name, *_cells(each.a_calls, each.a_seconds), *_cells(each.b_calls, each.b_seconds), _change(each)]
+        for each in changes
     ]
     headers = ["operator", "A calls", "A time", "B calls", "B time", "B takes"]
-    _print(f"Profile of one iteration, from one process of each: {label(a)}", headers, rows)
+    name = case_label(changes[0].workload, notable(changes[0].params))
+    _print(f"Operators, from one profile of each side: {name}", headers, rows)
 
 
 def _print(title: str, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -40,13 +45,10 @@ def _print(title: str, headers: Sequence[str], rows: Sequence[Sequence[str]]) ->
     terminal.line()
 
 
-def _seconds(operator: Operator | None) -> float:
-    return operator.seconds if operator else 0
+def _cells(calls: float, seconds: float) -> list[str]:
+    return [f"{calls:g}", format_seconds(seconds) if calls else ""]
 
 
-def _cells(operator: Operator | None) -> list[str]:
-    return [f"{operator.count:g}", format_seconds(operator.seconds)] if operator else ["0", ""]
-
-
-def _change(seconds: float) -> str:
+def _change(change: OperatorChange) -> str:
+    seconds = change.b_seconds - change.a_seconds
     return f"{format_seconds(abs(seconds))} {'more' if seconds > 0 else 'less'}"

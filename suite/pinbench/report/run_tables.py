@@ -46,10 +46,14 @@ def _print_heading(run: Run) -> None:
     terminal.line(build_title(run.build) + ("" if run.setup.count(" ") == 0 else f", as {run.setup}"), "bold")
     threads = f"{settings.threads} thread{'s' * (settings.threads != 1)}"
     threads += f" on each of {settings.device}" * (len(settings.devices) > 1 and not settings.is_gpu)
-    gpus = [gpu.model for gpu in run.hardware.gpus if settings.is_gpu]
-    modes = [f"{name}={value}" for name, value in settings.modes.items()]
-    cpu = run.hardware.cpu.model or "unknown CPU"
-    terminal.line(", ".join([*gpus, cpu, threads, f"{run.runtime.kind} runtime", *modes]))
+    facts = [
+        *(gpu.model for gpu in run.hardware.gpus if settings.is_gpu),
+        run.hardware.cpu.model or "unknown CPU",
+        settings.threads and threads,
+        f"imported from a {run.imported.format}" if run.imported else f"{run.runtime.kind} runtime",
+        *(f"{name}={value}" for name, value in settings.modes.items()),
+    ]
+    terminal.line(", ".join(fact for fact in facts if fact))
     if libraries := ", ".join(dict.fromkeys(_library_names(run.build))):
         terminal.line(libraries)
 
@@ -58,7 +62,7 @@ def print_run(run: Run) -> None:
     _print_heading(run)
     networks = [case for case in run.cases if _is_network(run, case)]
     if networks:
-        terminal.line("\nImages per second (95% interval); more is faster")
+        terminal.line(f"\nImages per second{' (95% interval)' * (not run.imported)}; more is faster")
         _print_grid(networks)
         if compiles := [case.compile_seconds for case in networks if case.compile_seconds]:
             terminal.line(f"Compiling took up to {format_seconds(max(compiles))} more, once in each process.")
@@ -73,7 +77,7 @@ def print_run(run: Run) -> None:
 
 def build_title(build: Build) -> str:
     is_package = build.target == "pypi"
-    name = " ".join(filter(None, (build.variant if is_package else build.target, build.version)))
+    name = " ".join(filter(None, (build.variant if is_package else build.target, build.version))) or "unknown framework"
     details = [
         None if is_package else build.variant,
         build.commit and f"commit {build.commit[:12]}",
@@ -97,7 +101,9 @@ def print_problems(run: Run) -> None:
 def _print_cases(cases: Sequence[Case]) -> None:
     columns = {
         "case": list(map(label, cases)),
-        "time of one iteration (95% interval)": list(map(time_cell, cases)),
+        "time of one iteration" + " (95% interval)" * any(case.replicates for case in cases): list(
+            map(time_cell, cases)
+        ),
         "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
         "GFLOP/s": [significant(case.gflops) if case.gflops else "" for case in cases],
         "of peak": [_percent(case.peak_share) for case in cases],

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, NonNegativeInt, Pos
 
 from pinbench.results.base import Record
 from pinbench.results.build import Build, RuntimeInfo
-from pinbench.results.comparison import PairRatios
+from pinbench.results.comparison import Difference, OperatorChange, PairRatios
 from pinbench.results.hardware import Hardware
 from pinbench.results.run import Definition, Interval, Params, Settings, SourceFile
 
@@ -30,6 +30,10 @@ class Culprit(Record):
     command: str
     """Confirms it."""
     notes: list[str]
+    differences: list[Difference] = []
+    """Between the builds of `before` and of the last candidate, the likely causes first."""
+    operators: list[OperatorChange] = []
+    """The largest change first, where the target has a profiler."""
 
 
 class OpenRange(Record):

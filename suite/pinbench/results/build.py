@@ -26,7 +26,7 @@ class Library(Record):
 
 
 class Build(Record):
-    target: str
+    target: str | None
     variant: str | None
     """Under the target pypi, the package's name."""
     version: str | None
@@ -50,7 +50,7 @@ class Build(Record):
 
 
 class RuntimeInfo(Record):
-    kind: Literal["docker", "local"]
+    kind: Literal["docker", "local"] | None
     engine_version: str | None = None
     image: str | None = None
     image_id: str | None = None

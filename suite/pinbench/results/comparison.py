@@ -1,11 +1,12 @@
 """The document that `pinbench compare` writes."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from pinbench.results.base import Record
-from pinbench.results.run import Interval, Params, Run
+from pinbench.results.run import Interval, Operator, Params, Run
 
 Verdict = Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
 
@@ -14,6 +15,31 @@ class Difference(Record):
     field: str
     a: JsonValue
     b: JsonValue
+
+
+class OperatorChange(Record):
+    """From one profile of each side. An operator that a side never called has no time there."""
+
+    workload: str
+    params: Params
+    name: str
+    a_calls: float
+    b_calls: float
+    a_seconds: NonNegativeFloat
+    b_seconds: NonNegativeFloat
+
+
+def operator_changes(
+    workload: str, params: Params, a: Sequence[Operator], b: Sequence[Operator]
+) -> list[OperatorChange]:
+    """The largest change first. Empty unless both sides have a profile."""
+    one, other = ({operator.name: (operator.count, operator.seconds) for operator in profile} for profile in (a, b))
+    changes = []
+    for name in one | other if a and b else ():
+        (a_calls, a_seconds), (b_calls, b_seconds) = one.get(name, (0, 0)), other.get(name, (0, 0))
+        figures = {"a_calls": a_calls, "b_calls": b_calls, "a_seconds": a_seconds, "b_seconds": b_seconds}
+        changes.append(OperatorChange(workload=workload, params=params, name=name, **figures))
+    return sorted(changes, key=lambda change: -abs(change.b_seconds - change.a_seconds))
 
 
 class PairRatios(Record):
@@ -32,6 +58,8 @@ class ComparedCase(Record):
     params: Params
     b_params: Params | None
     """B's params, where they differ from A's."""
+    b_workload: str | None = None
+    """B's workload, where an imported log has another of the same family."""
     verdict: Verdict
     ratio: PositiveFloat | None
     """B's time over A's."""
@@ -66,6 +94,17 @@ class ComparedCase(Record):
         return self
 
 
+class Reproduction(Record):
+    """B was rebuilt and measured from what A holds."""
+
+    software: list[Difference]
+    """Empty if the pinned libraries, the packages and the version are identical."""
+    system_libraries: list[Difference]
+    """Those that come from the machine or the base image, which no lock pins."""
+    same_hardware: bool
+    figures: Literal["agree", "differ", "undecided"]
+
+
 class Comparison(Record):
     kind: Literal["comparison"]
     schema_version: Literal[1]
@@ -78,3 +117,4 @@ class Comparison(Record):
     """In hardware, runtime and settings."""
     cases: list[ComparedCase]
     warnings: list[str]
+    reproduction: Reproduction | None = None

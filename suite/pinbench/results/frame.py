@@ -6,6 +6,7 @@ import pandas as pd
 
 from pinbench.results.bisection import Bisection, Culprit
 from pinbench.results.comparison import ComparedCase, Comparison
+from pinbench.results.explanation import Explanation
 from pinbench.results.run import Case, Params, Run, runs_of
 from pinbench.results.schema import Document
 
@@ -23,7 +24,7 @@ def to_frame(documents: Iterable[Document]) -> pd.DataFrame:
 
 
 def _rows(document: Document) -> list[dict[str, object]]:
-    if isinstance(document, Comparison):
+    if isinstance(document, Comparison | Explanation):
         sides = {"a": document.a.setup, "b": document.b.setup}
         fields = {"workload", "verdict", "threshold", "a_seconds", "b_seconds"}
         return [_ratio_row(sides | case.model_dump(include=fields), case) for case in document.cases]

@@ -32,9 +32,9 @@ def _is_median(seconds: float, values: list[float]) -> bool:
 class Settings(Record):
     """How the work was done. Recorded, but no part of a fingerprint."""
 
-    device: str
-    threads: PositiveInt
-    """For each device."""
+    device: str | None
+    threads: PositiveInt | None
+    """For each device. Only an imported run may lack these."""
     cpus: list[int]
     """The logical CPUs that the process could run on."""
     variables: dict[str, str]
@@ -44,12 +44,12 @@ class Settings(Record):
 
     @property
     def is_gpu(self) -> bool:
-        return self.device.startswith("gpu")
+        return (self.device or "").startswith("gpu")
 
     @property
     def devices(self) -> tuple[str, ...]:
         """cpu:0,1 is cpu:0 and cpu:1."""
-        kind, _, numbers = self.device.partition(":")
+        kind, _, numbers = (self.device or "cpu").partition(":")
         return tuple(f"{kind}:{number}" for number in numbers.split(",")) if numbers else (kind,)
 
 
@@ -133,13 +133,21 @@ class DescribedDefinition(Record):
     """The user's file. None for generated data."""
 
 
+class ImportedDefinition(Record):
+    """Work that a log only names."""
+
+    kind: Literal["imported"]
+    identity: str | None
+    description: str
+
+
 class SourceFile(Record):
     sha256: str
     text: str | None
     """None for a file that is not text, or is over 1 MB."""
 
 
-Definition = GraphDefinition | DescribedDefinition | CodeDefinition
+Definition = GraphDefinition | DescribedDefinition | CodeDefinition | ImportedDefinition
 
 
 class Operator(Record):
@@ -148,6 +156,16 @@ class Operator(Record):
     name: str
     count: float
     seconds: float
+
+
+class Reading(Record):
+    """A figure as another program printed it."""
+
+    label: str | None = None
+    value: float
+    unit: str
+    details: dict[str, JsonValue] = {}
+    """The other figures that it came with."""
 
 
 class Case(Record):
@@ -178,6 +196,8 @@ class Case(Record):
     """With --profile, from a process that was not timed. The dearest operator is first."""
     peak_memory_bytes: NonNegativeInt | None
     replicates: list[Replicate]
+    readings: list[Reading] = []
+    """In an imported run, in place of replicates. They are no independent processes, so they give no interval."""
     warnings: list[str]
     error: str | None
     log: str | None
@@ -188,7 +208,7 @@ class Case(Record):
         if (self.status == "ok") != (self.seconds is not None):
             raise ValueError("a case has seconds exactly when its status is ok")
         times = [replicate.seconds for replicate in self.replicates]
-        if self.seconds and not (times and _is_median(self.seconds, times)):
+        if self.seconds and not (_is_median(self.seconds, times) if times else self.readings):
             raise ValueError("seconds is not the median of the replicates")
         if self.interval and not (len(times) >= 6 and set(self.interval) <= set(times)):
             raise ValueError("the interval does not run between two of at least six replicates")
@@ -201,13 +221,22 @@ class Case(Record):
         return self
 
 
+class Import(Record):
+    format: str
+    file: str | None
+    """Its name. None for a paste."""
+    sha256: str
+
+
 class Run(Record):
     """One setup, measured."""
 
     kind: Literal["run"]
     schema_version: Literal[1]
     pinbench_version: str
-    started: AwareDatetime
+    imported: Import | None = None
+    """Set if another program measured it."""
+    started: AwareDatetime | None
     complete: bool
     """False while measuring goes on, and if it was interrupted."""
     setup: str
@@ -229,6 +258,10 @@ class Run(Record):
         for case in self.cases:
             if case.workload not in self.definitions:
                 raise ValueError(f"the workload {case.workload!r} has no definition")
+            if not self.imported and case.seconds and not case.replicates:
+                raise ValueError("only an imported case has seconds and no replicates")
+        if not (self.imported or all((self.started, self.build.target, self.runtime.kind, self.settings.threads))):
+            raise ValueError("only an imported run lacks its time, target, runtime or threads")
         return self
 
 

@@ -4,12 +4,19 @@ import json
 
 from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import Comparison
+from pinbench.results.explanation import Explanation
 from pinbench.results.run import Run, Runs
 from pinbench.system.files import write_atomically
 from pinbench.system.paths import SCHEMAS
 
-Document = Run | Runs | Comparison | Bisection
-MODELS: dict[str, type[Document]] = {"run": Run, "runs": Runs, "comparison": Comparison, "bisection": Bisection}
+Document = Run | Runs | Comparison | Bisection | Explanation
+MODELS: dict[str, type[Document]] = {
+    "run": Run,
+    "runs": Runs,
+    "comparison": Comparison,
+    "bisection": Bisection,
+    "explanation": Explanation,
+}
 
 
 def schema_text(kind: str) -> str:

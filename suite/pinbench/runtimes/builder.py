@@ -13,7 +13,7 @@ from pinbench.builds.resolve import Resolved
 from pinbench.builds.targets import PYPI, Release
 from pinbench.builds.wheels import NO_VERSION, WheelFacts, inspect_wheel
 from pinbench.results.recipe import Compilation, Pin, Recipe
-from pinbench.runtimes.compiled import compiled_wheel
+from pinbench.runtimes.compiled import compilation_order, compiled_wheel
 from pinbench.runtimes.interface import Environment
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import BuildError
@@ -92,7 +92,9 @@ class Builder:
     def _obtain(self, pinner: Pinner, resolved: Resolved) -> _Wheel:
         origin, compilation = resolved.origin, None
         if isinstance(origin, Source):
-            compiled = compiled_wheel(self.runtime, resolved, *pinner.toolchain(resolved))
+            compiled = compiled_wheel(
+                self.runtime, resolved, compilation_order(resolved, *pinner.toolchain(resolved), self.runtime.system)
+            )
             pin, compilation = compiled.wheel, compiled.compilation
         elif isinstance(origin, PypiRelease):
             chosen = origin.wheel(pinner.python(resolved))

@@ -28,8 +28,7 @@ class Compiled(Record):
     wheel: Pin
 
 
-def compiled_wheel(runtime: Runtime, resolved: Resolved, toolchain: Lock, tools: list[Pin]) -> Compiled:
-    order = _order(resolved, toolchain, tools, runtime.system)
+def compiled_wheel(runtime: Runtime, resolved: Resolved, order: Compilation) -> Compiled:
     key = value_hash([order.digest, _DRIVER_VERSION])
     entry = cache_folder("compiled") / f"{key}.json"
     if not (compiled := _read(entry)):
@@ -41,7 +40,7 @@ def compiled_wheel(runtime: Runtime, resolved: Resolved, toolchain: Lock, tools:
     return compiled
 
 
-def _order(resolved: Resolved, toolchain: Lock, tools: list[Pin], system: str) -> Compilation:
+def compilation_order(resolved: Resolved, toolchain: Lock, tools: list[Pin], system: str) -> Compilation:
     source, target = resolved.origin, resolved.target
     assert isinstance(source, Source)
     era = source.era if isinstance(source, EraSource) else None

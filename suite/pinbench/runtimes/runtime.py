@@ -64,7 +64,7 @@ class Runtime:
     def check_passthrough(self, resolved: Resolved, gpus: Sequence[str]) -> None:
         if image := resolved.setup.options.image:
             check_passthrough(connect(), image, gpus)
-        elif resolved.origin and self.client:
+        elif not resolved.setup.options.interpreter and self.client:
             check_passthrough(self.client, self._images.base_id, gpus)
 
     @functools.cached_property

@@ -30,6 +30,12 @@ class Selection:
     words: list[str]
     """The options that choose the same again."""
     profile: bool = False
+    data: str | None = None
+
+    @property
+    def choosing_words(self) -> list[str]:
+        """Without --data, which chooses nothing."""
+        return [] if self.words[:1] == ["--data"] else self.words
 
     @property
     def built_in(self) -> list[Workload]:
@@ -57,6 +63,7 @@ def select(
     metric_unit: str | None = None,
     data: str | None = None,
     profile: bool = False,
+    for_results: bool = False,
 ) -> Selection:
     if metric is not None and command is None:
         raise UsageError("--metric reads the output of --command. Give that too.")
@@ -65,12 +72,16 @@ def select(
     files = None if data is None else DataFiles(data)
     parts = [part for pattern in patterns or [DEFAULT_SUITE] * (command is None) for part in _parts(pattern, files)]
     parts += [] if command is None else [Command(command, metric, metric_unit, files)]
-    if files and all(isinstance(part, Workload) and not isinstance(part, UsersRows) for part in parts):
+    if (
+        files
+        and not for_results
+        and all(isinstance(part, Workload) and not isinstance(part, UsersRows) for part in parts)
+    ):
         raise UsageError("--data is for your own workloads and for -w sparse. The chosen ones would not read it.")
     options = {"--command": command, "--metric": metric, "--metric-unit": metric_unit, "--data": data}
     typed = [*(("-w", pattern) for pattern in patterns), *options.items()]
     words = [word for name, value in typed if value is not None for word in (name, value)]
-    return Selection(parts, words + ["--profile"] * profile, profile)
+    return Selection(parts, words + ["--profile"] * profile, profile, data)
 
 
 def _parts(typed: str, data: DataFiles | None) -> Sequence[Part]:

@@ -27,10 +27,12 @@ _WORD = re.compile(r"[\w./+-]+")
 class Command:
     """It runs in a copy of the current folder, which lacks the modules under test."""
 
-    def __init__(self, text: str, metric: str | None, unit: str | None, data: DataFiles | None) -> None:
+    def __init__(
+        self, text: str, metric: str | None, unit: str | None, data: DataFiles | None, root: Path | None = None
+    ) -> None:
         self._text, self._metric, self._data = text, metric, data
         self._unit = unit and unit.lower().replace("µ", "u")
-        self._folder = CodeFolder(Path.cwd())
+        self._folder = CodeFolder(root or Path.cwd())
         try:
             self._words = shlex.split(text)
         except ValueError as error:

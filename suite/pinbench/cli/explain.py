@@ -1,0 +1,65 @@
+"""`pinbench explain`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from pinbench.builds.options import SetupOptions
+from pinbench.cli.jobs import run_and_show
+from pinbench.cli.output import default_output, print_plan
+from pinbench.investigate.compare import CompareJob, plan_comparison
+from pinbench.investigate.explain import ExplainJob, bench_of_results, bench_of_setups
+from pinbench.investigate.revival import Revival
+from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
+from pinbench.investigate.strangers import ask_about
+from pinbench.investigate.thresholds import Thresholds
+from pinbench.measure.time_limits import TimeLimits
+from pinbench.report.explanation_tables import print_explanation
+from pinbench.runtimes.runtime import Runtime
+from pinbench.system.errors import PinbenchError
+from pinbench.workloads.selection import Selection
+
+_COMPARING_SECONDS, _TESTING_SECONDS = 15 * 60, 2 * 3600
+
+
+def main(
+    *,
+    a: str,
+    b: str,
+    test: bool,
+    yes: bool,
+    shared: SetupOptions,
+    selection: Selection,
+    threshold: Sequence[str],
+    budget: str | None,
+    timeout: str | None,
+    output: Path | None,
+    as_json: bool,
+    dry_run: bool,
+    runtime: Runtime,
+) -> int:
+    limits = TimeLimits.parse(budget, timeout, _TESTING_SECONDS if test else _COMPARING_SECONDS)
+    thresholds, output = Thresholds(threshold), output or default_output("explain")
+    # Results are rebuilt with these, and take no other option of a setup.
+    measuring = [*selection.choosing_words, *dataclasses.replace(shared, repo=None, targets=None).words]
+    if are_results(a, b, measuring):
+        check_output(output, [Path(a), Path(b)])
+        runs, plans, bench = [load_run(Path(side)) for side in (a, b)], [], None
+        if test:
+            one, other = (Revival(run, shared, selection.data) for run in runs)
+            ask_about(list(dict.fromkeys([*one.foreign, *other.foreign])), yes or dry_run)
+            bench = bench_of_results(one, other, runtime, limits.timeout_seconds)
+        job = ExplainJob(compare_saved(runs[0], runs[1], thresholds), bench, output, limits.budget_seconds)
+    else:
+        plans = plan_comparison(a, b, shared, dataclasses.replace(selection, profile=True))
+        # The comparison must leave the experiment its time.
+        own = dataclasses.replace(limits, budget_seconds=limits.budget_seconds / (4 if test else 1))
+        comparing = CompareJob(plans, runtime, None, own, thresholds)
+        job = ExplainJob(comparing, bench_of_setups(comparing) if test else None, output, limits.budget_seconds)
+    if dry_run:
+        print_plan(plans, as_json)
+        return 0
+    explanation = run_and_show(job, print_explanation, output, as_json)
+    verdicts = {case.verdict for case in explanation.cases}
+    is_empty = verdicts <= {"unsupported"} and not explanation.operators
+    return PinbenchError.exit_status if verdicts & {"failed", "incomparable"} or is_empty else 0

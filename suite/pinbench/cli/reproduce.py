@@ -1,0 +1,57 @@
+"""`pinbench reproduce`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pinbench.builds.options import SetupOptions
+from pinbench.cli.jobs import run_and_show
+from pinbench.cli.output import default_output
+from pinbench.investigate.reproduce import DEFAULT_THRESHOLD, ReproduceJob
+from pinbench.investigate.revival import Revival
+from pinbench.investigate.saved import check_output, load_run
+from pinbench.investigate.strangers import ask_about
+from pinbench.investigate.thresholds import Thresholds
+from pinbench.measure.time_limits import TimeLimits
+from pinbench.report.reproduction_text import print_reproduction
+from pinbench.runtimes.runtime import Runtime
+from pinbench.system import progress
+from pinbench.system.errors import PinbenchError
+
+
+def main(
+    *,
+    result: str,
+    threshold: Sequence[str],
+    repo: str | None,
+    targets: str | None,
+    yes: bool,
+    data: str | None,
+    budget: str | None,
+    timeout: str | None,
+    output: Path | None,
+    as_json: bool,
+    dry_run: bool,
+    runtime: Runtime,
+) -> int:
+    limits, thresholds = TimeLimits.parse(budget, timeout), Thresholds([DEFAULT_THRESHOLD, *threshold])
+    output = output or default_output("reproduce")
+    check_output(output, [Path(result)])
+    revival = Revival(load_run(Path(result)), SetupOptions(repo=repo, targets=targets), data)
+    job = ReproduceJob(revival, runtime, output, limits, thresholds)
+    ask_about(revival.foreign, yes or dry_run)
+    if dry_run:
+        progress.say(f"{len(revival.run.cases)} cases would be measured again, and nothing has been built.")
+        return 0
+    comparison = run_and_show(job, print_reproduction, output, as_json)
+    found = comparison.reproduction
+    assert found
+    if any(case.verdict == "incomparable" for case in comparison.cases) or all(
+        case.status != "ok" for case in comparison.b.cases
+    ):
+        return PinbenchError.exit_status
+    has_failed = any(case.verdict == "failed" for case in comparison.cases) and found.figures == "differ"
+    return (
+        PinbenchError.exit_status
+        if has_failed
+        else int(bool(found.software or (found.same_hardware and found.figures == "differ")))
+    )

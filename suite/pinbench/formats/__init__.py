@@ -1,0 +1,1 @@
+"""Reading the numbers that other programs printed."""

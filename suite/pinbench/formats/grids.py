@@ -1,0 +1,160 @@
+"""Tables of batch sizes by networks, either way round."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pinbench.formats.cells import Numbers, is_rule, plain, split_cells
+from pinbench.formats.names import network
+from pinbench.formats.sheet import Entry, Hints, Sheet
+from pinbench.formats.text import Line
+from pinbench.results.run import Reading
+
+_BATCH_HEADING = re.compile(r"batch([ _-]?size)?( ?[\\/] ?\w+)?|bs", re.IGNORECASE)
+_NETWORK_HEADING = re.compile(r"(network|model)s?( ?[\\/] ?[\w ]+)?", re.IGNORECASE)
+_BATCH = re.compile(r"(?:batch(?:[ _-]?size)?|bs)? ?=? ?([1-9]\d{0,8})(?:[.,]0+)?", re.IGNORECASE)
+_NO_FIGURE = re.compile(r"[-–—]*|n/?a|nan|null|none|oom|out of memory|failed|error|x", re.IGNORECASE)
+_RATE_IN_HEADING = re.compile(r"[(\[]?(images?|imgs?|samples)(/| per )s(ec(ond)?)?[)\]]?", re.IGNORECASE)
+_TIME = re.compile(r"(?<![/\w])(?<!per )(ms|msec|milliseconds?|seconds|latency|time)\b|[(\[]s[)\]]", re.IGNORECASE)
+Row = tuple[Line, list[str]]
+
+
+@dataclass
+class _Table:
+    title: str | None
+    header: Row
+    separator: str
+    rows: list[Row]
+
+    @property
+    def has_batches_down(self) -> bool:
+        return bool(_BATCH_HEADING.fullmatch(self.header[1][0]))
+
+
+def read_grids(lines: Sequence[Line], hints: Hints) -> Sheet | None:
+    sheet = Sheet("table")
+    tables = list(_tables(lines, sheet))
+    if not tables:
+        return None
+    titles: list[str | None] = [table.title for table in tables] if len(tables) > 1 else [None]
+    if len(set(titles)) < len(titles):
+        if len(hints.labels) != len(tables):
+            raise tables[1].header[0].error(f"Nothing tells these {len(tables)} tables apart. Name them with --labels.")
+        titles, hints = list(hints.labels), Hints(unit=hints.unit)
+    for table, title in zip(tables, titles, strict=True):
+        _read(table, title, hints, sheet)
+    return sheet
+
+
+def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
+    table: _Table | None = None
+    title: str | None = None
+    for line in (line for line in lines if not is_rule(line) and line.text.strip(' \t,;"')):
+        if header := _header(line):
+            is_repeat = table and not title and header[0] == table.header[1] and not _restarts(table, lines, line)
+            if not is_repeat:
+                yield from [table] if table else []
+                table, title = _Table(title, (line, header[0]), header[1], []), None
+            continue
+        cells = _trimmed(split_cells(line, table.separator), table) if table else []
+        if table and (_BATCH.fullmatch(cells[0]) if table.has_batches_down and cells else len(cells) > 1):
+            table.rows.append((line, cells))
+        elif table and len(cells) > 1 and not table.rows and not cells[0]:
+            table.rows.append((line, cells))  # it labels the columns
+        else:
+            title = plain(line.text.strip(' \t,;|#"')).rstrip(":")
+            if table and any(re.fullmatch(r"[\d.,]+", cell) for cell in cells[1:]):
+                sheet.warnings.append(f"Line {line.number} has no batch size, and was left out: {line.shown}")
+    yield from [table] if table else []
+
+
+def _restarts(table: _Table, lines: Sequence[Line], header: Line) -> bool:
+    """A header may be repeated within one table, as at a page break. Then the next row is a new one."""
+    following = next((line for line in lines if line.number > header.number and not is_rule(line)), None)
+    first = _trimmed(split_cells(following, table.separator), table)[:1] if following else []
+    return any(cells[:1] == first for _, cells in table.rows)
+
+
+def _header(line: Line) -> tuple[list[str], str] | None:
+    for separator in "|\t;, ":
+        cells = split_cells(line, separator)
+        cells = cells[next((at for at, cell in enumerate(cells) if cell), 0) :]
+        is_across = cells and _NETWORK_HEADING.fullmatch(cells[0]) and any(map(_BATCH.fullmatch, cells[1:]))
+        if len(cells) > 1 and (is_across or _BATCH_HEADING.fullmatch(cells[0])):
+            return cells, separator
+    return None
+
+
+def _trimmed(cells: list[str], table: _Table) -> list[str]:
+    """Without the empty columns to the left of the header."""
+    return cells[len(split_cells(table.header[0], table.separator)) - len(table.header[1]) :]
+
+
+def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:
+    sublabels = table.rows.pop(0)[1][1:] if table.rows and not table.rows[0][1][0] else []
+    if not table.rows:
+        raise table.header[0].error("No row with a batch size follows this header.")
+    unit, columns = _unit(table, hints), _columns(table, sublabels, hints)
+    figures = [cell for _, cells in table.rows for cell in cells[1:] if not _NO_FIGURE.fullmatch(cell)]
+    numbers = Numbers(figures)
+    for line, (first, *cells) in table.rows:
+        is_short = len(cells) < len(columns) and not line.text.rstrip(" ").endswith(table.separator)
+        if line.is_unfinished and (is_short or (cells and line.is_cut(cells[-1], figures[:-1]))):
+            sheet.leave_out(line)
+            continue
+        for position, (heading, label) in columns.items():
+            cell = cells[position] if position < len(cells) else ""
+            name, size = (heading, first) if table.has_batches_down else (first, heading)
+            batch, value = _BATCH.fullmatch(size), numbers.read(line, cell)
+            if not batch:
+                raise table.header[0].error(f"{size!r} is no batch size. Take that column out.")
+            if value is None and not _NO_FIGURE.fullmatch(cell):
+                raise line.error(f"{cell!r}, under {heading}, is no number. Leave only the figure in that cell.")
+            entry = Entry(
+                network(_RATE_IN_HEADING.sub("", re.sub(r"[(\[]m?s[)\]]", "", name))),
+                {"batch": int(batch[1]), "dtype": "float32"},
+                None if value is None else Reading(value=value, unit=unit),
+                ", ".join(filter(None, (title, label))) or None,
+                int(batch[1]),
+            )
+            if value is None:
+                entry.problem = "unsupported", f"The table gives no figure{f' ({cell})' * bool(cell)}."
+            sheet.add(line, entry)
+
+
+def _unit(table: _Table, hints: Hints) -> str:
+    if hints.unit:
+        return "images/s" if hints.unit == "/s" else hints.unit
+    said = " ".join([table.title or "", *table.header[1]])
+    if _TIME.search(said) and not _RATE_IN_HEADING.search(said):
+        raise table.header[0].error("This table may hold times, and not images a second. Give --unit ms, s or /s.")
+    return "images/s"
+
+
+def _columns(table: _Table, sublabels: Sequence[str], hints: Hints) -> dict[int, tuple[str, str | None]]:
+    """By position, the heading and the label of each. One with no heading belongs to the heading before it."""
+    line, (_, *headings) = table.header
+    width = max(len(headings), *(len(cells) - 1 for _, cells in table.rows))
+    if hints.labels and width == len(headings) * len(hints.labels) and all(headings):
+        headings = [heading for heading in headings for _ in hints.labels]
+    groups: dict[str, list[int]] = {}
+    heading = ""
+    for position in range(width):
+        own = headings[position] if position < len(headings) else ""
+        heading = own or heading
+        if own or any(cell for _, cells in table.rows for cell in cells[position + 1 : position + 2]):
+            groups.setdefault(heading, []).append(position)
+    columns: dict[int, tuple[str, str | None]] = {}
+    for heading, positions in groups.items():
+        labels: list[str | None] = [sublabels[each] or None if each < len(sublabels) else None for each in positions]
+        if len(set(labels)) < len(labels):
+            labels = list(hints.labels)
+        if len(set(labels)) != len(positions) or not heading:
+            where = next((row for row, cells in table.rows if len(cells) - 1 > len(headings)), line)
+            commas = " If they are one number with a decimal comma, save with semicolons." * (table.separator == ",")
+            raise where.error(
+                f"{len(positions)} columns stand under {heading or 'no heading'}, and nothing says which is which. "
+                f"Name them, from left to right, with --labels FIRST,SECOND.{commas}"
+            )
+        columns |= {position: (heading, label) for position, label in zip(positions, labels, strict=True)}
+    return columns

@@ -1,0 +1,67 @@
+"""What a reader finds in a file, before it becomes a run."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pinbench.formats.text import Line
+from pinbench.results.run import Operator, Params, Reading
+
+SECONDS_IN = {"s": 1.0, "ms": 1e-3}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says where a file is ambiguous."""
+
+    labels: tuple[str, ...] = ()
+    unit: str | None = None
+
+
+@dataclass
+class Entry:
+    """One figure, or the place where one is missing."""
+
+    workload: str
+    params: Params
+    reading: Reading | None
+    series: str | None = None
+    """Which of several devices, libraries, tables or columns it belongs to."""
+    items: int | None = None
+    flops: float | None = None
+    identity: str | None = None
+    profile: Operator | None = None
+    problem: tuple[Literal["failed", "unsupported"], str] | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        if self.problem or not self.reading:
+            return None
+        value, unit = self.reading.value, self.reading.unit
+        return value * SECONDS_IN[unit] if unit in SECONDS_IN else (self.items or 1) / value
+
+
+@dataclass
+class Sheet:
+    format: str
+    entries: list[Entry] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+    """Any of target, commit, python, cpu, architecture, gpu."""
+    devices: dict[str | None, str] = field(default_factory=dict)
+    """By series."""
+    packages: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, line: Line, entry: Entry) -> None:
+        if entry.reading and not entry.problem and entry.reading.value <= 0:
+            entry.problem = "failed", f"Line {line.number} gives {entry.reading.value:g}, which is no time or rate."
+        self.entries.append(entry)
+
+    def refuse(self, line: Line, cause: str) -> None:
+        """A last line that was cut off costs only itself."""
+        if not line.is_unfinished:
+            raise line.error(cause)
+        self.leave_out(line)
+
+    def leave_out(self, line: Line) -> None:
+        self.warnings.append(f"Line {line.number} is cut off, and was left out: {line.shown}")
