@@ -103,9 +103,8 @@ def test_a_last_line_that_is_cut_anywhere_gives_no_wrong_figure(text):
         run = imported(text[:end])
         assert values(run) <= whole, text[start:end]
         has_figure = any(character.isdigit() for character in text[start:end].partition("]")[2] or text[start:end][12:])
-        assert values(run) == whole or not has_figure or any("cut off" in each for each in run.warnings), text[
-            start:end
-        ]
+        is_named = any("cut off" in each for each in run.warnings)
+        assert values(run) == whole or not has_figure or is_named, text[start:end]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ SAVED = {
     "bold cells": TABLE.replace("120.5", "**120.5**").replace("Batch", "**Batch**").replace("32", "__32__"),
     "quotes": '"Batch","Alexnet","Inception-BN","ResNet 50"\n"1","120,5","80,25","40,75"\n'
     '"32","1 450,5","510,25","210,75"\n',
-    "spaces": "Batch  Alexnet  Inception-BN  ResNet 50\n1      120.5    80.25    40.75\n32     1450.5   510.25   210.75",
+    "spaces": "Batch  Alexnet  Inception-BN  ResNet 50\n1      120.5    80.25    40.75\n"
+    "32     1450.5   510.25   210.75",
     "a repeated header": TABLE.replace("| 32", TABLE.partition("\n")[0] + "\n| 32"),
 }
 

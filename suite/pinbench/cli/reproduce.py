@@ -43,15 +43,9 @@ def main(
         progress.say(f"{len(revival.run.cases)} cases would be measured again, and nothing has been built.")
         return 0
     comparison = run_and_show(job, print_reproduction, output, as_json)
-    found = comparison.reproduction
+    found, verdicts = comparison.reproduction, {case.verdict for case in comparison.cases}
     assert found
-    if any(case.verdict == "incomparable" for case in comparison.cases) or all(
-        case.status != "ok" for case in comparison.b.cases
-    ):
+    has_failed = "failed" in verdicts and found.figures == "differ"
+    if has_failed or "incomparable" in verdicts or all(case.status != "ok" for case in comparison.b.cases):
         return PinbenchError.exit_status
-    has_failed = any(case.verdict == "failed" for case in comparison.cases) and found.figures == "differ"
-    return (
-        PinbenchError.exit_status
-        if has_failed
-        else int(bool(found.software or (found.same_hardware and found.figures == "differ")))
-    )
+    return int(bool(found.software or (found.same_hardware and found.figures == "differ")))

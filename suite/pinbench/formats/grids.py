@@ -98,8 +98,7 @@ def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:
     figures = [cell for _, cells in table.rows for cell in cells[1:] if not _NO_FIGURE.fullmatch(cell)]
     numbers = Numbers(figures)
     for line, (first, *cells) in table.rows:
-        is_short = len(cells) < len(columns) and not line.text.rstrip(" ").endswith(table.separator)
-        if line.is_unfinished and (is_short or (cells and line.is_cut(cells[-1], figures[:-1]))):
+        if line.is_unfinished and _is_cut(table, line, cells, len(columns), figures[:-1]):
             sheet.leave_out(line)
             continue
         for position, (heading, label) in columns.items():
@@ -120,6 +119,14 @@ def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:
             if value is None:
                 entry.problem = "unsupported", f"The table gives no figure{f' ({cell})' * bool(cell)}."
             sheet.add(line, entry)
+
+
+def _is_cut(table: _Table, line: Line, cells: Sequence[str], width: int, others: Sequence[str]) -> bool:
+    header, text = table.header[0].text.rstrip(" "), line.text.rstrip(" ")
+    is_closed = text.endswith(table.separator) and text.count(table.separator) >= header.count(table.separator)
+    if table.separator == "|" and header.endswith("|"):
+        return not is_closed
+    return not is_closed and (len(cells) < width or line.is_cut(cells[-1], others))
 
 
 def _unit(table: _Table, hints: Hints) -> str:

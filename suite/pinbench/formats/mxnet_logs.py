@@ -58,7 +58,9 @@ def read_speeds(lines: Sequence[Line], _: Hints) -> Sheet | None:
                 params: Params = {"total_batch": batch} if batch else {}
                 sheet.add(line, Entry(workload, params, reading, node and f"node {node}", batch or 1))
             last[node] = step, rate
-        elif "Speed:" in line.text or (line.is_unfinished and re.search(r"Batch \[[^=]*$", line.text)):
+        elif "Speed:" in line.text or (
+            line.is_unfinished and re.search(r"Node\[[^=]*$|(Epoch|Iter)\[[^=]*$", line.text)
+        ):
             sheet.refuse(line, "It should read `Epoch[N] Batch [N] Speed: RATE samples/sec`. Mend it, or take it out.")
         elif "Namespace(" in line.text:
             size, name = _BATCH.search(line.text), _TRAINED.search(line.text)

@@ -39,7 +39,7 @@ class Line:
 
 def read_lines(content: bytes) -> list[Line]:
     parts = str(charset_normalizer.from_bytes(content).best() or "").splitlines(keepends=True)
-    return [_line(number, part) for number, part in enumerate(parts, 1) if part.strip()]
+    return [line for number, part in enumerate(parts, 1) if (line := _line(number, part)).text.strip()]
 
 
 def _line(number: int, part: str) -> Line:

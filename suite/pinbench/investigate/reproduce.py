@@ -64,15 +64,12 @@ class ReproduceJob:
         is_whole = verdicts == {"same"} and len(comparison.cases) == len(a.cases)
         was_ok = {(case.workload, case.fingerprint) for case in a.cases if case.status == "ok"}
         is_lost = any(case.status != "ok" and (case.workload, case.fingerprint) in was_ok for case in b.cases)
+        differs = is_lost or verdicts & {"slower", "faster", "incomparable"}
         reproduction = Reproduction(
             software=differing(_software(a.build), _software(b.build)),
             system_libraries=differing(_libraries(a.build, True), _libraries(b.build, True)),
             same_hardware=_hardware(a) == _hardware(b),
-            figures="differ"
-            if is_lost or verdicts & {"slower", "faster", "incomparable"}
-            else "agree"
-            if is_whole
-            else "undecided",
+            figures="differ" if differs else "agree" if is_whole else "undecided",
         )
         return comparison.model_copy(
             update={"complete": complete, "reproduction": reproduction, "warnings": comparison.warnings[1:]}
