@@ -10,7 +10,7 @@ from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.work import Work
 
 from .lowering import in_mxnets_form, in_the_graphs_form, lower
-from .support import contexts, naming_what_it_lacks, number_type, to_mxnet, to_numpy
+from .support import contexts, dismiss_copying_threads, naming_what_it_lacks, number_type, to_mxnet, to_numpy
 from .training import steps
 
 
@@ -18,7 +18,9 @@ def prepare(spec: Dict[str, Any]) -> Work:
     is_recurrent = any(layer["op"] == "recurrent" for layer in spec["layers"])
     with naming_what_it_lacks("these recurrent layers" if is_recurrent else "this graph", spec["dtype"]):
         if spec["phase"] == "step":
-            return steps(spec)
+            stepping = steps(spec)
+            dismiss_copying_threads()
+            return stepping
         reference = Reference(spec)
         network = Bound(spec, reference)
         work = Passes(network, reference, spec["phase"])
@@ -75,6 +77,7 @@ class Bound(Network):
             spoilt = to_mxnet(np.full(array.shape, np.nan, "f4"), array.dtype)
             mx.nd.negative(spoilt.as_in_context(array.context), out=array)
         mx.nd.waitall()
+        dismiss_copying_threads()
 
     def output(self) -> Array:
         # Some builds raise an error of the engine only here.

@@ -12,6 +12,7 @@ from pinbench_worker.arrays.reference import Array
 from pinbench_worker.printing import printed_by_libraries
 from pinbench_worker.work import Unsupported, Work
 
+from .support import dismiss_copying_threads
 from .training import steps
 
 
@@ -22,6 +23,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
     # It caps its threads by the number of CPUs, and says so only on standard error.
     with printed_by_libraries() as printed:
         work = Epochs(Records(spec), spec, training)
+    dismiss_copying_threads()
     threads = re.search(r"use (\d+) threads for decoding", printed.getvalue())
     if threads and int(threads.group(1)) < spec["workers"]:
         work.warnings = ["MXNet used only {} of the workers, for lack of CPUs.".format(int(threads.group(1)))]

@@ -8,11 +8,13 @@ from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows
 from pinbench_worker.work import Work
 
-from .support import contexts
+from .support import contexts, dismiss_copying_threads
 
 
 def prepare(spec: Dict[str, Any]) -> Work:
-    return Products(NDArrays(contexts(spec)[0]), spec)
+    work = Products(NDArrays(contexts(spec)[0]), spec)
+    dismiss_copying_threads()
+    return work
 
 
 class NDArrays(Algebra):

@@ -1,6 +1,8 @@
 """Devices and number types, and telling what a build lacks from what it does wrong."""
 
 import contextlib
+import ctypes
+import os
 import re
 from typing import Any, Dict, Iterator, List
 
@@ -11,6 +13,7 @@ from pinbench_worker.arrays.reference import Array, is_on_gpu
 from pinbench_worker.work import Unsupported
 
 _LACK = re.compile(r"only.{0,30}(available|support|imple?mented)|not (\w+ )?(implemented|support)|unsupported", re.I)
+_SOFT_PAUSE = 1
 _PLACE = re.compile(r"\[[\d:]+\] \S+:\d+: |MXNetError: |Check failed: \S+ (?=only)")
 
 
@@ -18,6 +21,16 @@ def contexts(spec: Dict[str, Any]) -> List[Any]:
     if not is_on_gpu(spec):
         return [mx.cpu(number) for number in range(len(spec["devices"]))]
     return [mx.gpu(number) for number in range(len(spec["devices"]))]
+
+
+def dismiss_copying_threads() -> None:
+    """A large copy from NumPy starts OpenMP threads for the calling thread, beside those of the engine.
+
+    With more threads than CPUs, libgomp then sleeps between operators, which slows ResNet-50 by a fifth.
+    """
+    if os.environ.get("MXNET_ENGINE_TYPE") != "NaiveEngine":  # that one computes on the calling thread
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all(_SOFT_PAUSE)
 
 
 def number_type(name: str) -> Any:
