@@ -36,6 +36,9 @@ def suspects(a: Run, b: Run, matched: Sequence[tuple[str, str]]) -> list[Differe
 
 def build_differences(a: Build, b: Build, is_built_in: bool, only_stated: bool = False) -> list[Difference]:
     found = differing(_framework(a), _framework(b), only_stated)
+    if not (a.flags and b.flags) and not all(each.recipe and each.recipe.compilation for each in (a, b)):
+        # A wheel that reports no flags had some too.
+        found = [each for each in found if not each.field.startswith("build.flags.")]
     if a.target != b.target and not only_stated:
         return found[:1] + list(library_differences(a, b))  # of two frameworks, all else differs too
     packages = differing(_packages(a, is_built_in), _packages(b, is_built_in), only_stated)
