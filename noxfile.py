@@ -65,12 +65,17 @@ def bisect(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff, mypy and the layers."""
+    """ruff, mypy, the layers, and the workflows."""
     install(session, "lint")
     session.run(tool("ruff"), "check")
     session.run(tool("ruff"), "format", "--check")
     session.run(tool("mypy"))
     session.run(tool("lint-imports"))
+    session.run(tool("zizmor"), "--offline", "--quiet", ".github", "action.yml")
+    linters = HOST.with_name("linters")
+    if not (linters / "bin" / "actionlint").exists():
+        session.run(tool("python"), "-m", "tests.support.linters", linters)
+    session.run(linters / "bin" / "actionlint", "-shellcheck", linters / "bin" / "shellcheck")
 
 
 @nox.session
@@ -142,6 +147,13 @@ def attribution(session: nox.Session) -> None:
     """Measure how often explain --test names the one variable of five that matters."""
     install(session)
     session.run(tool("python"), "-m", "tests.benchmarks.attribution", *session.posargs)
+
+
+@nox.session
+def report_scale(session: nox.Session) -> None:
+    """Measure a report of 1,000 results, and one of 10,000."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.benchmarks.report_scale", *session.posargs)
 
 
 @nox.session

@@ -1,12 +1,17 @@
 import os
+import shutil
+import socket
+import subprocess
 import tempfile
 
 import hypothesis
+import psutil
 import pytest
 
 from pinbench.runtimes.engine import connect
 from pinbench.system.errors import EngineError
 from tests.conformance.support_table import SupportTable
+from tests.support.cli import eventually
 from tests.support.mini_mxnet import make_repository
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -83,3 +88,21 @@ def runtime(request):
 @pytest.fixture(scope="session")
 def mini_mxnet(tmp_path_factory):
     return make_repository(tmp_path_factory.mktemp("mini_mxnet"))
+
+
+@pytest.fixture
+def registry(tmp_path, engine):
+    if not (shutil.which("docker-registry") or os.environ.get("CI")):
+        pytest.skip("Debian's docker-registry is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    storage = f"storage: {{filesystem: {{rootdirectory: {tmp_path}/registry}}}}"
+    (tmp_path / "registry.yml").write_text(f"version: 0.1\n{storage}\nhttp: {{addr: '127.0.0.1:{address[1]}'}}")
+    with subprocess.Popen(
+        ["docker-registry", "serve", "registry.yml"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    ) as server:
+        try:
+            assert eventually(lambda: psutil.Process(server.pid).net_connections())
+            yield f"127.0.0.1:{address[1]}/team"
+        finally:
+            server.terminate()

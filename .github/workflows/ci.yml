@@ -31,7 +31,7 @@ jobs:
       - if: matrix.session == 'tests'
         # Ubuntu restricts the user namespaces that keep a local build offline.
         run: |
-          sudo apt-get update && sudo apt-get install -y docker-registry
+          sudo apt-get update && sudo apt-get install -y docker-registry slurmctld slurmd slurm-client munge
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: pip install nox
       - run: nox -s "$SESSION"

@@ -7,24 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.setup import parse_setups
-from pinbench.investigate import bisect as bisecting
-from pinbench.investigate import compare as comparing
+from pinbench.fleet.commands import Measuring, prepare_bisection, prepare_comparison, prepare_run
+from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.history import History
 from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.journal import Keeper
-from pinbench.measure.run import RunJob
-from pinbench.measure.side import plan_run
-from pinbench.measure.time_limits import TimeLimits
 from pinbench.results import store
 from pinbench.results.base import Record
 from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import Comparison
+from pinbench.results.frame import to_frame
 from pinbench.results.run import Run, Runs
 from pinbench.results.schema import Document
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import UsageError
-from pinbench.workloads.selection import Selection, select
+from pinbench.workloads.selection import select
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +34,8 @@ def run(
     *setups: str,
     commit: str | None = None,
     steps: int | None = None,
+    plan: PathLike | None = None,
+    rows: str | None = None,
     profile: bool = False,
     budget: str | float | None = None,
     timeout: str | float | None = None,
@@ -47,13 +47,11 @@ def run(
     A file is written only if `output` names one. Bad input raises ValueError. A case that fails
     raises nothing: its status says so.
     """
-    _check_strings(*setups, commit)
+    _check_strings(*setups, commit, rows)
     if not isinstance(steps, int | None):
         raise UsageError(f"steps is a whole number, not {steps!r}.")
-    runtime, selection, shared = _common(options, profile)
-    limits = TimeLimits.parse(budget, timeout)
-    sides = plan_run(parse_setups(setups, shared, commit), steps, selection)
-    return RunJob(sides, runtime, _path(output), limits).run()
+    how = _measuring(options, budget, timeout, output, profile)
+    return prepare_run(setups, commit, steps, _path(plan), rows, how).job.run()
 
 
 def compare(
@@ -62,24 +60,23 @@ def compare(
     *,
     profile: bool = False,
     threshold: str | Sequence[str] = (),
+    accept: str | Sequence[str] = (),
+    plan: PathLike | None = None,
     budget: str | float | None = None,
     timeout: str | float | None = None,
     output: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
     """Compare two setups, or two runs or their files, as `pinbench compare` does."""
-    runtime, selection, shared = _common(options, profile)
-    thresholds, path = Thresholds(_thresholds(threshold)), _path(output)
+    how, accepted = _measuring(options, budget, timeout, output, profile), Accepted(_texts(accept))
     # A run that is already loaded counts as a file.
     names = ["run.json" if isinstance(side, Run) else _texts([side])[0] for side in (a, b)]
-    limits = TimeLimits.parse(budget, timeout, comparing.DEFAULT_BUDGET_SECONDS)
-    if not are_results(names[0], names[1], [*selection.words, *shared.words]):
-        plans = comparing.plan_comparison(names[0], names[1], shared, selection)
-        return comparing.CompareJob(plans, runtime, path, limits, thresholds).run()
-    check_output(path, [Path(side) for side in (a, b) if not isinstance(side, Run)])
+    if not are_results(names[0], names[1], [*how.choosing_words, *["plan"] * bool(plan)]):
+        return prepare_comparison(names[0], names[1], _thresholds(threshold), accepted, _path(plan), how).job.run()
+    check_output(how.output, [Path(side) for side in (a, b) if not isinstance(side, Run)])
     one, other = (side if isinstance(side, Run) else load_run(Path(side)) for side in (a, b))
-    comparison = compare_saved(one, other, thresholds)
-    Keeper(path).finish(comparison)
+    comparison = compare_saved(one, other, Thresholds(_thresholds(threshold)), accepted)
+    Keeper(how.output).finish(comparison)
     return comparison
 
 
@@ -96,12 +93,10 @@ def bisect(
     **options: Any,
 ) -> Bisection:
     """Find what changed the speed between two setups, as `pinbench bisect` does."""
-    runtime, selection, shared = _common(options)
-    limits = TimeLimits.parse(budget, timeout, bisecting.DEFAULT_BUDGET_SECONDS)
-    thresholds = Thresholds(_thresholds(threshold))
-    ends = parse_setups(_texts([old, new]), shared)
+    how = _measuring(options, budget, timeout, output)
+    ends = parse_setups(_texts([old, new]), how.shared)
     history = History(ends[0], ends[1], _texts(skip))
-    return bisecting.BisectJob(history, selection, runtime, _path(output), limits, thresholds, first_parent).run()
+    return prepare_bisection(history, _thresholds(threshold), first_parent, how).job.run()
 
 
 def load(path: PathLike) -> Document:
@@ -111,13 +106,17 @@ def load(path: PathLike) -> Document:
 
 def frame(*results: PathLike | Document | Iterable[PathLike | Document]) -> "pd.DataFrame":
     """Results, or their files, as a table with a row for each case and a column for each param."""
-    from pinbench.results.frame import to_frame  # pandas is slow to import, and large
-
     flat = [one for item in results for one in _listed(item)]
     return to_frame(item if isinstance(item, Document) else load(item) for item in flat)
 
 
-def _common(options: dict[str, Any], profile: bool = False) -> tuple[Runtime, Selection, SetupOptions]:
+def _measuring(
+    options: dict[str, Any],
+    budget: str | float | None,
+    timeout: str | float | None,
+    output: PathLike | None,
+    profile: bool = False,
+) -> Measuring:
     """The keywords that every function that measures takes."""
     runtime = [options.pop(name, None) for name in ("runtime", "base_image", "registry")]
     command = [options.pop(name, None) for name in ("command", "metric", "metric_unit")]
@@ -125,7 +124,9 @@ def _common(options: dict[str, Any], profile: bool = False) -> tuple[Runtime, Se
     data = _path(options.pop("data", None))
     workloads = _texts(options.pop("workload", None) or ())
     selection = select(workloads, command[0], command[1], command[2], str(data) if data else None, profile)
-    return Runtime(*runtime), selection, SetupOptions.from_keywords(options)
+    on = options.pop("on", None)
+    shared = SetupOptions.from_keywords(options)
+    return Measuring(shared, selection, Runtime(*runtime), budget, timeout, _path(output), on)
 
 
 def _thresholds(typed: object) -> list[str]:

@@ -5,7 +5,7 @@ import pytest
 
 import pinbench
 from pinbench.results import store
-from pinbench.results.schema import MODELS, schema_text
+from pinbench.results.schema import FORMATS, schema_text
 from pinbench.system.paths import SCHEMAS
 from tests.support.cli import FIXTURES
 from tests.support.cli import pinbench as command
@@ -13,7 +13,7 @@ from tests.support.cli import pinbench as command
 STORED = FIXTURES / "documents" / "run-1.json"
 
 
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", FORMATS)
 def test_the_schema_file_is_that_of_the_model(kind):
     assert (SCHEMAS / f"{kind}.schema.json").read_text() == schema_text(kind), "run `nox -s schemas`"
 

@@ -1,11 +1,8 @@
 """Compiling for real, with the pinned toolchains."""
 
-import os
 import re
-import shutil
 import signal
 import socket
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -115,24 +112,6 @@ def test_a_source_distribution_is_a_release(tmp_path):
     (tmp_path / "b.py").write_text("import termcolor\ndef bench_b():\n    return lambda: termcolor.colored('x', 'red')")
     build = document("run", "pypi:termcolor@1.1.0", "-w", "b.py", "--runtime", "local", *ONE_PROCESS)["build"]
     assert (build["version"], build["recipe"]["compilation"]["sdist"]["file"]) == ("1.1.0", "termcolor-1.1.0.tar.gz")
-
-
-@pytest.fixture
-def registry(tmp_path, engine):
-    if not (shutil.which("docker-registry") or os.environ.get("CI")):
-        pytest.skip("Debian's docker-registry is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-    storage = f"storage: {{filesystem: {{rootdirectory: {tmp_path}/registry}}}}"
-    (tmp_path / "registry.yml").write_text(f"version: 0.1\n{storage}\nhttp: {{addr: '127.0.0.1:{address[1]}'}}")
-    with subprocess.Popen(
-        ["docker-registry", "serve", "registry.yml"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-    ) as server:
-        try:
-            assert eventually(lambda: psutil.Process(server.pid).net_connections())
-            yield f"127.0.0.1:{address[1]}/team"
-        finally:
-            server.terminate()
 
 
 def test_a_team_compiles_each_commit_once(project, registry, engine, monkeypatch, tmp_path):

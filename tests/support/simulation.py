@@ -86,7 +86,7 @@ class SimulatedLab:
     def broken(self):
         return self.tried & self.unbuildable
 
-    def build(self, position):
+    def build(self, position, likely_next=()):
         assert position not in self.tried
         self.tried.add(position)
 

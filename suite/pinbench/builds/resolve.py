@@ -49,6 +49,16 @@ class Resolved:
     def tree(self) -> Tree | None:
         return self.origin.tree if isinstance(self.origin, Source) else None
 
+    @property
+    def fixed_setup(self) -> Setup:
+        """It names the same build after a branch has moved, or a release has come out."""
+        origin, ref = self.origin, self.setup.ref
+        if isinstance(origin, Source) and not origin.tree.diff_sha256:
+            ref = origin.tree.commit or origin.tree.version
+        elif isinstance(origin, Release | PypiRelease) and not self.setup.options.repo:
+            ref = str(origin.version)
+        return dataclasses.replace(self.setup, ref=ref).standalone()
+
 
 def resolve(setup: Setup) -> Resolved:
     target, variant = target_and_variant(setup)

@@ -37,6 +37,10 @@ class Setup:
         variables = (f"{name}={shlex.quote(value)}" for name, value in self.variables.items())
         return " ".join([*variables, self.build_name, *map(shlex.quote, self.own_options)])
 
+    def standalone(self) -> "Setup":
+        """With the command's options as its own."""
+        return dataclasses.replace(self, own_options=tuple(self.options.words))
+
     def recorded(self) -> str:
         """As a result holds it."""
         return scrub(str(dataclasses.replace(self, variables=scrub_variables(self.variables))))

@@ -9,9 +9,7 @@ import click
 
 from pinbench.cli.commands import pinbench
 from pinbench.system import progress
-from pinbench.system.errors import PinbenchError
-
-INTERRUPTED = 130
+from pinbench.system.errors import INTERRUPTED, PinbenchError
 
 
 def main() -> NoReturn:

@@ -43,6 +43,9 @@ _YES = click.Option(["--yes"], is_flag=True, help="Build and run what a result h
 _PEAK = click.Option(
     ["--peak-gflops"], type=_Peak(), metavar="N", help="The hardware's peak in float32, to check rates against."
 )
+_PLAN = click.Option(["--plan"], type=Path, metavar="FILE", help="A pinbench.toml, or a .config of dlbench.")
+_ROWS = click.Option(["--rows"], metavar="1,4-6", help="Only these rows of the plan, as `matrix` numbers them.")
+_ON = click.Option(["--on"], metavar="here|slurm", help="Where it builds and measures.  [default: here]")
 _MEASURING = (
     click.Option(
         ["-w", "--workload", "workloads"],
@@ -85,6 +88,9 @@ def _command(name: str, summary: str, example: str, params: Sequence[click.Param
             choice = [arguments.pop(name) for name in ("workloads", "command", "metric", "metric_unit", "data")]
             choice += [arguments.pop("profile", False), arguments.get("test", False)]
             arguments["selection"] = importlib.import_module("pinbench.workloads.selection").select(*choice)
+        if _ON in params:
+            names = ("shared", "selection", "runtime", "budget", "timeout", "output", "on")
+            arguments["how"] = importlib.import_module("pinbench.fleet.commands").Measuring(*map(arguments.pop, names))
         return int(importlib.import_module(f"pinbench.cli.{name}").main(**arguments))
 
     epilog = f"\b\nExample:\n  {example}"
@@ -95,7 +101,7 @@ _command(
     "run",
     "Build and measure each SETUP. The default is MXNet's newest release.",
     "pinbench run mxnet:openblas@1.6.0 -w inference/resnet-50 --set batch=1,32",
-    [_SETUPS, _COMMIT, _STEPS, *_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME],
+    [_SETUPS, _COMMIT, _STEPS, _PLAN, _ROWS, *_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME, _ON],
 )
 _command(
     "compare",
@@ -109,7 +115,12 @@ _command(
             metavar="VERDICTS",
             help="Those that give status 1, or none.  [default: slower]",
         ),
-        *(*_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME),
+        click.Option(
+            ["--accept"], multiple=True, metavar="CASE", help="Its slowdown was intended: 'bench.dot size=9'."
+        ),
+        click.Option(["--accept-in"], metavar="TEXT", help="Accept each line `pinbench-accept: CASE` of this text."),
+        click.Option(["--plan"], type=Path, metavar="FILE", help="Take the cases and thresholds from this plan."),
+        *(*_MEASURING, _PROFILE, *SETUP_OPTIONS, *_RUNTIME, _ON),
     ],
 )
 _command(
@@ -120,7 +131,7 @@ _command(
         *(click.Argument(["old"]), click.Argument(["new"]), _THRESHOLD),
         click.Option(["--skip"], multiple=True, metavar="REF", help="Never build this, or any of FIRST..LAST."),
         click.Option(["--first-parent"], is_flag=True, help="Name a merge, and do not search its branch."),
-        *(*_MEASURING, *SETUP_OPTIONS, *_RUNTIME),
+        *(*_MEASURING, *SETUP_OPTIONS, *_RUNTIME, _ON),
     ],
 )
 _command(
@@ -142,6 +153,38 @@ _command(
         click.Option(["--threshold"], multiple=True, metavar="N%", help="How far figures may differ.  [default: 10%]"),
         click.Option(["--repo"], metavar="PATH_OR_URL", help="Where its source is, if not where it says."),
         *(TARGETS, _YES, _DATA, _BUDGET, _TIMEOUT, _OUTPUT, _JSON, _DRY_RUN, *_RUNTIME),
+    ],
+)
+_command(
+    "report",
+    "Turn any results, or folders of them, into a page, a table or another tool's JSON.",
+    "pinbench report results -o report.html",
+    [
+        click.Argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE..."),
+        click.Option(
+            ["-o", "--output", "outputs"],
+            multiple=True,
+            required=True,
+            type=Path,
+            metavar="OUT",
+            help="Its suffix is the format: .html, .md, .csv, .bencher.json, or for github-action-benchmark .json "
+            "(times) and .throughput.json. It repeats.",
+        ),
+        click.Option(
+            ["--threshold"],
+            multiple=True,
+            metavar="[WORKLOAD=]N%",
+            help="The smallest change that a history marks.  [default: the plan's, or 2%]",
+        ),
+    ],
+)
+_command(
+    "matrix",
+    "Print a PLAN as the matrix of a GitHub workflow. The default is pinbench.toml.",
+    "pinbench matrix pinbench.toml",
+    [
+        *(click.Argument(["file"], required=False, type=Path, metavar="[PLAN]"), _PLAN),
+        click.Option(["--builds"], is_flag=True, help="Print the jobs that build, not those that measure."),
     ],
 )
 _command(
@@ -168,7 +211,7 @@ _command(
     "build",
     "Only build each SETUP, and print its image's tag or its folder.",
     "pinbench build mxnet@1.5.0 mxnet@1.6.0",
-    [_SETUPS, _COMMIT, _STEPS, _DRY_RUN, *SETUP_OPTIONS, *_RUNTIME],
+    [_SETUPS, _COMMIT, _STEPS, _PLAN, _ROWS, _DRY_RUN, *SETUP_OPTIONS, *_RUNTIME],
 )
 _command(
     "exec",

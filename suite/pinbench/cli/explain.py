@@ -7,6 +7,7 @@ from pathlib import Path
 from pinbench.builds.options import SetupOptions
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output, print_plan
+from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.compare import CompareJob, plan_comparison
 from pinbench.investigate.explain import ExplainJob, bench_of_results, bench_of_setups
 from pinbench.investigate.revival import Revival
@@ -54,7 +55,7 @@ def main(
         plans = plan_comparison(a, b, shared, dataclasses.replace(selection, profile=True))
         # The comparison must leave the experiment its time.
         own = dataclasses.replace(limits, budget_seconds=limits.budget_seconds / (4 if test else 1))
-        comparing = CompareJob(plans, runtime, None, own, thresholds)
+        comparing = CompareJob(plans, runtime, None, own, thresholds, Accepted())
         job = ExplainJob(comparing, bench_of_setups(comparing) if test else None, output, limits.budget_seconds)
     if dry_run:
         print_plan(plans, as_json)

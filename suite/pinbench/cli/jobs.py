@@ -4,25 +4,15 @@ import contextlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
+from pinbench.fleet.commands import Job
 from pinbench.results import store
 from pinbench.results.schema import Document
 from pinbench.system import progress
 from pinbench.system.errors import PinbenchError
 
 Kind = TypeVar("Kind", bound=Document)
-Made_co = TypeVar("Made_co", bound=Document, covariant=True)
-
-
-class Job(Protocol[Made_co]):
-    @property
-    def document(self) -> Made_co | None: ...
-
-    @property
-    def can_resume(self) -> bool: ...
-
-    def run(self) -> Made_co: ...
 
 
 def run_and_show(job: Job[Kind], print_tables: Callable[[Kind], None], output: Path, as_json: bool) -> Kind:

@@ -1,20 +1,16 @@
 """`pinbench run`."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from pinbench.builds.options import SetupOptions
 from pinbench.builds.setup import parse_setups
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output, print_plan
-from pinbench.measure.run import RunJob
-from pinbench.measure.side import plan_run
-from pinbench.measure.time_limits import TimeLimits
+from pinbench.fleet.commands import Measuring, prepare_run
 from pinbench.report.run_tables import print_runs
 from pinbench.results.run import Runs, runs_of
-from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import PinbenchError
-from pinbench.workloads.selection import Selection
 
 
 def main(
@@ -22,23 +18,19 @@ def main(
     setups: Sequence[str],
     commit: str | None,
     steps: int | None,
-    shared: SetupOptions,
-    selection: Selection,
-    budget: str | None,
-    timeout: str | None,
-    output: Path | None,
+    plan: Path | None,
+    rows: str | None,
+    how: Measuring,
     as_json: bool,
     dry_run: bool,
-    runtime: Runtime,
 ) -> int:
-    limits = TimeLimits.parse(budget, timeout)
-    sides = plan_run(parse_setups(setups, shared, commit), steps, selection)
-    output = output or default_output(sides[0].resolved.setup.build_name)
-    job = RunJob(sides, runtime, output, limits)
+    name = plan.stem if plan else parse_setups(setups, how.shared, commit)[0].build_name
+    output = how.output or default_output(name)
+    prepared = prepare_run(setups, commit, steps, plan, rows, dataclasses.replace(how, output=output))
     if dry_run:
-        print_plan(sides, as_json)
+        print_plan(prepared.sides, as_json)
         return 0
-    document = run_and_show(job, print_runs, output, as_json)
+    document = run_and_show(prepared.job, print_runs, output, as_json)
     statuses = {case.status for run in runs_of(document) for case in run.cases}
     failed = "failed" in statuses or "ok" not in statuses or (isinstance(document, Runs) and document.failures)
     return PinbenchError.exit_status if failed else 0

@@ -37,8 +37,12 @@ class Line:
         return ends_with_it and _decimals(last) < min(map(_decimals, others), default=0)
 
 
+def decoded(content: bytes) -> str:
+    return str(charset_normalizer.from_bytes(content).best() or "")
+
+
 def read_lines(content: bytes) -> list[Line]:
-    parts = str(charset_normalizer.from_bytes(content).best() or "").splitlines(keepends=True)
+    parts = decoded(content).splitlines(keepends=True)
     return [line for number, part in enumerate(parts, 1) if (line := _line(number, part)).text.strip()]
 
 

@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import importlib.metadata
 import math
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from pinbench.builds.sharing import unshared_pins
 from pinbench.investigate.finding import Finding
 from pinbench.investigate.history import History, Point
 from pinbench.investigate.hunt import Hunt
+from pinbench.investigate.repeating import command_line
 from pinbench.investigate.suspects import build_differences
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.workshop import Workshop
@@ -49,8 +49,11 @@ class BisectJob:
         thresholds: Thresholds,
         first_parent: bool,
     ) -> None:
-        self._history, self._selection, self._runtime = history, selection, runtime
+        self._history, self._runtime = history, runtime
         self._thresholds, self._first_parent = thresholds, first_parent
+        self._words = [*selection.words, *thresholds.words, *runtime.words]
+        self.options = [*history.options, *self._words, *["--first-parent"] * first_parent, *limits.words]
+        """Those that give the same job again."""
         self._keeper = Keeper(output)
         self._workshop = Workshop(history, selection, runtime, limits)
         self.ends = self._workshop.ends
@@ -147,6 +150,7 @@ class BisectJob:
             definitions={workload.name: workload.definition for workload in side.workloads},
             sources={key: files for workload in side.workloads for key, files in workload.sources.items()},
             warnings=list(dict.fromkeys([*side.notes, *warnings])),
+            command=command_line("bisect", self._history.ends, self.options),
         )
 
     def _case(self, hunt: Hunt) -> SearchedCase:
@@ -175,8 +179,6 @@ class BisectJob:
         ends = [finding.before, finding.candidates[-1]]
         sign = -1 if finding.is_missing_from_new else 1
         low, high = sorted(math.exp(sign * bound) for bound in finding.step.interval)
-        setups = [self._history.setup(point).recorded() for point in ends[::sign]]
-        words = [*setups, *self._selection.words, *self._thresholds.words, *self._runtime.words]
         builds = [build for point in ends if (build := self._workshop.visits[point.ref].build)]
         before, after = (self._profiles.get((hunt.task.label, point), []) for point in ends[::sign])
         is_built_in = isinstance(hunt.task.workload, BuiltIn)
@@ -189,7 +191,7 @@ class BisectJob:
             ratio=math.exp(finding.log_ratio),
             interval=(low, high),
             probability=finding.step.probability,
-            command=shlex.join(["pinbench", "compare", *map(scrub, words)]),
+            command=command_line("compare", map(self._history.setup, ends[::sign]), self._words),
             notes=[*map(scrub, finding.notes), *_coincidences(*(build.recipe for build in builds if build.recipe))],
             differences=build_differences(builds[::sign][0], builds[::sign][1], is_built_in),
             operators=operator_changes(hunt.task.workload.name, hunt.task.params, before, after),

@@ -11,8 +11,10 @@ from pathlib import Path
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.ranges import is_range, resolve_all
 from pinbench.builds.setup import parse_setups
+from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.differences import differences
 from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
+from pinbench.investigate.repeating import command_line
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.investigate.verdicts import Evidence, failed_case, paired_case, unjudged_case
 from pinbench.measure.gpus import describe_gpus
@@ -75,9 +77,14 @@ class CompareJob:
         output: Path | None,
         limits: TimeLimits,
         thresholds: Thresholds,
+        accepted: Accepted,
     ) -> None:
         if not plans[0].selection.asv_folders:
             thresholds.check(task.workload.name for plan in plans for task in plan.known_tasks)
+            accepted.check((task.workload.name, task.params) for task in plans[0].known_tasks)
+        self.options = [*plans[0].selection.words, *thresholds.words, *accepted.words, *runtime.words, *limits.words]
+        """Those that give the same job again."""
+        self._accepted = accepted
         self._plans = plans
         self.builder = Builder(runtime, [plan.resolved for plan in plans])
         self._limits = limits
@@ -121,6 +128,7 @@ class CompareJob:
     def _start(self, sides: Sequence[Side]) -> None:
         self._thresholds.check(workload.name for side in sides for workload in side.workloads)
         keys = [[(task.workload.name, task.params) for task in side.tasks] for side in sides]
+        self._accepted.check(keys[0])
         matches = match_cases(keys[0], keys[1])
         if not matches:
             raise UsageError("The two setups have no case in common. Give both the same params.")
@@ -180,8 +188,9 @@ class CompareJob:
             a=a,
             b=b,
             differences=differences(a, b),
-            cases=list(map(self._case, self._trials)),
+            cases=[self._accepted.marked(self._case(trial)) for trial in self._trials],
             warnings=self._notes,
+            command=command_line("compare", (plan.resolved.fixed_setup for plan in self._plans), self.options),
         )
 
     def _case(self, trial: _Trial) -> ComparedCase:

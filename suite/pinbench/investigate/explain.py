@@ -11,9 +11,9 @@ from pinbench.investigate.revival import Revival
 from pinbench.investigate.suspects import suspects
 from pinbench.measure.journal import Keeper
 from pinbench.measure.side import Side
-from pinbench.results.comparison import ComparedCase, Comparison, OperatorChange, operator_changes
+from pinbench.results.comparison import ComparedCase, Comparison, compared_operators
 from pinbench.results.explanation import Explanation
-from pinbench.results.run import Params, Run
+from pinbench.results.run import Params
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
 from pinbench.system.machine_lock import machine_lock
@@ -87,8 +87,9 @@ class ExplainJob:
     def _document(self, comparison: Comparison, complete: bool) -> Explanation:
         a, b = comparison.a, comparison.b
         differences = suspects(a, b, [(case.workload, case.b_workload or case.workload) for case in comparison.cases])
+        command = comparison.command and comparison.command.replace(" --profile", "")
         fields = [difference.field for difference in differences]
-        operators = [change for case in comparison.cases for change in _operators(a, b, case)]
+        operators = compared_operators(comparison)
         notes = [*self._notes, *([] if operators else [_no_profile(comparison)])]
         return Explanation(
             kind="explanation",
@@ -104,6 +105,7 @@ class ExplainJob:
             unexplained=[experiment.remainder for experiment in self._experiments],
             untestable=[] if comparison.paired else [each for each in fields if each.startswith(_BEYOND_ONE_MACHINE)],
             warnings=[*comparison.warnings, *notes],
+            command=command and command.replace("compare", "explain", 1) + " --test" * bool(self._bench),
         )
 
 
@@ -115,21 +117,6 @@ def _has_gap(case: ComparedCase) -> bool:
 
 def _task(side: Side, workload: str, params: Params) -> Task:
     return next(task for task in side.tasks if task.workload.name == workload and params.items() <= task.params.items())
-
-
-def _operators(a: Run, b: Run, compared: ComparedCase) -> list[OperatorChange]:
-    names = (
-        (compared.workload, compared.params),
-        (compared.b_workload or compared.workload, compared.b_params or compared.params),
-    )
-    one, other = (
-        next((case for case in run.cases if (case.workload, case.params) == name), None)
-        for run, name in zip((a, b), names, strict=True)
-    )
-    # An imported profile is of all its iterations, and a measured one of one.
-    if not (one and other and one.profile and other.profile and bool(one.readings) == bool(other.readings)):
-        return []
-    return operator_changes(compared.workload, compared.params, one.profile, other.profile)
 
 
 def _no_profile(comparison: Comparison) -> str:

@@ -11,6 +11,7 @@ from pinbench.builds.ranges import is_range, releases_between
 from pinbench.builds.releases import as_version, named_releases, without_post
 from pinbench.builds.resolve import Resolved, repository_of, resolve, resolve_ref
 from pinbench.builds.setup import Setup
+from pinbench.builds.sources.commits import CommitTree
 from pinbench.builds.sources.git import git, try_git
 from pinbench.builds.sources.repository import Repository, forget_fetches
 from pinbench.builds.targets import ANY_PACKAGE, PROJECT, PYPI, Release
@@ -52,6 +53,15 @@ class History:
     def repository(self) -> Repository:
         return repository_of(self._setup, ANY_PACKAGE if self._setup.target == PYPI else self._target)
 
+    @property
+    def ends(self) -> list[Setup]:
+        """With `options`, they give the same history again."""
+        return [dataclasses.replace(self._setup, ref=point.ref, own_options=()) for point in (self.old, self.new)]
+
+    @property
+    def options(self) -> list[str]:
+        return [*self._setup.options.words, *(word for ref in self._skip for word in ("--skip", ref))]
+
     def setup(self, point: Point) -> Setup:
         """A wheel never stands in for a commit, since it was built in another way."""
         setup, options = dataclasses.replace(self._setup, ref=point.ref), self._setup.options
@@ -61,7 +71,7 @@ class History:
             setup = dataclasses.replace(setup, target=PROJECT, variant=None)
         elif setup.target != PROJECT:
             options = dataclasses.replace(options, from_="source")
-        return dataclasses.replace(setup, options=options, own_options=tuple(options.words))
+        return dataclasses.replace(setup, options=options).standalone()
 
     def releases(self) -> list[Point]:
         """From OLD to NEW, whichever is the later."""
@@ -113,7 +123,7 @@ class History:
         return [Point(commit, True) for commit in commits]
 
     def subject(self, point: Point) -> str:
-        return git(self.repository.folder, "rev-list", "-1", "--format=%s", point.ref).partition("\n")[2]
+        return CommitTree(self.repository, point.ref).info.subject
 
     def skipped(self, commits: bool) -> set[Point]:
         """What --skip names among the commits, or among the releases."""

@@ -32,7 +32,8 @@ class Line:
         refs += [ref for label, ref in self._workshop.failures if label == self._task.label]
         return {self._positions[ref] for ref in refs if ref in self._positions} | self._skipped
 
-    def build(self, position: int) -> None:
+    def build(self, position: int, likely_next: Sequence[int] = ()) -> None:
+        self._workshop.foresee([self._points[each] for each in (position, *likely_next)])
         self._workshop.visit(self._points[position])
         self._on_progress()
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.differences import differences
 from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.thresholds import Thresholds
@@ -62,13 +63,16 @@ def load_run(typed: Path) -> Run:
     return runs[number - 1]
 
 
-def compare_saved(a: Run, b: Run, thresholds: Thresholds) -> Comparison:
+def compare_saved(a: Run, b: Run, thresholds: Thresholds, accepted: Accepted | None = None) -> Comparison:
     thresholds.check([*a.definitions, *b.definitions])
     keys = [[(case.workload, case.params) for case in run.cases] for run in (a, b)]
     if a.imported or b.imported:
         keys[1] = [(_counterpart(workload, a, b), params) for workload, params in keys[1]]
     matches = match_cases(keys[0], keys[1])
     cases = [_case(a, b, a.cases[one], b.cases[other], thresholds, len(matches)) for one, other in matches]
+    if accepted:
+        accepted.check(keys[0])
+        cases = list(map(accepted.marked, cases))
     found = differences(a, b)
     warnings = [UNPAIRED, *unmatched_notes(keys[0], keys[1], matches)]
     if a.imported or b.imported:

@@ -1,10 +1,10 @@
 """--threshold: the smallest change that matters, for all workloads or for some."""
 
-import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
 from pinbench.system.errors import UsageError, nearest
+from pinbench.workloads.workload import is_named
 
 DEFAULT_THRESHOLD = 0.02
 _FORM = re.compile(r"(?:(.+)=)?\s*(\d{1,4}(?:[.,]\d{1,2})?|\.\d{1,2})\s*%", re.DOTALL)
@@ -12,8 +12,9 @@ _FORM = re.compile(r"(?:(.+)=)?\s*(\d{1,4}(?:[.,]\d{1,2})?|\.\d{1,2})\s*%", re.D
 
 class Thresholds:
     def __init__(self, typed: Sequence[str]) -> None:
+        self.typed = typed
         self.words = [word for text in typed for word in ("--threshold", text)]
-        self._general = DEFAULT_THRESHOLD
+        self._general: float | None = None
         self._by_pattern: dict[str, float] = {}
         for text in typed:
             match = _FORM.fullmatch(text.strip())
@@ -25,19 +26,15 @@ class Thresholds:
             else:
                 self._general = fraction
 
-    def of(self, workload: str) -> float:
+    def of(self, workload: str, default: float | None = None) -> float:
         """Of several patterns that match, the last counts."""
-        matching = (value for pattern, value in reversed(self._by_pattern.items()) if _matches(workload, pattern))
-        return next(matching, self._general)
+        matching = (value for pattern, value in reversed(self._by_pattern.items()) if is_named(workload, pattern))
+        return next(matching, self._general or default or DEFAULT_THRESHOLD)
 
     def check(self, workloads: Iterable[str]) -> None:
         names = list(workloads)
         for pattern in self._by_pattern:
-            if not any(_matches(name, pattern) for name in names):
+            if not any(is_named(name, pattern) for name in names):
                 raise UsageError(
                     f"--threshold names {pattern!r}, which is no chosen workload. {nearest(pattern, names)}"
                 )
-
-
-def _matches(workload: str, pattern: str) -> bool:
-    return workload == pattern or any(fnmatch.fnmatchcase(workload, form) for form in (pattern, f"{pattern}[/.]*"))

@@ -5,10 +5,11 @@ import contextlib
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pinbench.builds.resolve import resolve
 from pinbench.investigate.history import History, Point
+from pinbench.investigate.wishes import Wishes, post_wishes
 from pinbench.measure.pairs import PairError, measure_pair
 from pinbench.measure.profile import profile
 from pinbench.measure.provenance import observe_build
@@ -65,6 +66,16 @@ class Workshop:
         """For the first commits after a search of releases."""
         if True not in self._builders:
             self._builders[True] = Builder(self._runtime, [self._plan(point).resolved for point in ends])
+
+    def foresee(self, points: Sequence[Point]) -> None:
+        """Those that will probably be built next, the likeliest first."""
+        beside = self._builders[points[0].is_commit].setups
+        post_wishes(
+            Wishes(
+                setups=[str(self._history.setup(point)) for point in points],
+                beside=[str(each.setup) for each in beside],
+            )
+        )
 
     def side(self, point: Point) -> Side:
         if point not in self._sides:

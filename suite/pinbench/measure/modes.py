@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 import re
 
+from pydantic import JsonValue
+
 from pinbench.builds.resolve import Resolved
 from pinbench.builds.targets import Modes
 from pinbench.system.errors import UsageError, nearest
@@ -50,12 +52,16 @@ def with_each_mode(resolved: Resolved) -> list[Resolved]:
     return [dataclasses.replace(resolved, setup=each) for each in setups]
 
 
+def mode_word(value: JsonValue) -> str:
+    word = format_value(value).lower().replace("_", "-")
+    return _SPELLINGS.get(word, word)
+
+
 def _chosen(resolved: Resolved) -> dict[str, list[str]]:
     offered, chosen = offered_modes(resolved), {}
     for name, values in parse_assignments(resolved.setup.options.set).items():
         if name in offered:
-            words = (format_value(value).lower().replace("_", "-") for value in values)
-            chosen[name] = list(dict.fromkeys(_SPELLINGS.get(word, word) for word in words))
+            chosen[name] = list(dict.fromkeys(map(mode_word, values)))
             for word in set(chosen[name]).difference(offered[name]):
                 raise UsageError(f"{resolved.setup.build_name} has no {name}={word}. {nearest(word, offered[name])}")
     return chosen

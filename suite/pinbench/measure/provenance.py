@@ -47,6 +47,7 @@ def observe_build(station: Station, built: Built, task: Task | None) -> Observat
         variant=resolved.variant,
         version=(recipe and recipe.version) or identity["version"],
         commit=(recipe and recipe.commit) or identity["commit"],
+        commit_info=resolved.tree.info if resolved.tree else None,
         dirty=bool(compilation and compilation.diff_sha256),
         repository=scrub(resolved.tree.location) if resolved.tree and resolved.tree.location else None,
         pinned=recipe is not None,

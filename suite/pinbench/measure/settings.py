@@ -77,7 +77,7 @@ def asked_threads(setup: Setup) -> int | None:
     typed, variable = (setup.options.threads or "").strip(), _thread_count(setup.variables, "The setup's")
     if "," in typed:
         raise UsageError(f"--threads {typed} is a sweep, which only `run` makes. Give each setup one count of its own.")
-    if setup.options.threads and not _is_thread_count(typed):
+    if setup.options.threads and not is_thread_count(typed):
         raise UsageError(f"--threads takes a number from 1 to {MOST_THREADS}, not {typed}.")
     option = int(typed) if typed else None
     if option and variable and option != variable:
@@ -91,12 +91,12 @@ def _thread_count(variables: Mapping[str, str], whose: str) -> int | None:
     if not value:
         return None
     outer = value.partition(",")[0].strip()
-    if not _is_thread_count(outer):
+    if not is_thread_count(outer):
         raise UsageError(f"{whose} OMP_NUM_THREADS is {value!r}. Set it to a number from 1 to {MOST_THREADS}.")
     return int(outer)
 
 
-def _is_thread_count(text: str) -> bool:
+def is_thread_count(text: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,4}", text)) and 1 <= int(text) <= MOST_THREADS
 
 

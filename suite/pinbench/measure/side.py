@@ -115,9 +115,10 @@ class PlannedSide:
         return Side(built, self.settings, self._tasks(workloads, are_all=True), timeout_seconds, self.selection.profile)
 
     def _tasks(self, workloads: Sequence[Workload], are_all: bool) -> list[Task]:
-        if are_all:
+        if are_all and not self.selection.keeps:
             check_names(workloads, self._chosen, self.settings.modes, self.resolved.setup.build_name)
-        return placed(expand(workloads, self._chosen), self.resolved.target, self.settings)
+        tasks = placed(expand(workloads, self._chosen), self.resolved.target, self.settings)
+        return list(filter(self.selection.keeps, tasks))
 
 
 def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:

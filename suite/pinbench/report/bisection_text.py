@@ -1,6 +1,7 @@
 """A bisection on the terminal."""
 
 import re
+from collections.abc import Iterator
 
 from pinbench.report import terminal
 from pinbench.report.comparison_tables import ratio_with_interval, verdict_in_words
@@ -25,17 +26,22 @@ def print_bisection(bisection: Bisection) -> None:
         _print_culprit(culprit)
     terminal.line()
     for case in bisection.cases:
-        _print_remainder(case)
+        for line, style in remainder_lines(case):
+            terminal.line(line, style)
     for warning in bisection.warnings:
         terminal.line(f"warning: {warning}", "yellow")
+    terminal.line(f"{outcome_in_words(bisection)}.")
+
+
+def outcome_in_words(bisection: Bisection) -> str:
     count = len(bisection.culprits)
     broken = {visit.ref for visit in bisection.visits if visit.error} | {each.ref for each in bisection.failures}
-    terminal.line(
+    return (
         _OUTCOMES[bisection.outcome]
         + (f" {count} change{'s' * (count > 1)}" if count else "")
         + f", after {bisection.builds} builds"
         + (f" ({len(broken)} broken)" if broken else "")
-        + f" and {format_wait(bisection.measuring_seconds)} of measuring."
+        + f" and {format_wait(bisection.measuring_seconds)} of measuring"
     )
 
 
@@ -67,21 +73,21 @@ def _print_culprit(culprit: Culprit) -> None:
         print_changes(culprit.operators)
 
 
-def _print_remainder(case: SearchedCase) -> None:
+def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
+    """What is to be said beside the culprits, each with its style."""
     label = case_label(case.workload, case.params)
     if case.reason:
         reason = case.reason + _advice(case.reason) * (case.verdict == "undecided")
-        terminal.line(f"{case.verdict}: {label}: {reason}", "red" if case.verdict == "failed" else "")
+        yield f"{case.verdict}: {label}: {reason}", "red" if case.verdict == "failed" else ""
     for warning in case.warnings:
-        terminal.line(f"warning: {label}: {warning}", "yellow")
+        yield f"warning: {label}: {warning}", "yellow"
     if case.drift:
-        terminal.line(
-            f"drift: {label} becomes {ratio_in_words(case.drift)} by changes that are each under "
-            f"{case.threshold * 100:g}%{' or near it' * bool(case.open_ranges)}. A lower --threshold may find them."
-        )
+        size = f"{case.threshold * 100:g}%{' or near it' * bool(case.open_ranges)}"
+        cause = f"by changes that are each under {size}. A lower --threshold may find them."
+        yield f"drift: {label} becomes {ratio_in_words(case.drift)} {cause}", ""
     for part in case.open_ranges:
         span = re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", f"{part.before}..{part.last}")
-        terminal.line(f"open: {label}: {span}, {part.candidates} to go: {part.reason}.{_advice(part.reason)}", "yellow")
+        yield f"open: {label}: {span}, {part.candidates} to go: {part.reason}.{_advice(part.reason)}", "yellow"
 
 
 def _advice(reason: str) -> str:

@@ -7,7 +7,7 @@ from pinbench.report import terminal
 from pinbench.report.cells import notable
 from pinbench.report.profile_tables import print_changes
 from pinbench.report.run_tables import build_title
-from pinbench.results.comparison import ComparedCase, Comparison, operator_changes
+from pinbench.results.comparison import ComparedCase, Comparison, compared_operators
 from pinbench.results.run import Interval, Run
 from pinbench.system.units import format_bytes, format_ratio, format_seconds, format_wait, ratio_in_words
 from pinbench.workloads.workload import case_label, format_value
@@ -20,9 +20,10 @@ def print_comparison(comparison: Comparison) -> None:
     for difference in comparison.differences:
         terminal.line(f"differs: {difference.field}: {short(difference.a)} against {short(difference.b)}")
     print_verdicts(comparison.cases)
-    _print_profiles(comparison)
+    print_changes(compared_operators(comparison))
     _print_advice(comparison)
-    _print_warnings(comparison)
+    for warning in comparison_warnings(comparison.a, comparison.b, comparison.warnings):
+        terminal.line(f"warning: {warning}", "yellow")
 
 
 def print_sides(a: Run, b: Run) -> None:
@@ -45,16 +46,16 @@ def print_verdicts(cases: Sequence[ComparedCase]) -> None:
             wait = format_wait(case.more_seconds)
             # Before there is an interval, the noise is not known yet.
             hope = "would probably settle it" + ("" if case.interval else ", if the machine is quiet")
-            terminal.line(f"undecided: {_label(case)}: about {wait} more {hope}.")
+            terminal.line(f"undecided: {compared_label(case)}: about {wait} more {hope}.")
         for warning in case.warnings:
-            terminal.line(f"warning: {_label(case)}: {warning}", "yellow")
+            terminal.line(f"warning: {compared_label(case)}: {warning}", "yellow")
 
 
 def _by_reason(cases: Sequence[ComparedCase]) -> dict[tuple[str, str], list[str]]:
     labels: dict[tuple[str, str], list[str]] = {}
     for case in cases:
         if case.reason:
-            labels.setdefault((case.verdict, case.reason), []).append(_label(case))
+            labels.setdefault((case.verdict, case.reason), []).append(compared_label(case))
     return labels
 
 
@@ -72,15 +73,15 @@ def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:
 def _row(case: ComparedCase) -> list[str]:
     memory = [format_bytes(size) for size in (case.a_peak_memory_bytes, case.b_peak_memory_bytes) if size]
     return [
-        _label(case),
-        verdict_in_words(case.verdict, case.ratio, case.threshold),
+        compared_label(case),
+        verdict_in_words(case.verdict, case.ratio, case.threshold) + ", accepted" * case.accepted,
         ratio_with_interval(case.ratio, case.interval),
         *(format_seconds(seconds) if seconds else "" for seconds in (case.a_seconds, case.b_seconds)),
         " → ".join(memory) if len(memory) == 2 else "",
     ]
 
 
-def _label(case: ComparedCase) -> str:
+def compared_label(case: ComparedCase) -> str:
     other = case.b_params or case.params
     params = {
         name: value if other.get(name) == value else f"{format_value(value)}→{format_value(other.get(name))}"
@@ -90,32 +91,19 @@ def _label(case: ComparedCase) -> str:
     return case_label(workload, notable(params))
 
 
-def _print_profiles(comparison: Comparison) -> None:
-    a, b = (
-        {case_label(case.workload, case.params): case for case in run.cases} for run in (comparison.a, comparison.b)
-    )
-    for case in comparison.cases:
-        one, other = (case_label(case.workload, params) for params in (case.params, case.b_params or case.params))
-        if one in a and other in b:
-            print_changes(operator_changes(case.workload, case.params, a[one].profile or (), b[other].profile or ()))
-
-
 def _print_advice(comparison: Comparison) -> None:
     if more := sum(case.more_seconds or 0 for case in comparison.cases):
         spent = sum(pair.seconds for case in comparison.cases for pair in case.pairs)
         terminal.line(f"Try --budget {format_wait(1.5 * (spent + more))}, or a wider --threshold.")
 
 
-def _print_warnings(comparison: Comparison) -> None:
+def comparison_warnings(a: Run, b: Run, own: Sequence[str]) -> list[str]:
     sides: dict[str, list[str]] = {}
-    for name, run in (("A", comparison.a), ("B", comparison.b)):
+    for name, run in (("A", a), ("B", b)):
         of_cases = (f"{case_label(case.workload, case.params)}: {each}" for case in run.cases for each in case.warnings)
         for warning in (*run.warnings, *of_cases):
             sides.setdefault(warning, []).append(name)
-    for warning, names in sides.items():
-        terminal.line(f"warning: {' and '.join(names)}: {warning}", "yellow")
-    for warning in comparison.warnings:
-        terminal.line(f"warning: {warning}", "yellow")
+    return [*(f"{' and '.join(names)}: {warning}" for warning, names in sides.items()), *own]
 
 
 def short(value: object) -> str:

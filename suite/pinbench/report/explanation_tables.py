@@ -1,6 +1,5 @@
 """An explanation on the terminal."""
 
-import itertools
 from collections.abc import Sequence
 
 from pinbench.report import terminal
@@ -24,8 +23,7 @@ def print_explanation(explanation: Explanation) -> None:
     else:
         terminal.line("\nNothing that was recorded differs.")
     terminal.line()
-    for _, changes in itertools.groupby(explanation.operators, key=lambda change: (change.workload, change.params)):
-        print_changes(list(changes))
+    print_changes(explanation.operators)
     for remainder in explanation.unexplained:
         own = (remainder.workload, remainder.params)
         _print_causes([each for each in explanation.causes if (each.workload, each.params) == own], remainder)
@@ -46,18 +44,21 @@ def _print_causes(causes: Sequence[Cause], remainder: Remainder) -> None:
     terminal.line(
         f"Carried from A to B on this machine: {case_label(remainder.workload, notable(remainder.params))}", "bold"
     )
-    rows = [
-        [_factor(each), _effect(each), ratio_with_interval(each.ratio, each.interval), _share(each)] for each in causes
-    ]
-    is_left = not remainder.interval or not remainder.interval[0] <= 1 <= remainder.interval[1]
-    left = ratio_in_words(remainder.ratio) if is_left else "within the noise"
-    rows.append(
-        ["unexplained", left, ratio_with_interval(remainder.ratio, remainder.interval), _percent(remainder.share)]
-    )
+    rows = [*map(cause_cells, causes), remainder_cells(remainder)]
     terminal.table(["difference", "effect", "ratio (99% interval)", "share of the gap"], rows, left_columns=2)
     for cause in (cause for cause in causes if cause.reason):
         terminal.line(f"untested: {cause.factor}: {cause.reason}")
     terminal.line()
+
+
+def cause_cells(cause: Cause) -> list[str]:
+    return [_factor(cause), _effect(cause), ratio_with_interval(cause.ratio, cause.interval), _share(cause)]
+
+
+def remainder_cells(remainder: Remainder) -> list[str]:
+    is_left = not remainder.interval or not remainder.interval[0] <= 1 <= remainder.interval[1]
+    left = ratio_in_words(remainder.ratio) if is_left else "within the noise"
+    return ["unexplained", left, ratio_with_interval(remainder.ratio, remainder.interval), _percent(remainder.share)]
 
 
 def _factor(cause: Cause) -> str:

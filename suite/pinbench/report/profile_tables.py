@@ -1,5 +1,6 @@
 """Where the time of an iteration goes, by operator."""
 
+import itertools
 from collections.abc import Sequence
 
 from pinbench.report import terminal
@@ -10,6 +11,7 @@ from pinbench.system.units import format_seconds
 from pinbench.workloads.workload import case_label
 
 _MOST_OPERATORS = 8
+CHANGE_HEADERS = ("operator", "A calls", "A time", "B calls", "B time", "B takes")
 
 
 def print_profile(case: Case) -> None:
@@ -25,16 +27,13 @@ def print_profile(case: Case) -> None:
 
 
 def print_changes(changes: Sequence[OperatorChange]) -> None:
-    """Of one case."""
-    if not changes:
-        return
-    rows = [
-        [each.name, *_cells(each.a_calls, each.a_seconds), *_cells(each.b_calls, each.b_seconds), _change(each)]
-        for each in changes
-    ]
-    headers = ["operator", "A calls", "A time", "B calls", "B time", "B takes"]
-    name = case_label(changes[0].workload, notable(changes[0].params))
-    _print(f"Operators, from one profile of each side: {name}", headers, rows)
+    for name, own in itertools.groupby(changes, key=lambda change: case_label(change.workload, notable(change.params))):
+        _print(f"Operators, from one profile of each side: {name}", CHANGE_HEADERS, list(map(change_cells, own)))
+
+
+def change_cells(change: OperatorChange) -> list[str]:
+    sides = [*_cells(change.a_calls, change.a_seconds), *_cells(change.b_calls, change.b_seconds)]
+    return [change.name, *sides, _change(change)]
 
 
 def _print(title: str, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -51,4 +50,4 @@ def _cells(calls: float, seconds: float) -> list[str]:
 
 def _change(change: OperatorChange) -> str:
     seconds = change.b_seconds - change.a_seconds
-    return f"{format_seconds(abs(seconds))} {'more' if seconds > 0 else 'less'}"
+    return f"{format_seconds(abs(seconds))} {'more' if seconds > 0 else 'less'}" if seconds else "the same"

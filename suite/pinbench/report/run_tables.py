@@ -29,6 +29,8 @@ def print_runs(document: Run | Runs) -> None:
     print_sweeps(runs)
     for failure in document.failures if isinstance(document, Runs) else ():
         terminal.line(f"not measured: {failure.setup}: {failure.error.splitlines()[0]}", "red")
+    for name in document.unfinished if isinstance(document, Runs) else ():
+        terminal.line(f"unfinished: {name}", "yellow")
 
 
 def _print_contest(runs: Sequence[Run]) -> None:
@@ -54,7 +56,7 @@ def _print_heading(run: Run) -> None:
         *(f"{name}={value}" for name, value in settings.modes.items()),
     ]
     terminal.line(", ".join(fact for fact in facts if fact))
-    if libraries := ", ".join(dict.fromkeys(_library_names(run.build))):
+    if libraries := ", ".join(dict.fromkeys(library_names(run.build))):
         terminal.line(libraries)
 
 
@@ -175,7 +177,7 @@ def _rate_cell(case: Case) -> str:
     return f"{significant(case.throughput)} ({slowest}–{fastest})"
 
 
-def _library_names(build: Build) -> Iterator[str]:
+def library_names(build: Build) -> Iterator[str]:
     versioned = {library.name for library in build.libraries if library.version and build.is_used(library)}
     for library in build.libraries:
         is_a_part = library.name in versioned and not (library.version or library.name == "openblas")

@@ -111,6 +111,8 @@ class Bisection(Record):
     definitions: dict[str, Definition]
     sources: dict[str, dict[str, SourceFile]]
     warnings: list[str]
+    command: str | None = None
+    """Makes the same search again."""
 
     @model_validator(mode="after")
     def _outcome_agrees(self) -> Self:

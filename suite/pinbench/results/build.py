@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import AwareDatetime
+
 from pinbench.results.base import Record
 from pinbench.results.recipe import Recipe
 
@@ -25,12 +27,21 @@ class Library(Record):
     """The implementations that it chose on this CPU."""
 
 
+class CommitInfo(Record):
+    subject: str
+    committed: AwareDatetime
+    height: int
+    """How many commits lead to it along first parents, which orders those of one second."""
+
+
 class Build(Record):
     target: str | None
     variant: str | None
     """Under the target pypi, the package's name."""
     version: str | None
     commit: str | None
+    commit_info: CommitInfo | None = None
+    """Where it was built from a repository."""
     dirty: bool = False
     """Whether it is a working tree that differs from the commit. The recipe has the hash of the difference."""
     repository: str | None = None

@@ -61,6 +61,8 @@ class ComparedCase(Record):
     b_workload: str | None = None
     """B's workload, where an imported log has another of the same family."""
     verdict: Verdict
+    accepted: bool = False
+    """Whether it is slower, and --accept names it."""
     ratio: PositiveFloat | None
     """B's time over A's."""
     interval: Interval | None
@@ -118,3 +120,18 @@ class Comparison(Record):
     cases: list[ComparedCase]
     warnings: list[str]
     reproduction: Reproduction | None = None
+    command: str | None = None
+    """Measures the same pairs again."""
+
+
+def compared_operators(comparison: Comparison) -> list[OperatorChange]:
+    """Case by case."""
+    a, b = ({(case.workload, str(case.params)): case for case in run.cases} for run in (comparison.a, comparison.b))
+    changes = []
+    for case in comparison.cases:
+        one = a.get((case.workload, str(case.params)))
+        other = b.get((case.b_workload or case.workload, str(case.b_params or case.params)))
+        # An imported profile is of all its iterations, and a measured one of one.
+        if one and other and bool(one.readings) == bool(other.readings):
+            changes += operator_changes(case.workload, case.params, one.profile or (), other.profile or ())
+    return changes

@@ -56,3 +56,5 @@ class Explanation(Record):
     untestable: list[str]
     """The fields of the differences that no experiment on one machine can carry."""
     warnings: list[str]
+    command: str | None = None
+    """Measures the same pairs again."""

@@ -1,14 +1,16 @@
 """Results as a tidy table: one row for each case."""
 
 from collections.abc import Iterable, Mapping
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from pinbench.results.bisection import Bisection, Culprit
 from pinbench.results.comparison import ComparedCase, Comparison
 from pinbench.results.explanation import Explanation
 from pinbench.results.run import Case, Params, Run, runs_of
 from pinbench.results.schema import Document
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = (
     *("setup", "target", "variant", "version", "commit", "runtime", "cpu", "device", "threads", "started"),
@@ -18,15 +20,17 @@ COLUMNS = (
 )
 
 
-def to_frame(documents: Iterable[Document]) -> pd.DataFrame:
-    rows = [row for document in documents for row in _rows(document)]
+def to_frame(documents: Iterable[Document]) -> "pd.DataFrame":
+    import pandas as pd  # it is slow to import, and large
+
+    rows = [row for document in documents for row in rows_of(document)]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(COLUMNS))
 
 
-def _rows(document: Document) -> list[dict[str, object]]:
+def rows_of(document: Document) -> list[dict[str, object]]:
     if isinstance(document, Comparison | Explanation):
         sides = {"a": document.a.setup, "b": document.b.setup}
-        fields = {"workload", "verdict", "threshold", "a_seconds", "b_seconds"}
+        fields = {"workload", "verdict", "accepted", "threshold", "a_seconds", "b_seconds"}
         return [_ratio_row(sides | case.model_dump(include=fields), case) for case in document.cases]
     if isinstance(document, Bisection):
         ends = {"old": document.old, "new": document.new}
@@ -41,7 +45,7 @@ def _ratio_row(fields: Mapping[str, object], case: ComparedCase | Culprit) -> di
 
 
 def _with_params(row: dict[str, object], params: Params) -> dict[str, object]:
-    return row | {f"param_{name}" if name in row else name: value for name, value in params.items()}
+    return row | {f"param_{name}" if name in row or name == "file" else name: value for name, value in params.items()}
 
 
 def _row(run: Run, case: Case) -> dict[str, object]:

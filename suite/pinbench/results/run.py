@@ -278,6 +278,10 @@ class Runs(Record):
     runs: list[Run]
     failures: list[Failure]
     """The setups that could not be built or imported."""
+    unfinished: list[str] = []
+    """The rows of a plan that had not been measured to the end when it was written."""
+    thresholds: dict[str, PositiveFloat] = {}
+    """A plan's, for each workload, as fractions."""
 
 
 def runs_of(document: Run | Runs) -> list[Run]:

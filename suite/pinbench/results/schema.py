@@ -2,9 +2,11 @@
 
 import json
 
+from pinbench.results.base import Record
 from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import Comparison
 from pinbench.results.explanation import Explanation
+from pinbench.results.plan import PlanFile
 from pinbench.results.run import Run, Runs
 from pinbench.system.files import write_atomically
 from pinbench.system.paths import SCHEMAS
@@ -17,13 +19,14 @@ MODELS: dict[str, type[Document]] = {
     "bisection": Bisection,
     "explanation": Explanation,
 }
+FORMATS: dict[str, type[Record]] = {**MODELS, "plan": PlanFile}
 
 
 def schema_text(kind: str) -> str:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | MODELS[kind].model_json_schema()
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | FORMATS[kind].model_json_schema()
     return json.dumps(schema, indent=2) + "\n"
 
 
 if __name__ == "__main__":
-    for name in MODELS:
+    for name in FORMATS:
         write_atomically(SCHEMAS / f"{name}.schema.json", schema_text(name))

@@ -17,6 +17,7 @@ from pinbench.runtimes.compiled import compilation_order, compiled_wheel
 from pinbench.runtimes.interface import Environment
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import BuildError
+from pinbench.system.paths import WORKER
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Builder:
 
     def __init__(self, runtime: Runtime, setups: Sequence[Resolved]) -> None:
         self.runtime = runtime
-        self._setups = setups
+        self.setups = setups
         self._pinner: Pinner | None = None
         self._wheels: list[tuple[Resolved, _Wheel | BuildError]] = []
         for resolved in setups:
@@ -63,12 +64,20 @@ class Builder:
         package = None if wheel.facts.version == NO_VERSION else wheel.facts.name
         # Of all setups, or the user's checkout would stand in for a module that one commit lacks.
         modules = {name for _, each in self._wheels if isinstance(each, _Wheel) for name in each.facts.modules}
-        under_test = frozenset(name for name in modules if not name.startswith("bench_"))
+        under_test = frozenset(name for name in modules if is_under_test(name))
         return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, package, under_test)
+
+    def build_ahead(self, resolved: Resolved) -> None:
+        """As much of `build` as needs no other setup's wheel, so that several machines can each take one setup."""
+        pinner = Pinner(self.setups)
+        if pinner.unlocked in ([], [resolved]):
+            self.build(resolved)
+        elif isinstance(resolved.origin, Source):
+            self._wheel(pinner, resolved)
 
     def _pin_together(self) -> Pinner:
         """What a source needs at run time is known only once it is a wheel, so all are compiled first."""
-        pinner = Pinner(self._setups)
+        pinner = Pinner(self.setups)
         wheels = []
         for resolved in pinner.unlocked:
             with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
@@ -105,6 +114,11 @@ class Builder:
             assert origin.wheel
             pin = origin.wheel
         return _Wheel(pin, inspect_wheel(fetch([pin])[0]), compilation)
+
+
+def is_under_test(module: str) -> bool:
+    """A build may ship its own benchmarks, and pinbench's own ships the worker."""
+    return not module.startswith("bench_") and module != WORKER.name
 
 
 def _recipe(resolved: Resolved, wheel: _Wheel | None, pinner: Pinner) -> Recipe:

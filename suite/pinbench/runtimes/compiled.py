@@ -15,7 +15,7 @@ from pinbench.runtimes.compiler import CompileError, compile_wheel
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
 from pinbench.system.files import mark_used, scratch_folder, value_hash, write_atomically
-from pinbench.system.machine_lock import machine_lock
+from pinbench.system.machine_lock import file_lock, machine_lock
 from pinbench.system.paths import cache_folder
 
 # Raise this when pinbench_worker/compiling.py or packing.py would make another wheel from the same source.
@@ -32,7 +32,8 @@ def compiled_wheel(runtime: Runtime, resolved: Resolved, order: Compilation) -> 
     key = value_hash([order.digest, _DRIVER_VERSION])
     entry = cache_folder("compiled") / f"{key}.json"
     if not (compiled := _read(entry)):
-        with machine_lock():  # the command that held it may have compiled the same
+        # The command that held either lock, here or on another machine, may have compiled the same.
+        with machine_lock(), file_lock(entry.with_suffix(".lock"), "Another machine is compiling this source."):
             compiled = _read(entry) or _pull(runtime, key, entry) or _compile(runtime, resolved, order, key)
             write_atomically(entry, compiled.model_dump_json())
     if runtime.registry:

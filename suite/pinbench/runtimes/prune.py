@@ -18,7 +18,7 @@ from pinbench.system.paths import cache_root
 # By name, so that nothing else is touched if PINBENCH_CACHE names a folder that holds other things too.
 _KINDS = (
     *("downloads", "dependencies", "frameworks", "tensors", "workloads", "mirrors", "sdists"),
-    *("compiled", "compiler", "failures", "indexes", "logs", "images"),
+    *("compiled", "compiler", "failures", "indexes", "logs", "images", "plans", "slurm"),
 )
 _LEFTOVER_KINDS = ("staging", "compiling", "journals")
 # Until then, a command on another host may be using them.

@@ -15,7 +15,7 @@ from pinbench.builds.sources.working_tree import WorkingTree
 from pinbench.builds.targets import Target
 from pinbench.builds.wheels import NO_VERSION, inspect_wheel
 from pinbench.results.recipe import Compilation, Recipe
-from pinbench.runtimes.builder import Built
+from pinbench.runtimes.builder import Built, is_under_test
 from pinbench.runtimes.compiled import compiled_wheel
 from pinbench.runtimes.runtime import Runtime, check_platform
 from pinbench.system.errors import BuildError, UsageError
@@ -34,7 +34,7 @@ def rebuild(runtime: Runtime, setup: Setup, target: Target, recipe: Recipe) -> B
     if not recipe.wheel:
         return Built(resolved, runtime.install(Stack.of(recipe)), recipe, target.name, frozenset({target.module}))
     facts = inspect_wheel(fetch([recipe.wheel])[0])
-    modules = frozenset(name for name in facts.modules if not name.startswith("bench_"))
+    modules = frozenset(filter(is_under_test, facts.modules))
     package = None if facts.version == NO_VERSION else facts.name
     return Built(resolved, runtime.install(Stack.of(recipe)), recipe, package, modules)
 

@@ -19,7 +19,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+
 
 
 def check_registry_name(name: str) -> str:
-    name = name.rstrip("/")
+    name = name.rstrip("/").lower()  # GitHub's owners may have capitals, and image names may not
     host, _, path = name.partition("/")
     # Any other name would mean Docker Hub, where nobody means to publish their source by a slip.
     if not _NAME.fullmatch(name) or not (host == "localhost" or re.search(r"[.:]", host)):

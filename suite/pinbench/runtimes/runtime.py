@@ -23,6 +23,7 @@ KINDS = ("auto", "docker", "local")
 
 class Runtime:
     def __init__(self, kind: str | None = None, base_image: str | None = None, registry: str | None = None) -> None:
+        self._arguments = kind, base_image, registry
         given = {"--runtime": kind, "--base-image": base_image, "--registry": registry}
         self.words = [word for name, value in given.items() if value for word in (name, value)]
         """The options that choose the same again."""
@@ -35,6 +36,10 @@ class Runtime:
         if registry and self._kind == "local":
             raise UsageError("--registry holds Docker images. Leave out --runtime local, or share PINBENCH_CACHE.")
         self._kind = "docker" if registry else self._kind
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A node of a cluster looks for its own engine."""
+        return Runtime, self._arguments
 
     @functools.cached_property
     def client(self) -> docker.DockerClient | None:

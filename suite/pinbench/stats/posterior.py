@@ -39,9 +39,22 @@ class Posterior:
 
         def worth(position: int) -> float:
             distance = min((abs(position - other) for other in nearby), default=1)
-            return self.mass(a, position) * self.mass(position, b) * distance / (distance + len(nearby))
+            # Rounded, so that a tie is broken in the same way now as when this commit was built ahead.
+            balance = round(self.mass(a, position) * self.mass(position, b) / (self.mass(a, b) ** 2 or 1), 7)
+            return balance * distance / (distance + len(nearby))
 
         return max((position for position in range(a + 1, b) if position not in broken), key=worth, default=None)
+
+    def next_levels(self, a: int, b: int, broken: Collection[int], depth: int) -> list[int]:
+        """`next_to_build`, then what would follow it on either side, and so on."""
+        gaps, positions = [(a, b)], []
+        for _ in range(depth):
+            splits = [
+                (low, at, high) for low, high in gaps if (at := self.next_to_build(low, high, broken)) is not None
+            ]
+            positions += [at for _, at, _ in splits]
+            gaps = [gap for low, at, high in splits for gap in ((low, at), (at, high))]
+        return positions
 
     def _log_density(self, residual: float) -> float:
         """Student's t with four degrees of freedom."""

@@ -16,6 +16,7 @@ MOST_PAIRS = 400
 _MOST_PAIRS_FOR_THE_REST = 60
 _FEWEST_PAIRS_TO_SPLIT = 10
 _SURE_TO_CONFIRM = 0.99
+_LEVELS_FORESEEN = 3
 
 OUT_OF_TIME = "the budget ended"
 TOO_CLOSE = "the change is too close to the threshold for this machine's noise"
@@ -38,7 +39,7 @@ class Lab(Protocol):
     def broken(self) -> Collection[int]:
         """With those that are to be skipped."""
 
-    def build(self, position: int) -> None:
+    def build(self, position: int, likely_next: Sequence[int]) -> None:
         """Afterwards it is either built or broken."""
 
     def pair(self, a: int, b: int) -> float:
@@ -129,7 +130,7 @@ class Search:
                 if untried is None:
                     self._confirm(stretch, a, b, posterior.mass(a, b))
                     return []
-                self.lab.build(untried)
+                self.lab.build(untried, posterior.next_levels(a, b, self.lab.broken(), _LEVELS_FORESEEN)[1:])
                 continue
             if sum(map(len, readings.values())) >= MOST_PAIRS:
                 return self._stop(stretch, posterior, built, TOO_CLOSE)

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+INTERRUPTED = 130
+
 
 class PinbenchError(Exception):
     """A failure whose message names the cause and the next step."""
@@ -28,6 +30,11 @@ class PassingBuildError(BuildError):
 
 class EngineError(PinbenchError):
     """The Docker engine is missing, or refused."""
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether the machine was at fault, so that the same work may succeed later."""
+    return isinstance(error, PassingBuildError) or not isinstance(error, BuildError | UsageError)
 
 
 def nearest(typed: str, valid: Iterable[str]) -> str:

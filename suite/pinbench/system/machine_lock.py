@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 import filelock
 
@@ -16,14 +17,18 @@ def lock_path() -> str:
     return os.environ.get("PINBENCH_LOCK", _DEFAULT_PATH)
 
 
+def machine_lock() -> AbstractContextManager[None]:
+    return file_lock(lock_path(), "Another pinbench command is building or measuring on this machine.")
+
+
 @contextmanager
-def machine_lock() -> Iterator[None]:
+def file_lock(path: str | Path, who_holds_it: str) -> Iterator[None]:
     """Wait for other pinbench commands. A holder may take the lock again."""
-    lock = filelock.FileLock(lock_path(), mode=0o666, is_singleton=True)
+    lock = filelock.FileLock(path, mode=0o666, is_singleton=True)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        progress.say("Another pinbench command is building or measuring on this machine. Waiting for it.")
+        progress.say(f"{who_holds_it} Waiting for it.")
         lock.acquire()
     try:
         yield

@@ -6,6 +6,7 @@ import time
 
 _ERASE_LINE = "\r\x1b[K"
 _next_line = 0.0
+_last_state = ""
 
 
 def say(message: str) -> None:
@@ -27,6 +28,14 @@ def now_and_then(message: str) -> None:
     global _next_line
     if sys.stderr.isatty() or time.monotonic() >= _next_line:
         _next_line = time.monotonic() + 5
+        status(message)
+
+
+def when_changed(message: str) -> None:
+    """A status that is often the same as the last one."""
+    global _last_state
+    if message != _last_state:
+        _last_state = message
         status(message)
 
 

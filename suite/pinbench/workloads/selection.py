@@ -15,7 +15,7 @@ from pinbench.workloads.own.bench_file import PREFIX, BenchFile
 from pinbench.workloads.own.command import Command
 from pinbench.workloads.own.snapshot import DataFiles
 from pinbench.workloads.sparse.workloads import UsersRows
-from pinbench.workloads.workload import Workload
+from pinbench.workloads.workload import Task, Workload
 
 Part = Workload | BenchFile | Command | AsvFolder
 Lister = Callable[[AsvFolder], Sequence[dict[str, Any]]]
@@ -31,6 +31,8 @@ class Selection:
     """The options that choose the same again."""
     profile: bool = False
     data: str | None = None
+    keeps: Callable[[Task], bool] | None = None
+    """For a part of a plan, which has its exclusions, and has checked the names of --set as a whole."""
 
     @property
     def choosing_words(self) -> list[str]:
@@ -63,7 +65,7 @@ def select(
     metric_unit: str | None = None,
     data: str | None = None,
     profile: bool = False,
-    for_results: bool = False,
+    may_lack_reader: bool = False,
 ) -> Selection:
     if metric is not None and command is None:
         raise UsageError("--metric reads the output of --command. Give that too.")
@@ -74,7 +76,7 @@ def select(
     parts += [] if command is None else [Command(command, metric, metric_unit, files)]
     if (
         files
-        and not for_results
+        and not may_lack_reader
         and all(isinstance(part, Workload) and not isinstance(part, UsersRows) for part in parts)
     ):
         raise UsageError("--data is for your own workloads and for -w sparse. The chosen ones would not read it.")

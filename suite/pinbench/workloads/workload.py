@@ -1,6 +1,7 @@
 """What the harness needs from any workload."""
 
 import abc
+import fnmatch
 import functools
 import json
 from dataclasses import dataclass, field
@@ -134,6 +135,11 @@ class Task:
     @property
     def label(self) -> str:
         return case_label(self.workload.name, self.params)
+
+
+def is_named(workload: str, pattern: str) -> bool:
+    """By its own name, its suite's or its file's, or a glob."""
+    return workload == pattern or any(fnmatch.fnmatchcase(workload, form) for form in (pattern, f"{pattern}[/.]*"))
 
 
 def case_label(workload: str, params: Params) -> str:

@@ -12,9 +12,10 @@ from pathlib import Path
 from pinbench.builds.sources.git import git, try_git
 from pinbench.builds.sources.repository import Repository, is_url, open_repository
 from pinbench.builds.sources.tree import SubmoduleChoice, Tree
+from pinbench.results.build import CommitInfo
 from pinbench.system.errors import BuildError, PinbenchError
 from pinbench.system.files import scratch_folder
-from pinbench.system.privacy import without_credentials
+from pinbench.system.privacy import scrub, without_credentials
 
 _GITLINK_MODE = "160000"
 # Whatever the user's settings, every file is written as it is stored, and no hook runs.
@@ -48,9 +49,18 @@ class CommitTree(Tree):
         self.location = repository.location
 
     @functools.cached_property
+    def info(self) -> CommitInfo:
+        listed = git(self.repository.folder, "rev-list", "-1", "--format=%ct %s", self.commit).partition("\n")[2]
+        seconds, _, subject = listed.partition(" ")
+        return CommitInfo(
+            subject=scrub(subject.encode(errors="replace").decode()),
+            committed=datetime.datetime.fromtimestamp(int(seconds), datetime.UTC),
+            height=int(git(self.repository.folder, "rev-list", "--count", "--first-parent", self.commit)),
+        )
+
+    @property
     def date(self) -> datetime.date:
-        seconds = git(self.repository.folder, "rev-list", "-1", "--timestamp", self.commit).split()[0]
-        return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date()
+        return self.info.committed.date()
 
     @property
     def version(self) -> str:

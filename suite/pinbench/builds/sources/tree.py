@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pinbench.results.build import CommitInfo
 from pinbench.results.recipe import Pin
 
 
@@ -22,6 +23,10 @@ class Tree(abc.ABC):
     diff_sha256: str | None = None
     sdist: Pin | None = None
     location: str | None = None
+
+    @property
+    def info(self) -> CommitInfo | None:
+        return None
 
     @property
     @abc.abstractmethod

@@ -1,0 +1,1 @@
+"""Many builds and many machines: plans, GitHub's matrices, and Slurm."""

@@ -1,0 +1,82 @@
+// Filling a chart's template with a panel's rows, and with the page's colours.
+
+const MOST_LISTED = 40;
+const MOST_SVG_POINTS = 1500;
+const MOST_LABELLED_BREAKS = 6;
+const PIXELS_FOR_A_REF = 34;
+
+function cssValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+// Ratios are drawn on a logarithmic axis that has 1 in its middle.
+function ratioAxis(points) {
+  const ends = points.flatMap((point) => [point.value, point.low, point.high]).filter(Boolean);
+  const reach = Math.exp(1.1 * Math.max(0.05, ...ends.map((ratio) => Math.abs(Math.log(ratio)))));
+  const step = [1000, 100, 10, 5, 3, 2, 1.5, 1.2, 1.1, 1.05].find((each) => each <= reach);
+  return { extent: [1 / reach, reach], ticks: [Number((1 / step).toPrecision(2)), 1, step] };
+}
+
+function refAxis(refs, width) {
+  const positions = Object.keys(refs).map(Number);
+  const stride = Math.ceil(positions.length / Math.max(2, (width - 60) / PIXELS_FOR_A_REF));
+  return { refs, ticks: positions.filter((_, at) => (positions.length - 1 - at) % stride === 0) };
+}
+
+function chartParameters(panel, points, width) {
+  if (panel.chart === "ratios") return ratioAxis(points);
+  if (panel.chart === "curves") return { ticks: [...new Set(points.map((point) => point.x))].sort((a, b) => a - b) };
+  if (panel.chart === "course") {
+    return refAxis(Object.fromEntries(points.flatMap((each) => [[each.a, each.a_ref], [each.b, each.b_ref]])), width);
+  }
+  if (panel.chart !== "history") return {};
+  const [changes, breaks] = ["change", "event"].map((name) => points.filter((point) => point[name]));
+  for (const marked of [changes, breaks]) marked.forEach((point, at) => (point.tier = at % 3));
+  return {
+    ...refAxis(Object.fromEntries(points.map((point) => [point.x, point.ref])), width),
+    few_events: breaks.length <= MOST_LABELLED_BREAKS,
+    point_size: points.length > 100 ? 10 : 55,
+  };
+}
+
+function chartTheme() {
+  const [ink, quiet, faint] = ["ink", "quiet", "faint"].map(cssValue);
+  const labels = { labelColor: quiet, titleColor: quiet, labelFontSize: 12, titleFontSize: 12, titleFontWeight: 400 };
+  return {
+    background: null,
+    font: "system-ui, sans-serif",
+    view: { stroke: null },
+    text: { fontSize: 12 },
+    axis: { ...labels, gridColor: faint, domainColor: faint, tickColor: faint },
+    legend: { ...labels, labelColor: ink },
+    range: { category: cssValue("series").split(" ") },
+    aria: false, // the table below says the same
+  };
+}
+
+async function drawChart(holder, panel, rows) {
+  const isList = ["ratios", "bars", "operators"].includes(panel.chart);
+  const drawn = rows.filter((row) => row.point).slice(0, isList ? MOST_LISTED : Infinity);
+  if (!drawn.length) return null;
+  const tip = (row) => row.cells.filter(Boolean).join(", ");
+  const points = drawn.map((row, order) => ({ ...row.point, order, ref: row.cells[0], tip: tip(row) }));
+  const colours = Object.fromEntries(["ink", "paper", "accent", "faint"].map((name) => [name, cssValue(name)]));
+  const parameters = { ...colours, ...chartParameters(panel, points, holder.clientWidth) };
+  const template = report.charts[panel.axes.is_ratio ? "ratio_curves" : panel.chart];
+  const titled = (_, value) => (value === "$x" ? panel.axes.x : value === "$y" ? panel.axes.y : value);
+  const specification = {
+    ...JSON.parse(JSON.stringify(template), titled),
+    width: holder.clientWidth,
+    autosize: { type: "fit-x", contains: "padding" },
+    config: chartTheme(),
+    datasets: { rows: points },
+    params: Object.entries(parameters).map(([name, value]) => ({ name, value })),
+  };
+  const renderer = points.length > MOST_SVG_POINTS ? "canvas" : "svg";
+  const tooltip = { theme: matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light" };
+  const chart = await vegaEmbed(holder, specification, { actions: false, renderer, tooltip });
+  chart.view.addEventListener("click", (_, item) => {
+    if (drawn[item?.datum?.order]) showProvenance(panel, drawn[item.datum.order]);
+  });
+  return chart;
+}
