@@ -21,7 +21,7 @@ jobs:
         with:
           persist-credentials: false
           fetch-depth: 2
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know $/
         with:
           workload: tests/benchmarks/bench_host.py
           threshold: 5%

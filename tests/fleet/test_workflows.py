@@ -69,7 +69,7 @@ def test_the_nightly_goes_from_its_matrix_to_one_report_and_reuses_its_images(re
 
     assert (second.failed, "Pulled" in second.log, "Building" in second.log) == ([], True, False), second.log
     with (tmp_path / "runners" / "artifacts" / "report" / "report.csv").open() as table:
-        assert sorted(row["workload"] for row in csv.DictReader(table)) == ["one/one"] * 2 + ["two/two"] * 2
+        assert sorted(row["workload"] for row in csv.DictReader(table)) == ["one"] * 2 + ["two"] * 2
     assert ("History" in first.summary, "History" in second.summary) == (False, True)
 
 

@@ -14,7 +14,7 @@ def small_plan(folder, setups=(SIX, f"A=1 {SIX}"), more=""):
     for name in ("one", "two"):
         (folder / f"{name}.py").write_text(BENCH.format(name=name))
     (folder / "pinbench.toml").write_text(f'setups = {list(setups)}\nworkloads = ["one.py", "two.py"]\n{more}')
-    return folder / "pinbench.toml", {(setup, f"{name}/{name}"): 1 for setup in setups for name in ("one", "two")}
+    return folder / "pinbench.toml", {(setup, name): 1 for setup in setups for name in ("one", "two")}
 
 
 def measured(document):

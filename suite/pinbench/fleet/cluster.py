@@ -95,11 +95,12 @@ class Cluster:
             time.sleep(_SHORTEST_POLL_SECONDS)
 
     def _submit_array(self, works: Sequence[Work]) -> None:
-        options = {name.replace("_", "-"): value for name, value in works[0].sbatch.items() if value is not False}
+        # Spelt as submitit spells its own, which these then replace.
+        options = {name.replace("-", "_"): value for name, value in works[0].sbatch.items() if value is not False}
         self._check_partition(os.environ.get("SBATCH_PARTITION") or options.get("partition"))
         executor = submitit.SlurmExecutor(self.folder / "jobs")
         # Under srun, a task may be bound to one CPU. No time is asked for, so the partition's default holds.
-        fixed = {"job-name": self._name, "exclusive": True, "nodes": 1}
+        fixed = {"job_name": self._name, "exclusive": True, "nodes": 1}
         executor.update_parameters(use_srun=False, time=None, wckey=None, additional_parameters=options | fixed)
         calls = []
         for work in works:

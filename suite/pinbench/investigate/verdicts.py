@@ -110,9 +110,8 @@ def unpaired_case(a: Case, b: Case, threshold: float, cases: int) -> ComparedCas
 def unjudged_case(workload: str, params: tuple[Params, Params], threshold: float, **fields: Any) -> ComparedCase:
     b_params = None if params[0] == params[1] else params[1]
     known = {"workload": workload, "params": params[0], "b_params": b_params, "threshold": threshold}
-    return ComparedCase.model_validate(
-        dict.fromkeys(ComparedCase.model_fields) | {"pairs": [], "warnings": []} | known | fields
-    )
+    unknown = {name: None for name, field in ComparedCase.model_fields.items() if field.is_required()}
+    return ComparedCase.model_validate(unknown | {"pairs": [], "warnings": []} | known | fields)
 
 
 def failed_case(a: Case | None, b: Case | None, params: tuple[Params, Params], threshold: float) -> ComparedCase | None:
