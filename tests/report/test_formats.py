@@ -116,3 +116,10 @@ def test_every_format_has_the_figures_and_a_corrupt_file_costs_only_itself():
 def test_an_output_that_will_not_do_is_refused(output, cause):
     shutil.copy(STORED / "run-1.json", "run.json")
     assert cause in pinbench("report", "run.json", "-o", output, status=2).stderr
+
+
+def test_sparse_is_not_called_faster_where_its_interval_overlaps_that_of_dense():
+    run = json.loads((STORED / "runs-1.json").read_bytes())["runs"][0]
+    said = {(row.cells[1], row.cells[-1].split()[-1]) for panel in panels([run], "sparse") for row in panel.rows}
+    assert {("0.1%", "faster"), ("10%", "noise")} <= said
+    assert ("10%", "faster") not in said

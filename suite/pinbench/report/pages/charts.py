@@ -12,10 +12,18 @@ _ROWS = alt.NamedData("rows")
 _X, _Y = "$x", "$y"
 _INK, _PAPER, _ACCENT, _FAINT = (alt.expr(name) for name in ("ink", "paper", "accent", "faint"))
 _LINE_HEIGHT = 44
+_PLAIN = ",.9~g"
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
 _DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 5], [12, 2]]
-_LEGEND = alt.Legend(orient="bottom", direction="vertical", title=None, labelLimit=300, symbolSize=260)
+_LEGEND = alt.Legend(
+    orient="bottom",
+    direction="vertical",
+    title=None,
+    labelLimit=300,
+    symbolFillColor=alt.expr("scale('color', datum.value)"),
+)
 _VERDICTS = {"slower": "triangle-right", "faster": "triangle-left", "same": "circle", "undecided": "diamond"}
+_EXTENT, _FROM_ZERO = alt.expr("extent"), alt.expr("[0, extent[1]]")
 _TIP = alt.Tooltip("tip:N")
 
 
@@ -51,8 +59,8 @@ def _names() -> Any:
 
 def _ratios() -> Any:
     base = _list_chart()
-    scale = alt.Scale(type="log", nice=False, domain=alt.expr("extent"))
-    x = alt.X("value:Q").scale(scale).axis(title=_X, values=alt.expr("ticks"), format="~g", grid=False)
+    scale = alt.Scale(type="log", nice=False, domain=_EXTENT)
+    x = alt.X("value:Q").scale(scale).axis(title=_X, values=alt.expr("ticks"), format=_PLAIN, grid=False)
     shape = alt.Shape("verdict:N").scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())).legend(None)
     return alt.layer(
         base.mark_rule(color=_FAINT).encode(x=alt.value(0), x2=alt.value("width")),
@@ -67,7 +75,7 @@ def _bars() -> Any:
     base = _list_chart()
     return alt.layer(
         base.mark_bar(size=12, color=_ACCENT, opacity=0.65).encode(
-            x=alt.X("value:Q").axis(title=_X, grid=False, tickCount=5), tooltip=_TIP
+            x=alt.X("value:Q").scale(domain=_FROM_ZERO).axis(title=_X, grid=False, tickCount=5), tooltip=_TIP
         ),
         base.mark_rule(color=_INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
         _names(),
@@ -87,13 +95,11 @@ def _operators() -> Any:
 
 
 def _curves(is_ratio: bool) -> Any:
-    x = alt.X("x:Q").scale(type="log", nice=False, padding=12).axis(title=_X, values=alt.expr("ticks"), format="~g")
-    y = (
-        alt.Y("value:Q")
-        .scale(alt.Scale(type="log") if is_ratio else alt.Scale())
-        .axis(title=_Y, tickCount=5, format="~g")
-    )
-    colour = alt.Color("name:N").sort(None).legend(_LEGEND)
+    x = alt.X("x:Q").scale(type="log", nice=False, padding=12, domain=alt.expr("[ticks[0], peek(ticks)]"))
+    x = x.axis(title=_X, values=alt.expr("ticks"), format=_PLAIN)
+    scale = alt.Scale(type="log", domain=_EXTENT, padding=12) if is_ratio else alt.Scale(domain=_FROM_ZERO, nice=True)
+    y = alt.Y("value:Q").scale(scale).axis(title=_Y, tickCount=5, format=_PLAIN)
+    colour = alt.Color("name:N").sort(None).legend(None)
     base = alt.Chart(_ROWS).encode(x=x, color=colour)
     shape = alt.Shape("name:N").sort(None).scale(range=_SHAPES).legend(_LEGEND)
     dash = alt.StrokeDash("name:N").sort(None).scale(range=_DASHES).legend(None)
@@ -113,8 +119,8 @@ def _ref_axis() -> Any:
 
 
 def _history() -> Any:
-    x = alt.X("x:Q").scale(nice=False, zero=False, padding=14).axis(_ref_axis())
-    y = alt.Y("value:Q").scale(zero=False, padding=24).axis(title=_Y, tickCount=5)
+    x = alt.X("x:Q").scale(nice=False, zero=False, padding=14, domain=alt.expr("x_extent")).axis(_ref_axis())
+    y = alt.Y("value:Q").scale(zero=False, padding=24, domain=_EXTENT).axis(title=_Y, tickCount=5)
     base = alt.Chart(_ROWS).encode(x=x)
     changes, breaks = base.transform_filter("datum.change"), base.transform_filter("datum.event && few_events")
     side = alt.expr("scale('x', datum.x) > 0.6 * width ? 'right' : 'left'")
@@ -140,7 +146,7 @@ def _course() -> Any:
         .scale(domain=["flat", "change", "culprit"], range=[[3, 3], [1, 0], [1, 0]])
         .legend(None)
     )
-    width = alt.StrokeWidth("kind:N").scale(domain=["flat", "change", "culprit"], range=[1, 2, 6]).legend(None)
+    width = alt.value(alt.expr("{flat: 1, change: 2, culprit: 6}[datum.kind]"))
     ends = base.transform_fold(["a", "b"]).mark_point(filled=True, opacity=1, color=_ACCENT)
     middle = base.transform_calculate(middle="(datum.a + datum.b) / 2")
     return alt.layer(

@@ -31,7 +31,7 @@ def text(typed: str, in_table: bool = False) -> str:
     typed = _LINE_BREAKS.sub(" ", typed).strip()
     if not _MAY_BE_MARKUP.search(typed):
         return typed
-    return _code(re.sub(r"(\\*)\|", r"\1\1\\|", typed) if in_table else typed)
+    return _code(typed.replace("|", "\\|") if in_table else typed)
 
 
 def _code(typed: str) -> str:

@@ -81,9 +81,12 @@ def _by_density(machine: str, figures: Sequence[Figure], names: Names) -> Iterat
         if sparse and dense and sparse.seconds and dense.seconds:
             name, gain = names[sparse.sitting], dense.seconds / sparse.seconds
             point: Point = {"name": name, "x": 100 * density, "value": gain, "low": None, "high": None}
+            said = ratio_in_words(1 / gain)
             if sparse.interval and dense.interval:
-                point |= {"low": dense.interval[0] / sparse.interval[1], "high": dense.interval[1] / sparse.interval[0]}
-            cells = [name, f"{100 * density:g}%", sparse.time_cell, dense.time_cell, ratio_in_words(1 / gain)]
+                low, high = dense.interval[0] / sparse.interval[1], dense.interval[1] / sparse.interval[0]
+                point |= {"low": low, "high": high}
+                said = "within the noise" if low <= 1 <= high else said
+            cells = [name, f"{100 * density:g}%", sparse.time_cell, dense.time_cell, said]
             origins = list(dict.fromkeys(each.sitting.origin for each in (sparse, dense)))
             remark = " ".join(dict.fromkeys(filter(None, (sparse.remark, dense.remark))))
             rows.append(Row(cells, origins, sparse.facts, point, remark=remark or None))

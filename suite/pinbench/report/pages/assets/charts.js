@@ -23,9 +23,19 @@ function refAxis(refs, width) {
   return { refs, ticks: positions.filter((_, at) => (positions.length - 1 - at) % stride === 0) };
 }
 
+// Given outright, because Vega warns of each layer that has no rows to take it from.
+function extentOf(points, fields) {
+  const values = points.flatMap((point) => fields.map((field) => point[field])).filter(Number.isFinite);
+  return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+}
+
 function chartParameters(panel, points, width) {
   if (panel.chart === "ratios") return ratioAxis(points);
-  if (panel.chart === "curves") return { ticks: [...new Set(points.map((point) => point.x))].sort((a, b) => a - b) };
+  if (panel.chart === "bars") return { extent: extentOf(points, ["value", "low", "high"]) };
+  if (panel.chart === "curves") {
+    const ticks = [...new Set(points.map((point) => point.x))].sort((a, b) => a - b);
+    return { ticks, extent: extentOf([...points, ...(panel.axes.is_ratio ? [{ value: 1 }] : [])], ["value", "low", "high"]) };
+  }
   if (panel.chart === "course") {
     return refAxis(Object.fromEntries(points.flatMap((each) => [[each.a, each.a_ref], [each.b, each.b_ref]])), width);
   }
@@ -34,6 +44,8 @@ function chartParameters(panel, points, width) {
   for (const marked of [changes, breaks]) marked.forEach((point, at) => (point.tier = at % 3));
   return {
     ...refAxis(Object.fromEntries(points.map((point) => [point.x, point.ref])), width),
+    x_extent: extentOf(points, ["x"]),
+    extent: extentOf(points, ["value", "low", "high"]),
     few_events: breaks.length <= MOST_LABELLED_BREAKS,
     point_size: points.length > 100 ? 10 : 55,
   };
@@ -64,9 +76,12 @@ async function drawChart(holder, panel, rows) {
   const parameters = { ...colours, ...chartParameters(panel, points, holder.clientWidth) };
   const template = report.charts[panel.axes.is_ratio ? "ratio_curves" : panel.chart];
   const titled = (_, value) => (value === "$x" ? panel.axes.x : value === "$y" ? panel.axes.y : value);
+  const lines = new Set(points.map((point) => point.step ?? point.order)).size;
   const specification = {
     ...JSON.parse(JSON.stringify(template), titled),
     width: holder.clientWidth,
+    // Vega-Lite warns of a height in steps wherever the width is fitted.
+    height: template.height.step ? template.height.step * lines : template.height,
     autosize: { type: "fit-x", contains: "padding" },
     config: chartTheme(),
     datasets: { rows: points },
