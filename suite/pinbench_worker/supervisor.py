@@ -5,6 +5,7 @@ When the host goes, for whatever reason, every worker is killed, the suspended o
 
 import compileall
 import contextlib
+import ctypes
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from typing import Any, Dict
 from pinbench_worker.channel import Message, orders, reply
 
 _KEPT_BYTES = 256 * 1024
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Child:
@@ -34,6 +36,10 @@ class Child:
             start_new_session=True,
         )
         self.pid = self._process.pid
+        # Its pipe closes even if the supervisor is killed, which would leave a suspended worker for ever.
+        self._watcher = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -KILL -{self.pid}"], stdin=subprocess.PIPE, start_new_session=True
+        )
         self._threads = [threading.Thread(target=job, daemon=True) for job in (self._drain, self._hang_up)]
         for thread in self._threads:
             thread.start()
@@ -49,6 +55,8 @@ class Child:
 
     def end(self) -> Message:
         self._signal(signal.SIGKILL)
+        with self._watcher:
+            self._watcher.kill()
         for thread in self._threads:
             thread.join(1)
         status = self._process.wait()
@@ -82,12 +90,30 @@ def _connect() -> socket.socket:
     return connection
 
 
+def _kill_daemons() -> None:
+    """What left its worker's process group has become this process's child."""
+    while True:
+        daemons = [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == os.getpid()]
+        if not daemons:
+            return
+        for pid in daemons:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _parent(pid: str) -> int:
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return int(stat.read().rpartition(b")")[2].split()[1])
+    return 0
+
+
 def _leave(*_: Any) -> None:
     sys.exit(0)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _leave)
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     compileall.compile_dir("pinbench_worker", quiet=2)  # once, not in every worker
     host = _connect()
     children: Dict[int, Child] = {}
@@ -101,11 +127,14 @@ def main() -> None:
                 answer = getattr(children[order["pid"]], order["order"])()
                 if order["order"] == "end":
                     del children[order["pid"]]
+                if not children:
+                    _kill_daemons()
                 reply(host, answer)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         for child in children.values():
             child.end()
+        _kill_daemons()
 
 
 if __name__ == "__main__":

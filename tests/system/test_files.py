@@ -1,7 +1,7 @@
 import pytest
 
+from pinbench.system.cache import cache_entry
 from pinbench.system.errors import UsageError
-from pinbench.system.files import cache_entry
 from pinbench.system.privacy import scrub
 from pinbench.system.units import format_seconds, parse_duration
 

@@ -9,8 +9,9 @@ import requests
 from pinbench.builds.indexes import NETWORK_ADVICE, TIMEOUT_SECONDS, conda_url, http, published_files
 from pinbench.results.recipe import CondaPin, Pin
 from pinbench.system import progress
+from pinbench.system.cache import mark_used, scratch_folder
 from pinbench.system.errors import PassingBuildError
-from pinbench.system.files import cache_entry, file_hash, mark_used
+from pinbench.system.files import file_hash
 from pinbench.system.paths import cache_folder
 from pinbench.system.privacy import without_credentials
 
@@ -24,10 +25,9 @@ def fetch(pins: Sequence[Pin]) -> list[Path]:
     missing = [pin for pin in pins if not is_cached(pin)]
     for number, pin in enumerate(missing, 1):
         progress.status(f"Downloading {number}/{len(missing)}: {pin.file}")
-        final = download_path(pin)
-        final.unlink(missing_ok=True)
-        with cache_entry(final.parent) as staged:
-            _download(pin, staged / pin.file)
+        with scratch_folder() as scratch:
+            _download(pin, scratch / pin.file)
+            _put_in_place(scratch / pin.file, pin)
     for pin in pins:
         mark_used(download_path(pin).parent)
     return [download_path(pin) for pin in pins]
@@ -39,9 +39,14 @@ def is_cached(pin: Pin) -> bool:
 
 def keep(file: Path, pin: Pin) -> None:
     """Put a file that was made here where `fetch` finds it."""
-    download_path(pin).unlink(missing_ok=True)
-    with cache_entry(download_path(pin).parent) as staged:
-        shutil.copyfile(file, staged / pin.file)
+    with scratch_folder() as scratch:
+        _put_in_place(shutil.copyfile(file, scratch / pin.file), pin)
+
+
+def _put_in_place(file: Path, pin: Pin) -> None:
+    """In one step, since another host may be reading the same."""
+    download_path(pin).parent.mkdir(exist_ok=True)
+    file.replace(download_path(pin))
 
 
 def _is_intact(path: Path, pin: Pin) -> bool:

@@ -12,7 +12,7 @@ from pinbench.builds.downloads import fetch
 from pinbench.results.base import Record
 from pinbench.results.recipe import Lock, Pin, Recipe
 from pinbench.system import progress
-from pinbench.system.files import scratch_folder
+from pinbench.system.cache import scratch_folder
 from pinbench.system.paths import cache_folder
 from pinbench.system.processes import host_module, run_logged
 

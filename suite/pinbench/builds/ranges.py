@@ -13,6 +13,7 @@ from pinbench.builds.setup import Setup
 from pinbench.builds.sources.git import git
 from pinbench.builds.sources.repository import forget_fetches
 from pinbench.builds.targets import PROJECT, PYPI
+from pinbench.system.cache import forget_checks
 from pinbench.system.errors import UsageError
 
 MOST_BUILDS = 200
@@ -21,6 +22,7 @@ Item = TypeVar("Item")
 
 def resolve_all(setups: Sequence[Setup], steps: int | None = None) -> list[Resolved]:
     forget_fetches()
+    forget_checks()
     if steps is not None and not any(map(is_range, setups)):
         raise UsageError("--steps spreads over a range. Write one as TARGET@OLD..NEW.")
     if steps is not None and steps < 2:

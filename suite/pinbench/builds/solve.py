@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import uv
+from rattler.exceptions import SolverError
 
 from pinbench.builds.indexes import conda_url, pypi_url
 from pinbench.results.recipe import CondaPin, Pin
@@ -42,7 +43,8 @@ def solve_conda(specs: Sequence[str], before: datetime.datetime | None = None) -
             )
         )
     except Exception as error:  # rattler's errors share no base class
-        raise BuildError(f"Could not solve {', '.join(specs)}: {without_credentials(str(error))}") from None
+        kind = BuildError if isinstance(error, SolverError) else PassingBuildError
+        raise kind(f"Could not solve {', '.join(specs)}: {without_credentials(str(error))}") from None
     return sorted(map(_conda_pin, records), key=lambda pin: pin.name)
 
 

@@ -11,7 +11,8 @@ from pinbench.builds.pythons import earliest_day
 from pinbench.builds.solve import UnsolvableError, solve_conda, solve_wheels
 from pinbench.results.recipe import CondaPin, Pin
 from pinbench.system import progress
-from pinbench.system.files import mark_used, scratch_folder, value_hash, write_atomically
+from pinbench.system.cache import mark_used, scratch_folder
+from pinbench.system.files import value_hash, write_atomically
 from pinbench.system.paths import cache_folder
 
 Versions = Mapping[str, str]

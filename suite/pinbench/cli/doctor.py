@@ -13,8 +13,8 @@ from pinbench.measure.settings import tuning_variables
 from pinbench.report import terminal
 from pinbench.runtimes.images import find_image
 from pinbench.runtimes.runtime import Runtime, check_platform
+from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import PinbenchError
-from pinbench.system.files import scratch_folder
 from pinbench.system.paths import cache_root
 from pinbench.system.privacy import without_credentials
 

@@ -17,6 +17,7 @@ from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.report.explanation_tables import print_explanation
 from pinbench.runtimes.runtime import Runtime
+from pinbench.system import progress
 from pinbench.system.errors import PinbenchError
 from pinbench.workloads.selection import Selection
 
@@ -59,6 +60,10 @@ def main(
         job = ExplainJob(comparing, bench_of_setups(comparing) if test else None, output, limits.budget_seconds)
     if dry_run:
         print_plan(plans, as_json)
+        if not plans:
+            progress.say(
+                f"Both results can be read. {'--test would rebuild them' if test else 'Nothing would be built'}."
+            )
         return 0
     explanation = run_and_show(job, print_explanation, output, as_json)
     verdicts = {case.verdict for case in explanation.cases}

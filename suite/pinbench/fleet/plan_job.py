@@ -23,8 +23,9 @@ from pinbench.results import store
 from pinbench.results.run import Failure, Run, Runs, runs_of
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
+from pinbench.system.cache import discard
 from pinbench.system.errors import BuildError, PinbenchError, UsageError, is_passing
-from pinbench.system.files import discard, value_hash
+from pinbench.system.files import value_hash
 from pinbench.system.machine_lock import file_lock
 from pinbench.system.paths import cache_folder
 from pinbench.system.privacy import scrub

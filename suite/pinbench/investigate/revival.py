@@ -19,6 +19,7 @@ from pinbench.runtimes.builder import Built
 from pinbench.runtimes.rebuilder import rebuild
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import UsageError
+from pinbench.system.privacy import HIDDEN, unscrub
 from pinbench.workloads.embedded import embedded_selection
 from pinbench.workloads.own.snapshot import DataFiles
 from pinbench.workloads.workload import Task
@@ -36,7 +37,7 @@ class Revival:
             raise UsageError(f"{run.setup} {cause}, so it has no pins to rebuild from. Measure a setup instead.")
         self.run, self.recipe = run, recipe
         self.notes: list[str] = []
-        repository = options.repo or run.build.repository
+        repository = options.repo or (run.build.repository and unscrub(run.build.repository))
         own = SetupOptions(repo=repository, targets=options.targets, device=run.settings.device)
         self._setup = Setup({}, recipe.target, recipe.variant, None, own)
         self._target = target_and_variant(self._setup)[0]
@@ -62,7 +63,7 @@ class Revival:
 
     def _settings(self) -> Settings:
         recorded, allowed = self.run.settings, sorted(os.sched_getaffinity(0))
-        variables = {name: value for name, value in recorded.variables.items() if value != "hidden"}
+        variables = {name: unscrub(value) for name, value in recorded.variables.items() if value != HIDDEN}
         if not (all(map(_VARIABLE.fullmatch, variables)) and recorded.cpus and (recorded.threads or 0) <= MOST_THREADS):
             raise UsageError("The result's settings are none that pinbench writes. Do not trust it.")
         for name in recorded.variables.keys() - variables:

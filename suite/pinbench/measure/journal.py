@@ -18,6 +18,7 @@ from pinbench.system.paths import cache_folder
 _FRESH_SECONDS = 24 * 3600
 # A document of thousands of cases takes seconds to check and write.
 _LARGEST_SHARE_OF_TIME = 0.05
+_LONGEST_CREDIT_SECONDS = 30
 
 
 class Keeper:
@@ -26,7 +27,8 @@ class Keeper:
             store.check_writable(output)
         self._output = output
         self._journal: Path | None = None
-        self._next_save = 0.0
+        self._may_save_from = 0.0
+        self._is_finished = False
 
     @property
     def can_resume(self) -> bool:
@@ -46,20 +48,24 @@ class Keeper:
 
     def save(self, so_far: Callable[[], Document | None], now: bool = False) -> None:
         """Unless saving has taken more than its share of the time."""
-        started = time.monotonic()
-        if (now or started >= self._next_save) and (document := so_far()):
-            store.save(document, *filter(None, (self._journal, self._output)))
-            self._next_save = started + (time.monotonic() - started) / _LARGEST_SHARE_OF_TIME
+        # In CPU time, so that a disk which stalls once does not hold back the next saves.
+        started, used = time.monotonic(), time.thread_time()
+        if (now or started >= self._may_save_from) and (document := so_far()):
+            store.save(document, *filter(None, (self._journal, self._output)), is_draft=not now)
+            earned_since = max(self._may_save_from, started - _LONGEST_CREDIT_SECONDS)
+            self._may_save_from = earned_since + (time.thread_time() - used) / _LARGEST_SHARE_OF_TIME
 
     @contextlib.contextmanager
     def saving_on_failure(self, so_far: Callable[[], Document | None]) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            self.save(so_far, now=True)
+            if not self._is_finished:
+                self.save(so_far, now=True)
             raise
 
     def finish(self, document: Document, resumable: bool = False) -> None:
         store.save(document, *filter(None, [self._output, self._journal if resumable else None]))
+        self._is_finished = True
         if self._journal and not resumable:
             self._journal.unlink(missing_ok=True)

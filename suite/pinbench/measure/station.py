@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,9 @@ from pinbench.results.run import Settings
 from pinbench.runtimes.interface import Background, Environment, Launch
 from pinbench.system.errors import PinbenchError
 from pinbench.system.files import copy_code
+from pinbench.system.leftovers import temporary_folder
 from pinbench.system.paths import WORKER
+from pinbench.system.privacy import remember_secrets
 from pinbench.system.processes import log_tail
 from pinbench.workloads.workload import Task
 
@@ -42,6 +43,7 @@ class Station:
             "PINBENCH_PADDING": "x" * random.Random(seed).randrange(4096),
             "PYTHONHASHSEED": f"{seed % 2**32:010}",
         }
+        remember_secrets(self.settings.variables)
         pid = self._ask("start", variables={**layout, **self.settings.variables, **(variables or {})})["pid"]
         connection = Connection(self.listener.accept()[0])
         worker = Worker(connection, lambda order: self._ask(order, pid=pid), seed, self.timeout_seconds)
@@ -90,8 +92,8 @@ def open_station(
 @contextlib.contextmanager
 def _shared_folder() -> Iterator[Path]:
     """Open to a container's user, inside a folder that keeps the machine's other users out."""
-    with tempfile.TemporaryDirectory(prefix="pinbench-", ignore_cleanup_errors=True) as private:
-        folder = Path(private) / "work"
+    with temporary_folder() as private:
+        folder = private / "work"
         folder.mkdir()
         folder.chmod(0o777)
         yield folder

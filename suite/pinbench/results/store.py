@@ -28,11 +28,15 @@ def to_json(document: Document) -> str:
     return _NUMBER_LIST.sub(lambda match: "".join(match[0].split()), document.model_dump_json(indent=1)) + "\n"
 
 
-def save(document: Document, *paths: Path) -> None:
+def save(document: Document, *paths: Path, is_draft: bool = False) -> None:
+    """A draft is saved after every process, and checking it would take most of that time."""
     text = to_json(document)
-    _validator(document.kind).validate(json.loads(text))
-    for path in paths:
-        write_atomically(path, text)
+    if not is_draft:
+        _validator(document.kind).validate(json.loads(text))
+    # One disk may be full while another has room.
+    with contextlib.ExitStack() as each:
+        for path in reversed(paths):
+            each.callback(write_atomically, path, text)
 
 
 def is_document(path: Path) -> bool:

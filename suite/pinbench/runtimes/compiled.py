@@ -14,7 +14,8 @@ from pinbench.results.recipe import Compilation, Lock, Pin
 from pinbench.runtimes.compiler import CompileError, compile_wheel
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
-from pinbench.system.files import mark_used, scratch_folder, value_hash, write_atomically
+from pinbench.system.cache import mark_used, scratch_folder
+from pinbench.system.files import value_hash, write_atomically
 from pinbench.system.machine_lock import file_lock, machine_lock
 from pinbench.system.paths import cache_folder
 

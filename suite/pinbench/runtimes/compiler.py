@@ -24,8 +24,9 @@ from pinbench.results.recipe import Compilation, Pin
 from pinbench.runtimes.interface import Environment, Launch
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
-from pinbench.system.errors import BuildError, PassingBuildError
-from pinbench.system.files import copy_code, mark_used, share_with_all, value_hash
+from pinbench.system.cache import mark_used
+from pinbench.system.errors import FULL_DISK, NO_NETWORK, NO_ROOM, BuildError, PassingBuildError
+from pinbench.system.files import copy_code, share_with_all, value_hash
 from pinbench.system.machine_lock import lock_path, machine_lock
 from pinbench.system.paths import WORKER, cache_folder
 from pinbench.system.privacy import scrub, scrub_variables
@@ -40,12 +41,11 @@ _VERSION_VARIABLES = (
 )
 _ERROR_LINE = re.compile(r":\d+: (fatal )?error\b|undefined reference|ld: cannot find|CMake Error|^ *\w+Error: ")
 _PASSING_CAUSES = {
-    r"No space left on device|Disk quota exceeded": "The disk is full. `pinbench prune` frees some of it.",
+    NO_ROOM: FULL_DISK,
     r"Killed signal terminated|internal compiler error: Killed|memory exhausted|Cannot allocate memory": (
         "The compiler ran out of memory. Give it fewer CPUs with taskset."
     ),
 }
-_DOWNLOADING = r"Network is unreachable|Could not resolve|name resolution|Name or service not known|resolve host"
 
 
 class CompileError(BuildError):
@@ -163,7 +163,7 @@ def _failure(name: str, status: int | None, log: Path) -> BuildError:
     for pattern, advice in _PASSING_CAUSES.items():
         if re.search(pattern, text):
             return PassingBuildError(f"{message}\n{advice}")
-    if re.search(_DOWNLOADING, text):
+    if re.search(NO_NETWORK, text):
         return BuildError(f"{message}\nThe build has no network. Add what it fetches with --with, or --patch it.")
     if status is None or status > 128:
         return BuildError(f"{message}\nThe build was killed or cut short. Check the memory and the disk.")

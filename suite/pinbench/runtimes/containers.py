@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +19,7 @@ from pinbench.runtimes.images import BASE_ID_LABEL, BASE_NAME_LABEL, find_image
 from pinbench.runtimes.interface import Launch
 from pinbench.runtimes.terminal import relay
 from pinbench.system.errors import UsageError
+from pinbench.system.leftovers import is_left_over, new_name
 
 WORK_FOLDER = "/work"
 _NOBODY = "65534:65534"
@@ -30,7 +30,7 @@ def check_passthrough(client: docker.DockerClient, image: str, gpus: Sequence[st
     """By starting a container with them, since the engine does not say beforehand."""
     with engine_errors(f"create a container of {image}"):
         container = client.containers.create(
-            image, entrypoint=["true"], device_requests=_device_requests(gpus), network_mode="none"
+            image, name=new_name(), entrypoint=["true"], device_requests=_device_requests(gpus), network_mode="none"
         )
     try:
         container.start()
@@ -41,6 +41,23 @@ def check_passthrough(client: docker.DockerClient, image: str, gpus: Sequence[st
         ) from None
     finally:
         container.remove(force=True)
+
+
+def remove_leftovers(client: docker.DockerClient) -> None:
+    """The containers of commands that were killed, or that lost their engine."""
+    with contextlib.suppress(*ENGINE_FAULTS):
+        for listed in client.api.containers(all=True, filters={"name": "pinbench-"}):
+            if any(map(is_left_over, listed["Names"])):
+                _remove(client, listed["Id"])
+
+
+def _remove(client: docker.DockerClient, name: str) -> None:
+    with contextlib.suppress(*ENGINE_FAULTS):
+        try:
+            client.api.remove_container(name, v=True, force=True)
+        except docker.errors.APIError as error:
+            if error.status_code == 409:  # the engine is already removing it
+                client.api.wait(name, condition="removed", timeout=30)
 
 
 def _device_requests(gpus: Sequence[str]) -> list[DeviceRequest]:
@@ -103,7 +120,7 @@ class DockerEnvironment:
         self, launch: Launch, command: Sequence[str], variables: dict[str, str] | None = None, **options: Any
     ) -> Iterator[Container]:
         # Named beforehand, so that Ctrl-C during its creation still finds it.
-        name = f"pinbench-{uuid.uuid4().hex[:12]}"
+        name = new_name()
         mounts = [
             Mount(f"{WORK_FOLDER}/{inside}", str(path), type="bind", read_only=inside not in launch.writable)
             for inside, path in launch.mounts.items()
@@ -133,12 +150,4 @@ class DockerEnvironment:
                 )
             yield container
         finally:
-            self._remove(name)
-
-    def _remove(self, name: str) -> None:
-        with contextlib.suppress(*ENGINE_FAULTS):
-            try:
-                self._client.api.remove_container(name, v=True, force=True)
-            except docker.errors.APIError as error:
-                if error.status_code == 409:  # the engine is already removing it
-                    self._client.api.wait(name, condition="removed", timeout=30)
+            _remove(self._client, name)

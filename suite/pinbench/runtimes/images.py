@@ -13,11 +13,11 @@ from pinbench.builds import layers
 from pinbench.runtimes.engine import engine_errors
 from pinbench.runtimes.registry import Registry
 from pinbench.system import progress
-from pinbench.system.errors import BuildError
-from pinbench.system.files import scratch_folder, value_hash, write_atomically
+from pinbench.system.cache import scratch_folder
+from pinbench.system.files import value_hash, write_atomically
 from pinbench.system.machine_lock import machine_lock
 from pinbench.system.paths import cache_folder
-from pinbench.system.processes import log_tail
+from pinbench.system.processes import failed_step
 
 DEFAULT_BASE_IMAGE = "debian:12-slim"
 DEPENDENCIES = Path("/opt/pinbench/dependencies")
@@ -86,7 +86,7 @@ class ImageBuilder:
                 with log.open("a") as stream:
                     stream.write(event.get("stream") or event.get("error") or "")
                 if "error" in event:
-                    raise BuildError(f"Could not build {tag}:\n{log_tail(log)}\nThe whole log is {log}")
+                    raise failed_step(f"build {tag}", log)
 
 
 def image_stamp(tag: str) -> Path:

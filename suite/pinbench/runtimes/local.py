@@ -5,7 +5,6 @@ import functools
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,10 @@ from pinbench.results.build import RuntimeInfo
 from pinbench.results.recipe import Lock
 from pinbench.runtimes.interface import Launch
 from pinbench.system import processes, progress
+from pinbench.system.cache import discard, sealed
 from pinbench.system.errors import BuildError, UsageError
-from pinbench.system.files import cache_entry, discard, mark_used, value_hash
+from pinbench.system.files import value_hash
+from pinbench.system.leftovers import temporary_folder
 from pinbench.system.machine_lock import machine_lock
 from pinbench.system.paths import cache_folder
 
@@ -51,7 +52,7 @@ class LocalEnvironment:
         variables = {"HOME": str(launch.folder)} | self.variables | launch.all_variables
         installed = self._installed_files() if launch.is_build else None
         with (launch.folder / log_name).open("wb") as log, _on_cpus(launch):
-            popen = processes.start(
+            popen = processes.Process(
                 [*(_offline() if launch.is_build else ()), *launch.command], log, variables=variables, cwd=launch.folder
             )
         try:
@@ -60,7 +61,7 @@ class LocalEnvironment:
             popen.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 popen.wait(_GRACE_SECONDS)
-            processes.kill_group(popen)
+            popen.kill_group()
             if installed and self._installed_files() != installed:
                 for layer in self.layers:
                     discard(layer)
@@ -75,8 +76,8 @@ class LocalEnvironment:
     def attach(self, launch: Launch) -> int:
         try:
             # With the user's own home, a shell's start-up files would put another Python first.
-            with tempfile.TemporaryDirectory(prefix="pinbench-") as home, _on_cpus(launch):
-                terminal = {"HOME": home, "TERM": os.environ.get("TERM", "dumb")}
+            with temporary_folder() as home, _on_cpus(launch):
+                terminal = {"HOME": str(home), "TERM": os.environ.get("TERM", "dumb")}
                 return processes.run_attached(launch.command, terminal | self.variables | launch.all_variables)
         except OSError as error:
             raise UsageError(f"Cannot run {launch.command[0]!r} in this build: {error.strerror}.") from None
@@ -86,12 +87,12 @@ def build_locally(stack: layers.Stack) -> LocalEnvironment:
     dependencies = _dependencies(stack.lock)
     # Its scripts name their Python by its path.
     framework = cache_folder("frameworks") / value_hash([stack.digest, str(dependencies)])
-    if not framework.exists():
-        with machine_lock(), cache_entry(framework) as staged:
-            layers.stage_framework(stack, staged, framework, dependencies)
-            _compile_bytecode(dependencies, staged, stack.digest)
-    mark_used(framework)
-    mark_used(dependencies)
+
+    def fill(staged: Path) -> None:
+        layers.stage_framework(stack, staged, framework, dependencies)
+        _compile_bytecode(dependencies, staged, stack.digest)
+
+    sealed(framework, fill, machine_lock)
     python = [str(dependencies / "bin" / "python")]
     return LocalEnvironment(
         str(framework), python, layers.layer_variables(dependencies, framework), (framework, dependencies)
@@ -115,11 +116,12 @@ def _dependencies(lock: Lock) -> Path:
     # A conda prefix has its own path written into it, so a cache that was moved needs a new one.
     folder = cache_folder("dependencies")
     final = folder / value_hash([lock.digest, str(folder)])
-    if not final.exists():
-        with machine_lock(), cache_entry(final) as staged:
-            layers.stage_dependencies(lock, staged, final)
-            _compile_bytecode(staged, staged, lock.digest)
-    return final
+
+    def fill(staged: Path) -> None:
+        layers.stage_dependencies(lock, staged, final)
+        _compile_bytecode(staged, staged, lock.digest)
+
+    return sealed(final, fill, machine_lock)
 
 
 def _compile_bytecode(dependencies: Path, layer: Path, digest: str) -> None:

@@ -9,16 +9,17 @@ from pathlib import Path
 
 import docker
 import docker.errors
+import filelock
 
 from pinbench.runtimes.engine import engine_errors
 from pinbench.runtimes.images import find_image
-from pinbench.system.files import discard
+from pinbench.system.cache import discard
 from pinbench.system.paths import cache_root
 
 # By name, so that nothing else is touched if PINBENCH_CACHE names a folder that holds other things too.
 _KINDS = (
     *("downloads", "dependencies", "frameworks", "tensors", "workloads", "mirrors", "sdists"),
-    *("compiled", "compiler", "failures", "indexes", "logs", "images", "plans", "slurm"),
+    *("compiled", "compiler", "failures", "indexes", "logs", "images", "solutions", "plans", "slurm"),
 )
 _LEFTOVER_KINDS = ("staging", "compiling", "journals")
 # Until then, a command on another host may be using them.
@@ -67,10 +68,21 @@ def remove(entry: Entry, client: docker.DockerClient | None) -> None:
 
 def _paths() -> Iterator[Path]:
     for kind in _KINDS:
-        yield from cache_root().glob(f"{kind}/*")
+        yield from (path for path in cache_root().glob(f"{kind}/*") if not _is_locked(path))
     for kind in _LEFTOVER_KINDS:
         paths = cache_root().glob(f"{kind}/*")
         yield from (path for path in paths if time.time() - path.lstat().st_mtime > _LEFTOVER_SECONDS)
+
+
+def _is_locked(path: Path) -> bool:
+    """A plan holds its own lock, and not the machine's, between its rows and on a cluster."""
+    if not (lock := path.with_suffix(".lock")).exists():
+        return False
+    try:
+        with filelock.FileLock(lock, blocking=False, mode=0o666):
+            return False
+    except filelock.Timeout:
+        return True
 
 
 def _size(path: Path) -> int:

@@ -3,17 +3,18 @@
 import contextlib
 import re
 import shutil
-import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import docker
 import docker.errors
+from backports import tarfile
 
 from pinbench.runtimes.engine import engine_errors
 from pinbench.system import progress
+from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import EngineError, UsageError
-from pinbench.system.files import scratch_folder
+from pinbench.system.leftovers import new_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
 
@@ -65,14 +66,15 @@ class Registry:
         if not self.pull(tag):
             return False
         with engine_errors(f"read {tag}"), scratch_folder() as scratch:
-            container = self._client.containers.create(tag, ["never-started"], network_mode="none")
+            container = self._client.containers.create(tag, ["never-started"], name=new_name(), network_mode="none")
             try:
                 with (scratch / "files.tar").open("wb") as archive:
                     archive.writelines(container.get_archive("/files")[0])
             finally:
                 container.remove()
                 self._client.images.remove(tag)
-            shutil.unpack_archive(scratch / "files.tar", scratch, filter="data")
+            with tarfile.open(scratch / "files.tar") as members:
+                members.extractall(scratch, filter="data")
             shutil.copytree(scratch / "files", folder, dirs_exist_ok=True)
         return True
 

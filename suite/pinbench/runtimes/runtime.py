@@ -9,7 +9,7 @@ import docker
 
 from pinbench.builds.layers import Stack
 from pinbench.builds.resolve import Resolved
-from pinbench.runtimes.containers import DockerEnvironment, check_passthrough
+from pinbench.runtimes.containers import DockerEnvironment, check_passthrough, remove_leftovers
 from pinbench.runtimes.engine import connect
 from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, ImageBuilder
 from pinbench.runtimes.interface import Environment
@@ -44,14 +44,18 @@ class Runtime:
     @functools.cached_property
     def client(self) -> docker.DockerClient | None:
         """The engine that builds run on, or None if they are local."""
-        if self._kind != "auto":
-            return connect() if self._kind == "docker" else None
+        if self._kind == "local":
+            return None
         try:
             client = connect()
         except EngineError:
+            if self._kind == "docker":
+                raise
             progress.say("Runtime: local, because no Docker engine answers.")
             return None
-        progress.say("Runtime: docker.")
+        if self._kind == "auto":
+            progress.say("Runtime: docker.")
+        remove_leftovers(client)
         return client
 
     def check(self, resolved: Resolved) -> None:

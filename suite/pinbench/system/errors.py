@@ -4,6 +4,9 @@ import difflib
 from collections.abc import Iterable
 
 INTERRUPTED = 130
+NO_ROOM = r"No space left on device|Disk quota exceeded"
+NO_NETWORK = r"Network is unreachable|Could not resolve|name resolution|Name or service not known|resolve host"
+FULL_DISK = "The disk is full. `pinbench prune` frees some of it."
 
 
 class PinbenchError(Exception):

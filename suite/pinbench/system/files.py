@@ -1,16 +1,12 @@
-"""Hashing, and writing files and cache entries whole or not at all."""
+"""Hashing, and writing files whole or not at all."""
 
 import hashlib
 import json
 import os
 import shutil
-import tempfile
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pinbench.system.paths import cache_folder
+from pinbench.system.leftovers import new_name, sweep
 
 
 def file_hash(path: Path) -> str:
@@ -26,49 +22,18 @@ def value_hash(value: object) -> str:
 def write_atomically(path: Path, text: str) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    sweep(path.parent)
+    partial = path.with_name(f".{new_name()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace") as stream:
             stream.write(text)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A temporary folder on the cache's file system."""
-    with tempfile.TemporaryDirectory(dir=cache_folder("staging"), ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
-
-
-@contextmanager
-def cache_entry(final: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `final` only if the block succeeds."""
-    with scratch_folder() as scratch:
-        staged = scratch / "entry"
-        staged.mkdir()
-        yield staged
-        try:
-            staged.rename(final)
-        except OSError:
-            # Another host that shares the cache may have finished the same entry first.
-            if not final.is_dir():
-                raise
-
-
-def discard(entry: Path) -> None:
-    """Moved first, so that an interruption leaves no half of it where it would be used."""
-    with scratch_folder() as trash:
-        shutil.move(entry, trash)
-
-
-def mark_used(entry: Path) -> None:
-    """`prune` removes the entries that have gone unused for longest."""
-    with suppress(PermissionError):  # another user's, in a shared cache
-        os.utime(entry)
 
 
 def share_with_all(folder: Path, writable: bool = False) -> None:

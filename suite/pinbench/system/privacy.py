@@ -1,18 +1,41 @@
 """Keeping the user's folders and credentials out of what pinbench writes."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from pinbench.system.paths import cache_root
 
+HIDDEN = "hidden"
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_URL_TOKEN = re.compile(
+    r"(?<=[?&])([\w-]*(?:token|key|secret|password|credential|sig|signature)=)[^&\s'\"]+", re.IGNORECASE
+)
+_ABSOLUTE_PATH = re.compile(r"(?:(?<=file://)|(?<![\w/.~-]))(?!//|/usr/|/opt/pinbench/)/[^\s'\",:]+")
+# Shorter values, such as 1 or true, would be found in any text.
+_SHORTEST_SECRET = 8
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|[^\s'"]*)""")
 _SECRET = re.compile(r"(TOKEN|SECRET|PASSW(OR)?D|(^|_|API)KEY|(^|_)PASS|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_given_to_workers: set[str] = set()
+
+
+def remember_secrets(variables: Mapping[str, str]) -> None:
+    """Those of a setup, which a worker may print."""
+    _given_to_workers.update(_secrets(variables))
+
+
+def _secrets(variables: Mapping[str, str]) -> set[str]:
+    return {value for name, value in variables.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)}
 
 
 def without_credentials(text: str) -> str:
-    return _URL_CREDENTIALS.sub("", text)
+    secrets = _given_to_workers | _secrets(os.environ)
+    text = _URL_TOKEN.sub(rf"\1{HIDDEN}", _URL_CREDENTIALS.sub("", text))
+    # A variable such as SSH_KEY_FILE holds a path, which is no secret.
+    for secret in sorted((each for each in secrets if not os.path.exists(each)), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
 
 
 def scrub(text: str) -> str:
@@ -20,9 +43,23 @@ def scrub(text: str) -> str:
     for folder, stand_in in ((cache_root(), "$PINBENCH_CACHE"), (Path.home(), "~")):
         if folder != Path("/"):
             text = re.sub(rf"(?<![\w.-]){re.escape(str(folder))}(?![\w.-])", stand_in, text)
+    if user := _user():
+        folder_of_user = re.compile(rf"(?<=[/_-]){re.escape(user)}(?![^\W_])")
+        text = _ABSOLUTE_PATH.sub(lambda path: folder_of_user.sub("$USER", path[0]), text)
     return _ASSIGNMENT.sub(
-        lambda match: f"{match[1]}=hidden" if is_secret(match[1]) else match[0], without_credentials(text)
+        lambda match: f"{match[1]}={HIDDEN}" if is_secret(match[1]) else match[0], without_credentials(text)
     )
+
+
+def unscrub(text: str) -> str:
+    """The paths of a result, as they would be for this user."""
+    text = text.replace("$PINBENCH_CACHE", str(cache_root()))
+    text = re.sub(r"(?<=[/_-])\$USER\b", lambda match: _user() or match[0], text)
+    return re.sub(r"(?<![^\s:='\"])~(?=/)", lambda _: str(Path.home()), text)
+
+
+def _user() -> str | None:
+    return os.environ.get("USER") or os.environ.get("LOGNAME")
 
 
 def is_secret(name: str) -> bool:
@@ -30,4 +67,4 @@ def is_secret(name: str) -> bool:
 
 
 def scrub_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: "hidden" if is_secret(name) else scrub(value) for name, value in variables.items()}
+    return {name: HIDDEN if is_secret(name) else scrub(value) for name, value in variables.items()}

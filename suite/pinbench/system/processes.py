@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,42 +11,66 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from pinbench.system.errors import BuildError
+from pinbench.system.errors import FULL_DISK, NO_ROOM, BuildError, PassingBuildError
 
 Command = Sequence[str | Path]
+_LEAST_FREE_BYTES = 1 << 20
 
 
-def start(
-    command: Command, log: IO[bytes], *, variables: Mapping[str, str] | None = None, cwd: Path | None = None
-) -> subprocess.Popen[bytes]:
-    """Start a command in a process group of its own, out of reach of the terminal's Ctrl-C."""
-    return subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=subprocess.STDOUT,
-        env=variables,
-        cwd=cwd,
-        start_new_session=True,
-    )
+class Process(subprocess.Popen[bytes]):
+    """A command in a process group of its own, out of reach of the terminal's Ctrl-C."""
 
+    def __init__(
+        self, command: Command, log: IO[bytes], *, variables: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> None:
+        super().__init__(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            env=variables,
+            cwd=cwd,
+            start_new_session=True,
+        )
+        # Its pipe closes however pinbench ends, SIGKILL included.
+        self._watcher = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -TERM -{self.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
-def kill_group(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    def kill_group(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with self._watcher:
+            self._watcher.kill()
+        self.wait()
 
 
 def run_logged(command: Command, log: Path, task: str) -> None:
     """Run a step of a build. If it fails, the error has the end of its log."""
     with log.open("ab") as stream:
-        process = start(command, stream)
+        process = Process(command, stream)
     try:
         status = process.wait()
     finally:
-        kill_group(process)
+        process.kill_group()
     if status:
-        raise BuildError(f"Could not {task}:\n{log_tail(log)}\nThe whole log is {log}")
+        raise failed_step(task, log, killed=status == -signal.SIGKILL)
+
+
+def failed_step(task: str, log: Path, killed: bool = False) -> BuildError:
+    """A passing error where the machine was at fault, so that no commit is blamed."""
+    tail = log_tail(log)
+    message = f"Could not {task}:\n{tail}\nThe whole log is {log}"
+    # A full disk may have had no room for the message about it.
+    if re.search(NO_ROOM, tail, re.IGNORECASE) or shutil.disk_usage(log).free < _LEAST_FREE_BYTES:
+        return PassingBuildError(f"{message}\n{FULL_DISK}")
+    if killed or "MemoryError" in tail:
+        return PassingBuildError(f"{message}\nIt was killed, or ran out of memory. Free some, and try again.")
+    return BuildError(message)
 
 
 def capture(command: Command, text_in: str = "") -> subprocess.CompletedProcess[str]:

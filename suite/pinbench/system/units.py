@@ -25,7 +25,7 @@ def significant(value: float) -> str:
 
 def format_seconds(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size:
+        if seconds >= size * 0.9995:
             return f"{significant(seconds / size)} {unit}"
     return f"{significant(seconds * 1e9)} ns"
 

@@ -4,6 +4,7 @@ from pathlib import Path, PurePosixPath
 
 from pinbench.results.run import CodeDefinition, Run, SourceFile
 from pinbench.system.errors import UsageError
+from pinbench.system.privacy import unscrub
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.own.asv_folder import AsvFolder
 from pinbench.workloads.own.bench_file import BenchFile
@@ -38,7 +39,7 @@ def _glob_of(name: str) -> str:
 
 def _own(definition: CodeDefinition, folder: Path, data: DataFiles | None) -> Part:
     if definition.kind == "command":
-        return Command(definition.entry, definition.metric, definition.metric_unit, data, folder)
+        return Command(unscrub(definition.entry), definition.metric, definition.metric_unit, data, folder)
     file, _, function = definition.entry.partition("::")
     path = folder / _inside(file)
     if not path.exists():

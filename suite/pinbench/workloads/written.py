@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 from pinbench.system import progress
+from pinbench.system.cache import sealed
 from pinbench.system.errors import UsageError
-from pinbench.system.files import cache_entry, mark_used, share_with_all, value_hash
+from pinbench.system.files import share_with_all, value_hash
 from pinbench.system.paths import cache_folder
 from pinbench.system.processes import host_module, run_logged
 
@@ -21,18 +22,18 @@ def written(writer: str, what: str, key: object = None, **arguments: object) -> 
     `key` names the entry, where the arguments hold a path. The writer may raise UsageError.
     """
     folder = cache_folder("tensors") / value_hash([_VERSION, writer, key or arguments])
-    if not folder.exists():
+
+    def fill(staged: Path) -> None:
         progress.status(f"Writing {what}")
-        with cache_entry(folder) as staged:
-            order = staged.with_name("order.json")
-            order.write_text(json.dumps(arguments))
-            log = cache_folder("logs") / f"{folder.name}.log"
-            run_logged(host_module(__name__, writer, order, staged), log, f"write {what}")
-            if (staged / "refusal").exists():
-                raise UsageError((staged / "refusal").read_text())
-            share_with_all(staged)
-    mark_used(folder)
-    return folder
+        order = staged.with_name("order.json")
+        order.write_text(json.dumps(arguments))
+        log = cache_folder("logs") / f"{folder.name}.log"
+        run_logged(host_module(__name__, writer, order, staged), log, f"write {what}")
+        if (staged / "refusal").exists():
+            raise UsageError((staged / "refusal").read_text())
+        share_with_all(staged)
+
+    return sealed(folder, fill)
 
 
 def _main(writer: str, order: Path, folder: Path) -> None:

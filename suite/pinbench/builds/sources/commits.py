@@ -13,8 +13,8 @@ from pinbench.builds.sources.git import git, try_git
 from pinbench.builds.sources.repository import Repository, is_url, open_repository
 from pinbench.builds.sources.tree import SubmoduleChoice, Tree
 from pinbench.results.build import CommitInfo
-from pinbench.system.errors import BuildError, PinbenchError
-from pinbench.system.files import scratch_folder
+from pinbench.system.cache import scratch_folder
+from pinbench.system.errors import NO_NETWORK, NO_ROOM, BuildError, PassingBuildError, PinbenchError
 from pinbench.system.privacy import scrub, without_credentials
 
 _GITLINK_MODE = "160000"
@@ -119,7 +119,10 @@ class CommitTree(Tree):
                 tried.append(f"{without_credentials(location)} does not have that commit")
             except PinbenchError as error:
                 tried.append(str(error).partition(" Give --repo")[0])
-        raise BuildError(
+        # A repository that is gone for good breaks the commit. A network that is down says nothing about it.
+        raise (
+            PassingBuildError if re.search(f"{NO_NETWORK}|{NO_ROOM}|no answer|timed out", str(tried)) else BuildError
+        )(
             f"The submodule {path} is missing: no repository has its commit {submodule.commit}.\n"
             + "".join(f"  {line}\n" for line in tried)
             + "Check it out in a clone, from wherever it can still be had, and give that clone as --repo."

@@ -1,13 +1,15 @@
 """Running git so that it never prompts, never hangs, and never writes to a user's repository."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from pinbench.system import processes
-from pinbench.system.errors import BuildError
-from pinbench.system.files import scratch_folder
+from pinbench.system.cache import discard, scratch_folder
+from pinbench.system.errors import FULL_DISK, NO_ROOM, BuildError, PassingBuildError
+from pinbench.system.paths import cache_root
 from pinbench.system.privacy import without_credentials
 
 ANSWER_SECONDS = 20
@@ -23,6 +25,7 @@ _VARIABLES = {
     "GIT_HTTP_LOW_SPEED_TIME": "120",
     "LC_ALL": "C",
 }
+_DAMAGE = r"corrupt|unable to read|inflate|bad tree|invalid object|failed to unpack"
 
 
 class GitError(BuildError):
@@ -31,9 +34,15 @@ class GitError(BuildError):
 
 def git(folder: Path, *arguments: str | Path, **variables: str) -> str:
     status, output, complaint = try_git(folder, *arguments, **variables)
-    if status:
-        raise GitError(f"git failed in {folder}: {complaint}")
-    return output
+    if not status:
+        return output
+    message = f"git failed in {folder}: {complaint}"
+    if re.search(NO_ROOM, complaint):
+        raise PassingBuildError(f"{message}\n{FULL_DISK}")
+    if folder.parent == cache_root() / "mirrors" and re.search(_DAMAGE, complaint):
+        discard(folder)
+        raise PassingBuildError(f"{message}\nThe cache's copy was damaged. Run the same command, to fetch it again.")
+    raise GitError(message)
 
 
 def try_git(folder: Path, *arguments: str | Path, **variables: str) -> tuple[int, str, str]:
@@ -51,14 +60,14 @@ def git_over_network(folder: Path, *arguments: str, timeout_seconds: float | Non
     """With no terminal to prompt on, and in a process group, so that ssh ends with it."""
     _require_git()
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
-        process = processes.start(["git", *arguments], log, variables=os.environ | _VARIABLES, cwd=folder)
+        process = processes.Process(["git", *arguments], log, variables=os.environ | _VARIABLES, cwd=folder)
         try:
             if process.wait(timeout_seconds):
                 raise GitError(without_credentials(processes.log_tail(scratch / "log", 5)).strip())
         except subprocess.TimeoutExpired:
             raise GitError(f"no answer within {timeout_seconds} s") from None
         finally:
-            processes.kill_group(process)
+            process.kill_group()
 
 
 def _require_git() -> None:

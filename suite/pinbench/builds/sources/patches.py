@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pinbench.builds.sources.git import try_git
 from pinbench.results.recipe import Patch
+from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import UsageError
-from pinbench.system.files import scratch_folder
 
 LARGEST_PATCH_BYTES = 1 << 20
 

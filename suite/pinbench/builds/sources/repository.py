@@ -4,12 +4,12 @@ import functools
 import re
 from pathlib import Path
 
-import filelock
-
 from pinbench.builds.sources.git import ANSWER_SECONDS, GitError, git, git_over_network, try_git
 from pinbench.system import progress
-from pinbench.system.errors import BuildError, UsageError, nearest
-from pinbench.system.files import cache_entry, mark_used, value_hash
+from pinbench.system.cache import cache_entry, discard, mark_used
+from pinbench.system.errors import PassingBuildError, UsageError, nearest
+from pinbench.system.files import value_hash
+from pinbench.system.machine_lock import file_lock
 from pinbench.system.paths import cache_folder
 from pinbench.system.privacy import without_credentials
 
@@ -19,7 +19,7 @@ _HASH = re.compile(r"[0-9a-fA-F]{7,40}")
 _REMOTE_HEAD = "refs/remote-head"
 
 
-class UnreachableError(BuildError):
+class UnreachableError(PassingBuildError):
     pass
 
 
@@ -94,6 +94,9 @@ class Mirror(Repository):
         super().__init__(cache_folder("mirrors") / value_hash(location), location)
         self._url = url
         self._fetched: set[str] = set()
+        if self.folder.exists() and try_git(self.folder, "--git-dir=.", "for-each-ref", "--format=%(objecttype)")[0]:
+            progress.say(f"note: The cache's copy of {location} is damaged, and is fetched again.")
+            discard(self.folder)
         if not self.folder.exists():
             with cache_entry(self.folder) as staged:
                 git(staged, "init", "--bare", "--quiet")
@@ -142,7 +145,14 @@ class Mirror(Repository):
     def _fetch(self, *refspecs: str) -> None:
         if not self._fetched.issuperset(refspecs):
             options = ("--prune", "--no-tags", "--no-write-fetch-head", "--update-head-ok", "--update-shallow")
-            with filelock.FileLock(self.folder / "pinbench.lock"):
+            with file_lock(self.folder / "pinbench.lock", "Another command is fetching this repository."):
+                # What a killed fetch left would stop every later one.
+                for stale in (
+                    *self.folder.glob("refs/**/*.lock"),
+                    self.folder / "packed-refs.lock",
+                    self.folder / "shallow.lock",
+                ):
+                    stale.unlink(missing_ok=True)
                 git_over_network(self.folder, "fetch", *options, "--", self._url, *refspecs)
             self._fetched.update(refspecs)
 

@@ -3,15 +3,16 @@
 import datetime
 import functools
 import shutil
-import tarfile
 import zipfile
 from pathlib import Path
+
+from backports import tarfile
 
 from pinbench.builds.downloads import fetch
 from pinbench.builds.sources.tree import SubmoduleChoice, Tree
 from pinbench.results.recipe import Pin
+from pinbench.system.cache import sealed
 from pinbench.system.errors import BuildError
-from pinbench.system.files import cache_entry, mark_used
 from pinbench.system.paths import cache_folder
 
 
@@ -43,17 +44,18 @@ class SdistTree(Tree):
 
     @functools.cached_property
     def _root(self) -> Path:
-        folder = cache_folder("sdists") / self.sdist.sha256
-        if not folder.exists():
-            with cache_entry(folder) as staged:
-                _unpack(fetch([self.sdist])[0], staged)
-        mark_used(folder)
+        entry = cache_folder("sdists") / self.sdist.sha256
+        folder = sealed(entry, lambda staged: _unpack(fetch([self.sdist])[0], staged / "unpacked")) / "unpacked"
         inside = list(folder.iterdir())
         return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
 
 
 def _unpack(archive: Path, folder: Path) -> None:
     try:
-        shutil.unpack_archive(archive, folder, filter=None if archive.suffix == ".zip" else "data")
+        if archive.suffix == ".zip":
+            shutil.unpack_archive(archive, folder)
+        else:
+            with tarfile.open(archive) as members:
+                members.extractall(folder, filter="data")
     except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
         raise BuildError(f"Could not unpack {archive.name}: {error}. Try another release.") from None

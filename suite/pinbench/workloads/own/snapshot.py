@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pinbench.results.run import CodeDefinition, Data, Params, SourceFile
 from pinbench.system import progress
+from pinbench.system.cache import sealed
 from pinbench.system.errors import UsageError
-from pinbench.system.files import cache_entry, file_hash, mark_used, share_with_all, value_hash
+from pinbench.system.files import file_hash, share_with_all, value_hash
 from pinbench.system.paths import cache_folder
 from pinbench.workloads.workload import Spec, Workload
 
@@ -32,16 +33,14 @@ class Snapshot:
         }
 
     def folder(self) -> Path:
-        folder = cache_folder("workloads") / self.key
-        if not folder.exists():
-            with cache_entry(folder) as staged:
-                for path, content in self._files.items():
-                    (staged / path).parent.mkdir(parents=True, exist_ok=True)
-                    (staged / path).write_bytes(content)
-                    (staged / path).chmod(0o755 if content.startswith((b"#!", b"\x7fELF")) else 0o644)
-                share_with_all(staged)
-        mark_used(folder)
-        return folder
+        return sealed(cache_folder("workloads") / self.key, self._write)
+
+    def _write(self, folder: Path) -> None:
+        for path, content in self._files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+            (folder / path).chmod(0o755 if content.startswith((b"#!", b"\x7fELF")) else 0o644)
+        share_with_all(folder)
 
 
 class DataFiles:
