@@ -93,6 +93,13 @@ def matrix(session: nox.Session) -> None:
 
 
 @nox.session
+def faults(session: nox.Session) -> None:
+    """Every seeded fault injection. It needs root, and dockerd."""
+    install(session, "test")
+    session.run(tool("pytest"), "tests/faults", "-m", "", "--numprocesses=2", *session.posargs)
+
+
+@nox.session
 def conformance(session: nox.Session) -> None:
     """Check every target's CPU builds, or those of --targets=DIR. With no arguments, write the support table."""
     install(session, "test")

@@ -14,6 +14,7 @@ from tests.conformance.support_table import SupportTable
 from tests.support.cli import eventually
 from tests.support.mini_mxnet import make_repository
 
+pytest.register_assert_rewrite("tests.faults.attempt")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
