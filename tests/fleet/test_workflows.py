@@ -45,7 +45,7 @@ def test_the_gate_fails_a_planted_ten_percent_unless_it_is_accepted(pull_request
     assert refused.failed == [1], refused.log
     assert re.search(r"kernel.* \| 1\.\d+× slower \|", refused.summary)
 
-    accepted = gate(history, tmp_path / "second", f"{HOSTILE}\r\npinbench-accept: bench_host/kernel\r\n")
+    accepted = gate(history, tmp_path / "second", f"{HOSTILE}\r\npinbench-accept: host/kernel\r\n")
     assert (accepted.failed, "slower, accepted" in accepted.summary) == ([], True), accepted.log
 
 
