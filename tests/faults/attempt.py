@@ -68,7 +68,8 @@ class Job:
 
     def assert_finished_processes_are_kept(self):
         case, process, _ = self.moment
-        finished = (process - 1) // (1 if self.command == "run" else 2)
+        # The first case's first process only observes the build.
+        finished = (process - 1) // (1 if self.command == "run" else 2) - (case == CASES[0])
         assert len(self.measured().get(case, ())) >= finished
 
     def assert_recovers(self):
