@@ -117,6 +117,8 @@ def test_a_config_of_dlbench_is_a_plan(text, encoding):
         (f"threads = {list(range(1, 4000))}\nsetups = ['mxnet', 'pytorch', 'caffe']", "over 10,000 rows"),
         (DLBENCH.replace("lstm", "lstm64"), "line 7: There is no network 'lstm64'"),
         (DLBENCH.replace("\t2;", "\t1;"), "line 6: The GPU count is 1"),
+        ("# nothing yet", "It is empty"),
+        ('workloads = "inference"\n[[exclude]]\nset = {batch = 33}', "No case has batch=33. .*32"),
         (DLBENCH.replace("None", "hosts.txt"), "one machine"),
     ],
     ids=lambda value: value[:20],
@@ -162,3 +164,7 @@ def test_the_command_line_beats_the_plan_only_in_its_settings():
     assert [(each["variant"], each["cases"][0]["params"]["batch"]) for each in setups] == [("mkldnn", 2)]
     assert "put -w there" in pinbench("run", "--plan", "d.config", "-w", "quick", status=2).stderr
     assert "from 1 to 4" in pinbench("run", "--plan", "d.config", "--rows", "5", status=2).stderr
+
+
+def test_naming_the_default_device_adds_no_row():
+    assert len(plan('[[group]]\nsetups = "mxnet"\n[[group]]\ndevices = "cpu"').rows) == 1

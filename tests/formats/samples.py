@@ -63,7 +63,7 @@ SPARSE_DOT = """\
   mxnet sparse dot benchmark: dot(csr, default) = default
  lhs_density(%)  rhs_density(%)  context    m     k   n  t_sparse(ms)  t_dense(ms)  speedup
             1.0           100.0   cpu(0)  128  1000  64          2.00         9.00     4.50
-            1.0           100.0   cpu(0)  128  1000  64          4.00        11.00     2.75
+            1.0           100.0   cpu(0)  128  1000  64          2.20        11.00     5.00
 """
 CONVNETS = """\
 Running on device: Some GPU\t

@@ -1,7 +1,10 @@
 """Imported runs, through the commands that take them."""
 
+import shlex
 from pathlib import Path
 
+import pinbench as api
+from pinbench.report.pages.origins import run_origin
 from tests.formats import samples
 from tests.support.cli import document, pinbench
 
@@ -43,3 +46,11 @@ def test_a_file_over_the_limit_is_refused():
     with Path("large.log").open("wb") as file:
         file.truncate(101 << 20)
     assert "over 100 MB" in pinbench("import", "large.log", status=2).stderr
+
+
+def test_a_reports_command_for_an_import_gives_the_same_figures():
+    Path("t.md").write_text(samples.TABLE)
+    run = document("import", "t.md", "--unit", "ms", "--set", "dtype=float16", "--setup", "A=1 mxnet", "-o", "r.json")
+    (command,) = run_origin(api.load("r.json"), "r.json").commands
+    again = document(*shlex.split(command)[1:])
+    assert (again["cases"], again["setup"]) == (run["cases"], "A=1 mxnet")

@@ -15,6 +15,7 @@ NOISE = {
     "timestamps": lambda text: "".join(f"2018-05-01T10:00:00.1234567Z {line}" for line in text.splitlines(True)),
     "colours": lambda text: "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines()),
     "warnings": lambda text: text.replace("\n", "\nmodule.py:67: UserWarning: 2 shapes differ\n"),
+    "warnings that look like facts": lambda text: text.replace("\n", "\nWARNING: no network: timeout\n"),
     "Windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "no last line break": str.rstrip,
 }
@@ -36,6 +37,23 @@ def test_a_log_of_two_devices_keeps_them_apart():
     assert {case.params["series"] for case in imported(both).cases} == {"cpu", "gpu"}
     on_gpu = imported(both, only="GPU")
     assert (on_gpu.settings.device, figures(on_gpu)) == ("gpu", figures(imported(samples.SCORES)))
+
+
+def test_options_never_make_two_cases_one():
+    with pytest.raises(UsageError, match="holds both inference/alexnet and inference/vgg-11"):
+        imported(samples.SCORES, workload="inference/resnet-50")
+    with pytest.raises(UsageError, match="gives batch as 1, 32"):
+        imported(samples.SCORES, params={"batch": 64})
+    assert imported(samples.SCORES, params={"dtype": "float16"}).cases[0].params["dtype"] == "float16"
+
+
+def test_a_repeated_case_says_that_it_is_a_median():
+    case = imported(samples.SCORES + samples.SCORES.replace("20.0", "22.0")).cases[0]
+    assert (20 < case.throughput < 22, "median of 2 figures, up to 10% apart" in case.warnings[0]) == (True, True)
+
+
+def test_a_last_score_is_whole_if_it_has_the_decimals_of_the_others():
+    assert imported(samples.SCORES.replace("0000\n", "\n").rstrip()).cases == imported(samples.SCORES).cases
 
 
 def test_a_speed_counts_once_however_many_metrics_repeat_it():
@@ -61,7 +79,7 @@ def test_the_sparse_scripts_have_their_own_units():
         0.01,
     )
     assert (forward.gflops, backward.workload) == (pytest.approx(50), "sparse/csrt-dense")
-    assert [case.seconds for case in imported(samples.SPARSE_DOT).cases] == pytest.approx([0.003, 0.01])
+    assert [case.seconds for case in imported(samples.SPARSE_DOT).cases] == pytest.approx([0.0021, 0.01])
 
 
 def test_a_convnet_log_gives_each_phase_once():
@@ -118,8 +136,13 @@ def test_a_last_line_that_is_cut_anywhere_gives_no_wrong_figure(text):
         ('{"kind": "run"}', "no result of asv"),
         ("x" * 20_000, "line 1 has over 10,000 characters"),
         ("", "no figure"),
+        (samples.SCORES + samples.SCORES.replace("20.0", "2.0"), "Lines 3 and 10 both give inference/alexnet"),
+        (samples.CONVNETS + samples.CONVNETS.replace("Some", "Another"), "line 13: A run on a second GPU"),
+        (samples.SPEEDS + "Namespace(batch_size=32)\n" + samples.SPEEDS, "line 5: A second training run"),
+        (samples.SPARSE_OP.replace("\n5.0", "\n[1,0]<stdout>: 5.0"), "line 3: A row has a value for each"),
+        (samples.RETYPED_PROFILES.replace("50|10|15|12.5", "50 ms|10 ms|15 ms|12.5 ms"), "line 5: A row has a name"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_named(text, cause):
     with pytest.raises(UsageError, match=cause):

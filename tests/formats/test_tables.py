@@ -79,6 +79,14 @@ def test_a_bare_vgg_is_neither_depth():
     ("text", "cause"),
     [
         ("Batch;Alexnet\n32;1,450\n", "line 2: 1,450 can be read with a decimal comma or"),
+        ("Batch;Alexnet\n32;1.450\n", "line 2: 1.450 can be read"),
+        ("Batch\tAlexnet\n1\t282\n32\t1.450\n", "line 3: 1.450 can be read"),
+        ("Batch  Alexnet  VGG-16\n1               3.5\n2      9.5      4.5\n", "line 2: It has too few cells"),
+        ("Batch,Alexnet\n1,100\n1,300\n", "Lines 2 and 3 both give inference/alexnet .* 3.00× apart"),
+        ("Latency in ms\nOn one socket\n" + TABLE, "may hold times"),
+        ("Batch,Alexnet (sec)\n1,3.5\n", "may hold times"),
+        ("Batch,Alexnet (us)\n1,3.5\n", "Convert them to ms"),
+        ("Batch,Alexnet (ms),VGG-16 (images/s)\n1,3.5,48\n", "different units: images/s, ms"),
         ("Batch;Alexnet;VGG-16\n32;14,5;3.5\n", "one decimal mark"),
         ("Batch,Alexnet\n32,14,5\n", "line 2: .* save with semicolons"),
         (TABLE.replace("80.25", "80.25 (new)"), "line 3: '80.25 \\(new\\)', under Inception-BN, is no number"),
@@ -87,3 +95,9 @@ def test_a_bare_vgg_is_neither_depth():
 def test_an_ambiguous_cell_is_named(text, cause):
     with pytest.raises(UsageError, match=cause):
         imported(text)
+
+
+def test_a_unit_that_the_table_contradicts_is_refused():
+    with pytest.raises(UsageError, match="says ms, and --unit says s"):
+        imported("Batch,Alexnet (ms)\n1,3.5\n", unit="s")
+    assert imported("Run time of a day, in images/s\n" + TABLE, unit="/s").cases == imported(TABLE).cases

@@ -119,7 +119,7 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
 def _gpu_variant(setup: Setup, target: Target) -> str | None:
     preferred = target.variant_for("gpu")
     if not preferred:
-        raise UsageError(f"The target {target.name} has no GPU variant. Leave out --device.")
+        raise UsageError(f"The target {target.name} has no GPU variant. Run it on the CPU, or leave it out.")
     if setup.variant and "gpu" not in target.file.variants[setup.variant].devices:
         raise UsageError(f"{setup.build_name} runs only on CPUs. For --device gpu, write {target.name}:{preferred}.")
     return setup.variant or (None if setup.options.interpreter or setup.options.image else preferred)

@@ -19,6 +19,7 @@ from pinbench.report.run_tables import print_runs
 from pinbench.results import store
 from pinbench.results.run import Import, Params
 from pinbench.system.errors import UsageError
+from pinbench.system.privacy import scrub
 from pinbench.workloads.params import parse_assignments
 
 
@@ -43,6 +44,10 @@ def main(
     facts = stated.ref, cpu, gpu, asked_threads(stated), peak_gflops
     supplied = Supplied(stated if setup else None, *facts, workload, _params(params), only)
     hints = Hints(tuple(filter(None, map(str.strip, (labels or "").split(",")))), unit)
+    options = {"setup": setup and stated.recorded(), "commit": commit, "cpu": cpu, "gpu": gpu, "threads": threads}
+    options |= {"workload": workload, "labels": labels, "unit": unit, "only": only}
+    typed = [*options.items(), ("peak-gflops", peak_gflops), *(("set", each) for each in params)]
+    words = [scrub(f"--{option}={value}") for option, value in typed if value]
     name = None if file == "-" else Path(file).name
     output = output or default_output(f"import-{Path(name).stem if name else 'paste'}")
     check_output(output, [Path(file)])
@@ -50,7 +55,7 @@ def main(
         with open(file, "rb") if name else sys.stdin.buffer as stream:
             content = read_bounded(stream)
         sheet = read_sheet(content, hints)
-        origin = Import(format=sheet.format, file=name, sha256=hashlib.sha256(content).hexdigest())
+        origin = Import(format=sheet.format, file=name, sha256=hashlib.sha256(content).hexdigest(), options=words)
         run = with_audit(imported_run(sheet, origin, supplied))
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}. Give a file, or - for a paste.") from None

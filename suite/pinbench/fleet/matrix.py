@@ -46,7 +46,7 @@ def _entry(rows: Sequence[Row], runner: Sequence[str]) -> Entry:
     runs = itertools.groupby(enumerate(row.number for row in rows), key=lambda pair: pair[1] - pair[0])
     spans = [[number for _, number in run] for _, run in runs]
     return {
-        "name": rows[0].name[:_LONGEST_NAME] + f" and {len(rows) - 1} more" * (len(rows) > 1),
+        "name": f"{rows[0].number}. {rows[0].name[:_LONGEST_NAME]}" + f" and {len(rows) - 1} more" * (len(rows) > 1),
         "rows": ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans),
         "runner": list(runner),
     }

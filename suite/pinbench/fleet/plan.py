@@ -25,7 +25,7 @@ from pinbench.workloads.cases import check_names, expand
 from pinbench.workloads.catalog import DEFAULT_SUITE
 from pinbench.workloads.params import parse_assignments
 from pinbench.workloads.selection import Selection, select
-from pinbench.workloads.workload import Task, is_named
+from pinbench.workloads.workload import Task, format_value, is_named
 
 MOST_ROWS = 10_000
 _SPANS = re.compile(r"\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*")
@@ -155,6 +155,14 @@ class Plan:
         params = [*(name for tasks in self._tasks.values() for task in tasks for name in task.params), *self._settings]
         for name in exclusion.set.keys() - params:
             raise UsageError(f"{self.path}: {table}: set: No case has {name!r}. {nearest(name, params)}")
+        tasks = [task for tasks in self._tasks.values() for task in tasks]
+        for name in exclusion.set.keys() - self._settings - parse_assignments(self._options.set).keys():
+            for value in exclusion.set[name]:
+                if not any(excludes(Exclusion(set={name: [value]}), task) for task in tasks):
+                    advice = nearest(
+                        format_value(value), (format_value(t.params[name]) for t in tasks if name in t.params)
+                    )
+                    raise UsageError(f"{self.path}: {table}: set: No case has {name}={format_value(value)}. {advice}")
 
     def _needed(self, rows: Sequence[Row]) -> Iterator[Row]:
         """Those with a case that is neither excluded nor in an earlier row."""
@@ -168,7 +176,9 @@ class Plan:
                 modes = offered_modes(resolved) if self._selection(row).built_in else {}
                 with_each_mode(resolved) if modes else None
             settings = [each for each in resolved.setup.options.set if each.partition("=")[0] in modes]
-            earlier = seen.setdefault((str(resolved.setup), row.group.data, *settings), set())
+            # A device that is named is the same as the default one.
+            placed = dataclasses.replace(row, typed_device=row.device).setup
+            earlier = seen.setdefault((str(placed), row.group.data, *settings), set())
             kept = (
                 task for task in self._listed_tasks(row) if not any(excludes(e, task, row.workload) for e in general)
             )

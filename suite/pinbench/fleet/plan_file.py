@@ -32,6 +32,8 @@ def parse_plan(content: bytes) -> PlanFile:
     text = decoded(content)
     try:
         keys = read_dlbench(text) if is_dlbench(text) else tomllib.loads(text)
+        if not keys:
+            raise UsageError('It is empty. Start with a line such as setups = ["mxnet"].')
         if isinstance(version := keys.get("schema_version"), int) and version > 1:
             raise UsageError(f"It has format version {version}, and this pinbench reads up to 1. Upgrade pinbench.")
         return PlanFile.model_validate(keys)

@@ -37,7 +37,8 @@ def split_cells(line: Line, separator: str) -> list[str]:
 class Numbers:
     """One table has one decimal mark, which any cell that can be read only one way gives away."""
 
-    def __init__(self, cells: Iterable[str]) -> None:
+    def __init__(self, cells: Iterable[str], *, may_group_with_points: bool = False) -> None:
+        self._may_group_with_points = may_group_with_points
         texts = [_SPACING.sub("", cell) for cell in cells]
         self._marks = [
             mark for mark in ".," if any(_value(text, mark) is not None and _only(text, mark) for text in texts)
@@ -47,7 +48,7 @@ class Numbers:
         """None if it is no number."""
         text = _SPACING.sub("", cell)
         values = {_value(text, mark) for mark in self._marks or ".,"} - {None}
-        if len(values) > 1 and not self._marks and "," not in text:
+        if len(values) > 1 and not self._marks and "," not in text and not self._may_group_with_points:
             return _value(text, ".")
         if len(values) > 1 or (values and len(self._marks) > 1):
             raise line.error(

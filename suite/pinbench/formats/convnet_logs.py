@@ -31,7 +31,9 @@ def read_convnet_log(lines: Sequence[Line], _: Hints) -> Sheet | None:
     blocks: list[_Block] = []
     for line in lines:
         if device := _DEVICE.search(line.text):
-            sheet.facts["gpu"], sheet.devices[None] = device[1], "gpu"
+            if sheet.facts.setdefault("gpu", device[1]) != device[1]:
+                raise line.error("A run on a second GPU starts here. Import each on its own.")
+            sheet.devices[None] = "gpu"
         elif block := _block(line):
             blocks.append(block)
         elif part := _PART.search(line.text):

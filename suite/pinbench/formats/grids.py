@@ -8,23 +8,26 @@ from pinbench.formats.cells import Numbers, is_rule, plain, split_cells
 from pinbench.formats.names import network
 from pinbench.formats.sheet import Entry, Hints, Sheet
 from pinbench.formats.text import Line
+from pinbench.formats.units import table_unit, without_unit
 from pinbench.results.run import Reading
 
 _BATCH_HEADING = re.compile(r"batch([ _-]?size)?( ?[\\/] ?\w+)?|bs", re.IGNORECASE)
 _NETWORK_HEADING = re.compile(r"(network|model)s?( ?[\\/] ?[\w ]+)?", re.IGNORECASE)
 _BATCH = re.compile(r"(?:batch(?:[ _-]?size)?|bs)? ?=? ?([1-9]\d{0,8})(?:[.,]0+)?", re.IGNORECASE)
 _NO_FIGURE = re.compile(r"[-–—]*|n/?a|nan|null|none|oom|out of memory|failed|error|x", re.IGNORECASE)
-_RATE_IN_HEADING = re.compile(r"[(\[]?(images?|imgs?|samples)(/| per )s(ec(ond)?)?[)\]]?", re.IGNORECASE)
-_TIME = re.compile(r"(?<![/\w])(?<!per )(ms|msec|milliseconds?|seconds|latency|time)\b|[(\[]s[)\]]", re.IGNORECASE)
 Row = tuple[Line, list[str]]
 
 
 @dataclass
 class _Table:
-    title: str | None
+    above: list[str]
     header: Row
     separator: str
     rows: list[Row]
+
+    @property
+    def title(self) -> str | None:
+        return self.above[-1] if self.above else None
 
     @property
     def has_batches_down(self) -> bool:
@@ -48,13 +51,13 @@ def read_grids(lines: Sequence[Line], hints: Hints) -> Sheet | None:
 
 def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
     table: _Table | None = None
-    title: str | None = None
+    above: list[str] = []
     for line in (line for line in lines if not is_rule(line) and line.text.strip(' \t,;"')):
         if header := _header(line):
-            is_repeat = table and not title and header[0] == table.header[1] and not _restarts(table, lines, line)
+            is_repeat = table and not above and header[0] == table.header[1] and not _restarts(table, lines, line)
             if not is_repeat:
                 yield from [table] if table else []
-                table, title = _Table(title, (line, header[0]), header[1], []), None
+                table, above = _Table(above, (line, header[0]), header[1], []), []
             continue
         cells = _trimmed(split_cells(line, table.separator), table) if table else []
         if table and (_BATCH.fullmatch(cells[0]) if table.has_batches_down and cells else len(cells) > 1):
@@ -62,7 +65,7 @@ def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
         elif table and len(cells) > 1 and not table.rows and not cells[0]:
             table.rows.append((line, cells))  # it labels the columns
         else:
-            title = plain(line.text.strip(' \t,;|#"')).rstrip(":")
+            above.append(plain(line.text.strip(' \t,;|#"')).rstrip(":"))
             if table and any(re.fullmatch(r"[\d.,]+", cell) for cell in cells[1:]):
                 sheet.warnings.append(f"Line {line.number} has no batch size, and was left out: {line.shown}")
     yield from [table] if table else []
@@ -94,13 +97,18 @@ def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:
     sublabels = table.rows.pop(0)[1][1:] if table.rows and not table.rows[0][1][0] else []
     if not table.rows:
         raise table.header[0].error("No row with a batch size follows this header.")
-    unit, columns = _unit(table, hints), _columns(table, sublabels, hints)
+    unit = table_unit(table.header[0], [*table.header[1], *sublabels], table.above, hints.unit)
+    columns = _columns(table, sublabels, hints)
     figures = [cell for _, cells in table.rows for cell in cells[1:] if not _NO_FIGURE.fullmatch(cell)]
-    numbers = Numbers(figures)
+    # Beside 282, or between semicolons, 1.439 may well be 1439.
+    is_doubtful = table.separator == ";" or (table.separator != "," and any(map(str.isdigit, figures)))
+    numbers = Numbers(figures, may_group_with_points=is_doubtful)
     for line, (first, *cells) in table.rows:
         if line.is_unfinished and _is_cut(table, line, cells, len(columns), figures[:-1]):
             sheet.leave_out(line)
             continue
+        if table.separator == " " and len(cells) < len(columns):
+            raise line.error("It has too few cells, and spaces do not say which is empty. Write - in the empty ones.")
         for position, (heading, label) in columns.items():
             cell = cells[position] if position < len(cells) else ""
             name, size = (heading, first) if table.has_batches_down else (first, heading)
@@ -110,7 +118,7 @@ def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:
             if value is None and not _NO_FIGURE.fullmatch(cell):
                 raise line.error(f"{cell!r}, under {heading}, is no number. Leave only the figure in that cell.")
             entry = Entry(
-                network(_RATE_IN_HEADING.sub("", re.sub(r"[(\[]m?s[)\]]", "", name))),
+                network(without_unit(name)),
                 {"batch": int(batch[1]), "dtype": "float32"},
                 None if value is None else Reading(value=value, unit=unit),
                 ", ".join(filter(None, (title, label))) or None,
@@ -127,15 +135,6 @@ def _is_cut(table: _Table, line: Line, cells: Sequence[str], width: int, others:
     if table.separator == "|" and header.endswith("|"):
         return not is_closed
     return not is_closed and (len(cells) < width or line.is_cut(cells[-1], others))
-
-
-def _unit(table: _Table, hints: Hints) -> str:
-    if hints.unit:
-        return "images/s" if hints.unit == "/s" else hints.unit
-    said = " ".join([table.title or "", *table.header[1]])
-    if _TIME.search(said) and not _RATE_IN_HEADING.search(said):
-        raise table.header[0].error("This table may hold times, and not images a second. Give --unit ms, s or /s.")
-    return "images/s"
 
 
 def _columns(table: _Table, sublabels: Sequence[str], hints: Hints) -> dict[int, tuple[str, str | None]]:

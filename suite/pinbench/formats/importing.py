@@ -18,10 +18,11 @@ from pinbench.system.privacy import scrub, scrub_variables
 from pinbench.workloads.cases import MOST_CASES
 from pinbench.workloads.catalog import SUITES
 from pinbench.workloads.graphs.workloads import GraphWorkload
-from pinbench.workloads.workload import Task
+from pinbench.workloads.workload import Task, format_value
 
 # The built-in workloads that were defined after these programs' own.
 _ORIGINALS = {each.name: each for suite in ("inference", "convnets", "layers") for each in SUITES[suite]}
+_MOST_SPREAD = 1.25
 _BARE_VGG = (
     "A heading VGG does not say which: MXNet's had 11 layers until December 2017, and 16 since. Write VGG-11 or VGG-16."
 )
@@ -44,6 +45,7 @@ class Supplied:
 
 def imported_run(sheet: Sheet, origin: Import, supplied: Supplied) -> Run:
     entries, series = _chosen(sheet.entries, supplied.only)
+    _check_supplied(entries, supplied)
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         entry.workload = supplied.workload or entry.workload
@@ -95,6 +97,32 @@ def _chosen(entries: list[Entry], only: str | None) -> tuple[list[Entry], list[s
             return [entry for entry in entries if entry.series == name], [name]
     advice = nearest(only, filter(None, series)) if any(series) else "Leave out --only."
     raise UsageError(f"It has no series {only!r}. {advice}")
+
+
+def _check_supplied(entries: Sequence[Entry], supplied: Supplied) -> None:
+    """An option adds to what the file says. It never makes two cases one."""
+    names = list(dict.fromkeys(entry.workload for entry in entries))
+    if supplied.workload and len(names) > 1:
+        raise UsageError(f"-w gives the work one name, and it holds both {names[0]} and {names[1]}. Leave out -w.")
+    for name, value in supplied.params.items():
+        stated = {format_value(entry.params[name]) for entry in entries if name in entry.params}
+        # Where a file names no dtype, its float32 is only assumed.
+        if stated - {format_value(value)} and (name, stated) != ("dtype", {"float32"}):
+            raise UsageError(f"It gives {name} as {', '.join(sorted(stated)[:4])}. Leave out --set {name}.")
+
+
+def _repeats(group: Sequence[Entry]) -> list[str]:
+    """Figures with a label are the steps of one run. Any others may come from different runs."""
+    timed = [(each.seconds, each.line) for each in group if each.seconds and each.reading and not each.reading.label]
+    if len(timed) < 2:
+        return []
+    (least, one), (most, other) = min(timed), max(timed)
+    if most > least * _MOST_SPREAD:
+        raise UsageError(
+            f"Lines {min(one, other)} and {max(one, other)} both give {group[0].workload} with the same params, "
+            f"{most / least:.2f}× apart. Import each run on its own."
+        )
+    return [f"It is repeated. This is the median of {len(timed)} figures, up to {most / least - 1:.0%} apart."]
 
 
 def _build(sheet: Sheet, supplied: Supplied, is_scipys: bool) -> Build:
@@ -149,7 +177,7 @@ def _case(group: Sequence[Entry], has_series: bool, peak_gflops: float | None) -
         peak_memory_bytes=None,
         replicates=[],
         readings=[entry.reading for entry in group if entry.reading],
-        warnings=[cause for _, cause in problems] if seconds else [],
+        warnings=[*_repeats(group), *(cause for _, cause in problems)] if seconds else [],
         error=None if seconds else problems[0][1],
         log=None,
     )

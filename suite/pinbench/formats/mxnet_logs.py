@@ -8,13 +8,16 @@ from pinbench.formats.sheet import Entry, Hints, Sheet
 from pinbench.formats.text import NUMBER, Line
 from pinbench.results.run import Params, Reading
 
-_NETWORK = re.compile(r"\bnetwork: *(\S+)", re.IGNORECASE)
-_DEVICE = re.compile(r"\bdevice: *([cg]pu)\((\d+)\)", re.IGNORECASE)
+# A message starts its line, or follows the logger's prefix. A warning may hold the same words.
+_START = r"^(?!.*(?:warn|error))(?:.*(?:[:\]|>-]|\binfo|\broot))?\s*"
+_NETWORK = re.compile(rf"{_START}network: *(\S+)", re.IGNORECASE)
+_DEVICE = re.compile(rf"{_START}device: *([cg]pu)\((\d+)\)", re.IGNORECASE)
 _MAY_BE_SCORE = re.compile(r"batch size +\d|images?/sec", re.IGNORECASE)
 _SCORE = re.compile(rf"batch size +([1-9]\d{{0,8}}), +(?:dtype (\w+), +)?images?/sec: +({NUMBER})(?![\d.,])", re.I)
 _SPEED = re.compile(rf"(?:Node\[(\d+)\] )?((?:Epoch|Iter)\[\d+\] Batch \[[\d-]+\])\s+Speed: ({NUMBER}) samples/sec")
 _CONTEXTS = re.compile(r"Start training with \[(.*)\]")
 _BATCH = re.compile(r"\bbatch_size=([1-9]\d{0,8})\b")
+_DEPTH = re.compile(r"\bnum_layers=([1-9]\d{0,3})\b")
 _TRAINED = re.compile(r"\bnetwork='([\w.-]+)'")
 
 
@@ -22,6 +25,7 @@ def read_scores(lines: Sequence[Line], _: Hints) -> Sheet | None:
     if not any(_SCORE.search(line.text) for line in lines):
         return None
     sheet, workload, device = Sheet("benchmark_score log", facts={"target": "mxnet"}), None, None
+    rates = [score[3] for line in lines if not line.is_unfinished and (score := _SCORE.search(line.text))]
     for line in lines:
         score = _SCORE.search(line.text)
         if named := _NETWORK.search(line.text):
@@ -30,7 +34,7 @@ def read_scores(lines: Sequence[Line], _: Hints) -> Sheet | None:
         elif placed := _DEVICE.search(line.text):
             device = placed[1].lower() + f":{placed[2]}" * (placed[2] != "0")
             sheet.devices[device] = device
-        elif score and not line.is_cut(score[3], ["0.000000"]):
+        elif score and not line.is_cut(score[3], rates or ["0.000000"]):
             if not workload:
                 raise line.error("No line before it names the network. Paste from the `network:` line on.")
             params: Params = {"batch": int(score[1]), "dtype": (score[2] or "float32").lower()}
@@ -63,8 +67,11 @@ def read_speeds(lines: Sequence[Line], _: Hints) -> Sheet | None:
         ):
             sheet.refuse(line, "It should read `Epoch[N] Batch [N] Speed: RATE samples/sec`. Mend it, or take it out.")
         elif "Namespace(" in line.text:
-            size, name = _BATCH.search(line.text), _TRAINED.search(line.text)
-            batch, workload = int(size[1]) if size else None, f"training/logged-{name[1]}" if name else workload
+            if sheet.entries:
+                raise line.error("A second training run starts here. Import each on its own.")
+            size, name, depth = (each.search(line.text) for each in (_BATCH, _TRAINED, _DEPTH))
+            batch = int(size[1]) if size else None
+            workload = f"training/logged-{name[1]}{f'-{depth[1]}' if depth else ''}" if name else workload
     return sheet
 
 

@@ -56,7 +56,8 @@ def _cells(line: Line, separator: str) -> list[str]:
 
 
 def _may_be_row(cells: Sequence[str]) -> bool:
-    return len(cells) > 1 and sum(bool(re.fullmatch(r"[\d.,]+", cell)) for cell in cells[1:]) > (len(cells) - 1) / 2
+    numbers = sum(bool(re.fullmatch(r"[\d.,]+( ?\w{1,4})?", cell)) for cell in cells[1:])
+    return numbers > min(3, (len(cells) - 1) / 2)
 
 
 def _series(tables: Sequence[tuple[Line, str | None, str | None, object]], hints: Hints) -> list[str | None]:

@@ -31,6 +31,7 @@ class Entry:
     identity: str | None = None
     profile: Operator | None = None
     problem: tuple[Literal["failed", "unsupported"], str] | None = None
+    line: int = 0
 
     @property
     def seconds(self) -> float | None:
@@ -55,6 +56,7 @@ class Sheet:
     def add(self, line: Line, entry: Entry) -> None:
         if entry.reading and not entry.problem and entry.reading.value <= 0:
             entry.problem = "failed", f"Line {line.number} gives {entry.reading.value:g}, which is no time or rate."
+        entry.line = line.number
         self.entries.append(entry)
 
     def refuse(self, line: Line, cause: str) -> None:
@@ -64,4 +66,6 @@ class Sheet:
         self.leave_out(line)
 
     def leave_out(self, line: Line) -> None:
-        self.warnings.append(f"Line {line.number} is cut off, and was left out: {line.shown}")
+        self.warnings.append(
+            f"Line {line.number} seems cut off, and was left out. If it is whole, add a line break: {line.shown}"
+        )

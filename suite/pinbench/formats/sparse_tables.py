@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from pinbench.formats.cells import plain
 from pinbench.formats.sheet import Entry, Hints, Sheet
 from pinbench.formats.text import NUMBER, Line
 from pinbench.results.run import Params, Reading
@@ -21,12 +22,12 @@ def read_sparse_tables(lines: Sequence[Line], _: Hints) -> Sheet | None:
     last_cells: list[str] = []
     product = None
     for line in lines:
-        cells = line.text.lower().split()
+        cells = _cells(line)
         if _header(line):
             header = cells
         elif named := _PRODUCT.search(line.text.lower()):
             product = named
-        elif header and re.fullmatch(r"[\d.,]+", cells[0]):
+        elif header and _may_be_row(cells, len(header)):
             patterns = (_TEXTS.get(name, NUMBER) for name in header)
             if len(cells) != len(header) or not all(map(re.fullmatch, patterns, cells)):
                 sheet.refuse(line, f"A row has a value for each of {' '.join(header)}. Mend it, or take it out.")
@@ -40,8 +41,17 @@ def read_sparse_tables(lines: Sequence[Line], _: Hints) -> Sheet | None:
     return sheet
 
 
+def _cells(line: Line) -> list[str]:
+    return list(map(plain, line.text.lower().split()))
+
+
+def _may_be_row(cells: Sequence[str], width: int) -> bool:
+    are_numbers = [bool(re.fullmatch(r"[\d.,]+", cell)) for cell in cells]
+    return are_numbers[0] or sum(are_numbers) > width / 2
+
+
 def _header(line: Line) -> bool:
-    cells = line.text.lower().split()
+    cells = _cells(line)
     return {"m", "k", "n"} <= set(cells) and cells[0].endswith("density(%)") and any(map(_TIME.fullmatch, cells))
 
 

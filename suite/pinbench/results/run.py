@@ -226,6 +226,8 @@ class Import(Record):
     file: str | None
     """Its name. None for a paste."""
     sha256: str
+    options: list[str] = []
+    """Those of `pinbench import`, as words."""
 
 
 class Run(Record):

@@ -26,7 +26,7 @@ def run_origin(run: Run, file: str, side: str | None = None) -> Origin:
         "To reproduce": None if run.build.recipe else "It has no pins, so it cannot be rebuilt.",
     }
     if run.imported:
-        commands = [shlex.join(["pinbench", "import", as_argument(run.imported.file or "-")])]
+        commands = [shlex.join(["pinbench", "import", as_argument(run.imported.file or "-"), *run.imported.options])]
     else:
         commands = [shlex.join(["pinbench", "reproduce", as_argument(file)])] if run.build.recipe else []
     return Origin(f"{side}: " * bool(side) + build_title(run.build), stated(facts.items()), tuple(commands))
