@@ -22,6 +22,10 @@ class Job:
         self.command = random.choice(["run", "run", "compare"])
         # A case, one of its processes, and a call: 0 is the setup, the first are the warm-up, and later ones are timed.
         self.moment = [random.choice(CASES), random.randint(1, 6), random.choice([0, 1, 2, 20])]
+        # The first case's first process on each side only observes the build, for an iteration or two.
+        self._sides = 1 if self.command == "run" else 2
+        self.is_in_probe = self.moment[0] == CASES[0] and self.moment[1] <= self._sides
+        self.moment[2] = min(self.moment[2], 2) if self.is_in_probe else self.moment[2]
         self.output = machine.results / "résultat 1.json"
         self.output.unlink(missing_ok=True)
         self._told = set()
@@ -68,8 +72,7 @@ class Job:
 
     def assert_finished_processes_are_kept(self):
         case, process, _ = self.moment
-        # The first case's first process only observes the build.
-        finished = (process - 1) // (1 if self.command == "run" else 2) - (case == CASES[0])
+        finished = (process - 1) // self._sides - (case == CASES[0])
         assert len(self.measured().get(case, ())) >= finished
 
     def assert_recovers(self):

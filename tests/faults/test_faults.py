@@ -160,6 +160,9 @@ def _costs_nothing(job, outcome):
 
 
 def _costs_one_case(job, outcome, cause):
+    if job.is_in_probe:
+        _costs_nothing(job, outcome)  # the next process observes the build
+        return
     assert (outcome[0], cause in outcome[1]) == (3, True), outcome[1]
     assert set(job.measured()) >= set(CASES) - {job.moment[0]}
     job.assert_recovers()
