@@ -1,11 +1,13 @@
 """Each seed picks a fault, a command, a runtime and a moment. `nox -s faults` runs them all."""
 
 import concurrent.futures
+import contextlib
 import os
 import random
 import shutil
 import time
 
+import psutil
 import pytest
 
 from pinbench.runtimes.images import DEFAULT_BASE_IMAGE
@@ -50,8 +52,9 @@ def host_killed_while_building(job):
 def supervisor_killed(job):
     def kill(_):
         for process in job.machine.processes():
-            if process.cmdline()[-1:] == ["pinbench_worker.supervisor"] and "init" not in process.name():
-                process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):  # a worker ends with its supervisor
+                if process.cmdline()[-1:] == ["pinbench_worker.supervisor"] and "init" not in process.name():
+                    process.kill()
 
     _stopped(job, job.attempt("wait", at_moment=kill), "supervises")
 
