@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from pinbench.system.paths import cache_root
 from pinbench.system.privacy import scrub, unscrub
 from tests.support.cli import pinbench
+from tests.support.plans import SIX
 from tests.support.planted import BENCH, planted_history
 
 TELLTALE = "\n\ndef bench_telltale():\n    import os\n    raise OSError(f'{os.environ} {os.getcwd()} {__file__}')\n"
@@ -34,6 +36,12 @@ def test_a_scrubbed_path_leads_back_to_its_place(monkeypatch):
     monkeypatch.setenv("USER", "zoe")
     text = f"/data/zoe/a:{Path.home()}/b {cache_root()}/c main~/d"
     assert unscrub(scrub(text)) == text != scrub(text)
+
+
+def test_a_long_error_is_scrubbed_before_it_is_shortened():
+    Path("long.py").write_text("import os\n\ndef bench_a():\n    raise OSError(os.environ['A_TOKEN'] * 99)\n")
+    pinbench("run", f"A_TOKEN=zz-s3cret-zz {SIX}", "-w", "long.py", "--runtime", "local", "-o", "r.json", status=3)
+    assert not re.search("zz-|-zz", Path("r.json").read_text())
 
 
 def test_no_token_reaches_a_result_log_image_or_report(request, runtime, tmp_path):

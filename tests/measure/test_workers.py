@@ -79,7 +79,7 @@ def test_the_seed_varies_the_hash_seed_and_the_environment_size(bench):
     seen = []
     for seed in (1, 2):
         with bench.worker(seed) as worker:
-            variables = worker.ask("observe", modules=[])["variables"]
+            variables = worker.ask("observe", modules=[], cores={})["variables"]
             seen.append((variables["PYTHONHASHSEED"], len(str(variables))))
     assert seen[0][0] != seen[1][0]
     assert seen[0][1] != seen[1][1]

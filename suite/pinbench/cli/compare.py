@@ -10,6 +10,7 @@ from pinbench.fleet.commands import Measuring, prepare_comparison
 from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
 from pinbench.investigate.thresholds import Thresholds
+from pinbench.measure.time_limits import TimeLimits
 from pinbench.report.comparison_tables import print_comparison
 from pinbench.results import store
 from pinbench.results.comparison import Comparison
@@ -35,6 +36,7 @@ def main(
     failing, accepted = _failing_verdicts(fail_on), Accepted(accept, accept_in)
     output = how.output or default_output("compare")
     if are_results(a, b, [*how.choosing_words, *["--plan"] * bool(plan)]):
+        TimeLimits.parse(how.budget, how.timeout)  # nothing is measured, but a mistake is still one
         check_output(output, [Path(a), Path(b)])
         comparison = compare_saved(load_run(Path(a)), load_run(Path(b)), Thresholds(threshold), accepted)
         if dry_run:

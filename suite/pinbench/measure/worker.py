@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from pinbench.measure.connection import Connection, Message
+from pinbench.system.privacy import scrub
 
 _LONGEST_CAUSE = 600
 
@@ -42,7 +43,8 @@ class Worker:
             raise CaseError(reply["unsupported"], status="unsupported")
         if "error" in reply:
             # MXNet appends its C++ stack to the message. The log keeps it.
-            cause = reply["error"].partition("Stack trace")[0].strip()
+            # It is scrubbed before it is shortened, since half a secret would not be recognised.
+            cause = scrub(reply["error"].partition("Stack trace")[0].strip())
             raise CaseError(cause if len(cause) < _LONGEST_CAUSE else f"{cause[:200]} … {cause[-400:]}", self.end())
         return reply
 

@@ -157,7 +157,7 @@ def _failure(name: str, status: int | None, log: Path) -> BuildError:
     text = log.read_text(errors="replace")
     tail = log_tail(log)
     # The last ones, because a build's own probes fail on purpose before them.
-    errors = [line.strip()[:400] for line in text.splitlines() if _ERROR_LINE.search(line)][-3:]
+    errors = [scrub(line.strip())[:400] for line in text.splitlines() if _ERROR_LINE.search(line)][-3:]
     cause = "".join(f"  {line}\n  …\n" for line in errors if line not in tail)
     message = f"Could not compile {name}:\n{cause}{tail}\nThe whole log is {log}"
     for pattern, advice in _PASSING_CAUSES.items():
