@@ -1,4 +1,7 @@
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,13 +17,17 @@ from tests.support.cli import (
     started,
     worker_processes,
 )
+from tests.support.plans import SIX
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), pytest.param(signal.SIGKILL, -9, marks=pytest.mark.matrix)]
+)
 def test_an_interrupted_run_keeps_its_figures_leaves_nothing_and_resumes(request, runtime, number, status):
     before = worker_processes()
     engine = request.getfixturevalue("engine") if runtime == "docker" else None
-    arguments = ("run", "--runtime", runtime, *SMALL_CASE, "-o", "r.json")
+    Path("b.py").write_text("def bench_sum():\n    return lambda: sum(range(1000))\n")
+    arguments = ("run", SIX, "--runtime", runtime, "-w", "b.py", "-o", "r.json")
     with started(*arguments) as process:
         read_until(process, "process 5 of 6")
         process.send_signal(number)
@@ -56,3 +63,24 @@ def test_a_measurement_waits_for_another_command():
         read_until(process, "Waiting")
     assert "Measuring" in process.communicate()[1]
     assert process.returncode == 0
+
+
+BROKEN_COMMAND = """
+import signal, pinbench.cli, pinbench.cli.doctor
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+def main(**_):
+    try:
+        {}
+    finally:
+        raise RuntimeError("a library's own")
+
+pinbench.cli.doctor.main = main
+pinbench.cli.main()
+"""
+
+
+@pytest.mark.parametrize(("before", "status"), [("pass", 3), ("signal.raise_signal(signal.SIGINT)", 130)])
+def test_neither_a_bug_nor_a_wrapped_ctrl_c_has_the_status_of_a_slowdown(before, status):
+    done = subprocess.run([sys.executable, "-c", BROKEN_COMMAND.format(before), "doctor"], capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (status, status == 3)

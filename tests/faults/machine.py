@@ -54,7 +54,7 @@ class Machine:
         self._variables |= {"DOCKER_HOST": self.engine.address, "PIP_INDEX_URL": pypi_url()}
         self._install = root / "installed é"
         (self.home / "my bench").mkdir()
-        self.workload = shutil.copy(FIXTURES / "workloads" / "faulty.py", self.home / "my bench")
+        self.workload = shutil.copy(FIXTURES / "workloads" / "injected.py", self.home / "my bench")
 
     def install(self):
         """As root, so that to the user it is read-only. The tests' own Python may be out of that user's reach."""

@@ -11,11 +11,18 @@ from pinbench.cli.commands import pinbench
 from pinbench.system import progress
 from pinbench.system.errors import INTERRUPTED, PinbenchError
 
+_signals_seen: list[int] = []
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    _signals_seen.append(number)
+    raise KeyboardInterrupt
+
 
 def main() -> NoReturn:
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, _interrupt)
     sys.exit(_status())
 
 
@@ -34,4 +41,13 @@ def _status() -> int:
     except OSError as error:
         advice = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check that path"
         progress.say(f"error: {error}. {advice}; PINBENCH_CACHE chooses the cache's folder.")
+        return PinbenchError.exit_status
+    except Exception:
+        # A library may turn the KeyboardInterrupt into an error of its own.
+        if _signals_seen:
+            progress.say("Interrupted.")
+            return INTERRUPTED
+        # Python would exit with 1, which a gate reads as a slowdown.
+        sys.excepthook(*sys.exc_info())
+        progress.say("error: This is a bug in pinbench. Report it, with the command and the lines above.")
         return PinbenchError.exit_status
