@@ -32,19 +32,18 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two groups of about equal length run side by side. One has the engine to itself, since tests remove images."""
+    """Files run side by side. Tests that use the engine run one after another, since some remove images."""
     for item in items:
         uses_engine = "engine" in item.fixturenames or "docker" in item.name
-        is_measuring = item.path.parent.name in ("investigate", "measure", "stats")
-        item.add_marker(pytest.mark.xdist_group("measuring" if is_measuring and not uses_engine else "builds"))
+        item.add_marker(pytest.mark.xdist_group("engine" if uses_engine else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
-    """A group's tests share a cache, which starts empty unless PINBENCH_CACHE names one."""
+    """A process's tests share a cache, which starts empty unless PINBENCH_CACHE names one."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PINBENCH_CACHE", os.environ.get("PINBENCH_CACHE") or str(tmp_path_factory.mktemp("cache")))
-        # No test needs a quiet machine, so the groups do not wait for each other.
+        # No test needs a quiet machine, so the test processes do not wait for each other.
         patch.setenv("PINBENCH_LOCK", str(tmp_path_factory.mktemp("lock") / "lock"))
         # Workers run in a folder under this one, which tells them from those of other commands.
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
