@@ -17,9 +17,11 @@ from tests.support.cli import (
     started,
     worker_processes,
 )
+from tests.support.marks import DOCKER_IN_MATRIX
 from tests.support.plans import SIX
 
 
+@DOCKER_IN_MATRIX
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGINT, 130), pytest.param(signal.SIGKILL, -9, marks=pytest.mark.matrix)]
 )

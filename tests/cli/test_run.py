@@ -35,6 +35,7 @@ def test_a_commit_is_measured_and_the_result_says_what_ran(runtime, tmp_path):
     assert worker_processes() <= before
 
 
+@pytest.mark.matrix
 def test_static_libraries_are_found_and_several_setups_make_one_document():
     setups = ("mxnet", "OPENBLAS_CORETYPE=Sandybridge mxnet:openblas@1.5.0")
     newest, old = document("run", *setups, "--runtime", "local", *SMALL_CASE, *ONE_PROCESS)["runs"]
@@ -55,6 +56,7 @@ def test_a_budget_that_ends_early_says_what_is_missing():
     assert any("before 1 of 2 cases" in warning for warning in run.warnings)
 
 
+@pytest.mark.matrix
 def test_a_failed_case_is_recorded_and_the_run_goes_on():
     cases = ("-w", "inference/inception-bn", "--set", "batch=512,1")
     run = document("run", "--runtime", "local", "--timeout", "8s", "--threads", 1, *cases, status=3)

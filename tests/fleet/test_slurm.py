@@ -66,6 +66,7 @@ def test_ctrl_c_cancels_the_jobs_and_keeps_their_figures():
     assert measured(api.load("r.json"))
 
 
+@pytest.mark.matrix
 def test_a_comparison_keeps_its_verdict_and_its_status():
     Path("b.py").write_text("def bench_sum(size=1000):\n    return lambda: sum(range(size))\n")
     sides = SIX, f"{SIX} --set size=3000"

@@ -59,6 +59,7 @@ def named(history, bisection):
     return [([names[each] for each in culprit.candidates], round(culprit.ratio, 2)) for culprit in bisection.culprits]
 
 
+@pytest.mark.matrix
 def test_a_real_slowdown_among_broken_commits_is_found_and_its_command_confirms_it(tmp_path):
     history = planted_history(tmp_path / "project", [200] * 4 + [1000] * 3, broken={3})
     Path("b.py").write_text(BENCH)
@@ -80,6 +81,7 @@ def test_a_slowdown_that_was_partly_undone_gives_both_commits(history):
     assert named(history, bisected(history, skip=history.commits["b"])) == [(["b", "c"], 2), (["d"], 0.8)]
 
 
+@pytest.mark.matrix
 def test_a_merge_is_searched_unless_first_parent_is_asked_for(history):
     history.git("checkout", "-b", "topic")
     grow(history, "a", "b", "c", b=1.5)
@@ -93,7 +95,10 @@ def test_a_merge_is_searched_unless_first_parent_is_asked_for(history):
     assert named(history, bisected(history, first_parent=True)) == [(["merge"], 1.5), (["d"], 1.2)]
 
 
-@pytest.mark.parametrize(("resolution", "ratio"), [({"own.factor": "1.2"}, 1.8), ({"a.factor": "1.1"}, 1.1)])
+@pytest.mark.parametrize(
+    ("resolution", "ratio"),
+    [({"own.factor": "1.2"}, 1.8), pytest.param({"a.factor": "1.1"}, 1.1, marks=pytest.mark.matrix)],
+)
 def test_a_merge_is_named_where_its_branch_does_not_add_up_to_it(history, resolution, ratio):
     history.git("checkout", "-b", "topic")
     grow(history, "a", a=1.5)
@@ -114,6 +119,7 @@ def test_time_that_a_branch_adds_is_found_though_main_has_slowed_since(history):
     assert (named(history, bisection), bisection.cases[0].drift) == ([(["b"], 3), (["a"], 2)], None)
 
 
+@pytest.mark.matrix
 def test_a_commit_that_old_has_a_copy_of_is_not_blamed(history):
     history.git("checkout", "-b", "topic")
     grow(history, "a", "b", a=2, b=1.3)
@@ -152,6 +158,7 @@ def test_a_change_that_the_median_hides_is_flagged(history):
     assert "median hides" in case.warnings[0]
 
 
+@pytest.mark.matrix
 def test_a_fix_that_only_old_has_is_found_from_the_merge_base(history):
     grow(history, "a")
     history.git("checkout", "-b", "release", "root")
@@ -169,6 +176,7 @@ def test_no_change_and_drift_name_no_commit(history):
     assert drifting.cases[0].drift == pytest.approx(1.015**4, abs=0.001)
 
 
+@pytest.mark.matrix
 def test_a_hang_is_stepped_round(history):
     grow(history, "a")
     history.commit("hang", {"factors.py": "import time; time.sleep(600)"})
@@ -194,7 +202,7 @@ def test_a_killed_bisection_resumes_with_its_measurements(history):
     assert len(finished.measurements[0].pairs) == 10
 
 
-@pytest.mark.parametrize("has_source", [False, True])
+@pytest.mark.parametrize("has_source", [False, pytest.param(True, marks=pytest.mark.matrix)])
 def test_releases_are_searched_first_and_then_their_commits(tmp_path, has_source):
     """six gained ensure_str in 1.12.0."""
     Path("printed.py").write_text("import six; print(1 + hasattr(six, 'ensure_str'), 'ms')")

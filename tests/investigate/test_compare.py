@@ -9,6 +9,7 @@ import pytest
 import pinbench as api
 from pinbench.investigate.matching import match_cases
 from tests.support.cli import FIXTURES, ONE_PROCESS, document, eventually, pinbench, started, worker_processes
+from tests.support.marks import DOCKER_IN_MATRIX
 
 SIX = "pypi:six@1.11.0"
 STORED = FIXTURES / "documents" / "run-1.json"
@@ -50,6 +51,7 @@ def arguments(*names, a=SIX, b=f"ROUNDS=4 {SIX}", runtime="local"):
     return "compare", a, b, *chosen, "--threads", 1, "--threshold", "50%", "--runtime", runtime
 
 
+@DOCKER_IN_MATRIX
 def test_each_case_gets_its_verdict_in_words(runtime):
     before = worker_processes()
     output = pinbench(*arguments("more", "steady", runtime=runtime), "-o", "c.json", status=1).stdout
@@ -75,6 +77,7 @@ def test_a_periodic_cost_is_flagged_and_a_crash_fails_only_its_case():
     assert crashes["reason"].startswith("B: The worker crashed")
 
 
+@pytest.mark.matrix
 def test_a_cost_too_rare_for_a_short_pair_is_flagged():
     (case,) = document(*arguments("periodic"), "--set", "period=70")["cases"]
     assert case["verdict"] == "same"

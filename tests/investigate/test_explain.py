@@ -12,6 +12,7 @@ def verdicts(explanation):
     return {cause["factor"]: cause["verdict"] for cause in explanation["causes"]}
 
 
+@pytest.mark.matrix
 def test_two_variables_that_matter_only_together_are_found():
     options = ("--set", "slowing=A+C", "--threshold", "40%", "--test")
     explanation = document("explain", SIX, f"A=1 B=1 C=1 {SIX}", *TUNED, *options)

@@ -133,6 +133,7 @@ def test_a_number_type_is_checked_or_named_as_missing():
     assert refusal.value.status == "unsupported"
 
 
+@pytest.mark.matrix
 def test_a_release_without_recurrent_kernels_says_so():
     with pytest.raises(CaseError, match=r"1\.2\.0 cannot run these recurrent layers.*only LSTM") as refusal:
         checked([task(STEPS)], setup="mxnet:mkldnn@1.2.0")

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.cli import ONE_PROCESS, SMALL_CASE, document, eventually, pinbench, read_until, started
 from tests.support.history import History
+from tests.support.marks import DOCKER_IN_MATRIX
 
 VALUE = "def bench_value():\n    import mine\n    return lambda: mine.VALUE\n"
 
@@ -35,6 +36,7 @@ def project(tmp_path):
     # A second toolchain takes minutes.
     [pytest.param("old", "mklml", "mklml", marks=pytest.mark.matrix), ("new", "openblas", "openblas")],
 )
+@DOCKER_IN_MATRIX
 def test_a_commit_is_compiled_with_the_flags_and_the_blas_asked_for(mini_mxnet, runtime, name, variant, blas):
     setup = f"mxnet:{variant}@{mini_mxnet.commits[name][:7]} --flag ADD_CFLAGS=-O0"
     run = document("run", setup, "--repo", mini_mxnet.path, "--runtime", runtime, *SMALL_CASE, *ONE_PROCESS)
@@ -48,6 +50,7 @@ def test_a_commit_is_compiled_with_the_flags_and_the_blas_asked_for(mini_mxnet, 
     assert any("debug build" in warning for warning in run["warnings"])
 
 
+@pytest.mark.matrix
 def test_a_failure_is_remembered_and_a_patch_mends_it(mini_mxnet):
     pinbench("prune", "--failures")
     first, second = (compiled(mini_mxnet, "broken", status=3).stderr for _ in range(2))
@@ -89,6 +92,12 @@ def test_a_build_command_gets_its_flags_and_no_network(tmp_path, runtime):
     assert run["cases"][0]["replicates"][0]["output"] == [7]
 
 
+def test_a_failed_build_is_tried_once(project):
+    options = ("--repo", project.path, "--runtime", "local", "--build-command", "false")
+    first, second = (pinbench("build", "project@HEAD", *options, status=3).stderr for _ in range(2))
+    assert ("Compiling" in first, "Compiling" in second, "remembered" in second) == (True, False, True)
+
+
 def test_a_full_disk_is_not_remembered(project):
     options = ("--repo", project.path, "--runtime", "local", "--build-command", "echo x | cat > /dev/full")
     for _ in range(2):
@@ -114,6 +123,7 @@ def test_a_source_distribution_is_a_release(tmp_path):
     assert (build["version"], build["recipe"]["compilation"]["sdist"]["file"]) == ("1.1.0", "termcolor-1.1.0.tar.gz")
 
 
+@pytest.mark.matrix
 def test_a_team_compiles_each_commit_once(project, registry, engine, monkeypatch, tmp_path):
     arguments = ("build", "project@HEAD", "--repo", project.path, "--registry", registry)
     tag = pinbench(*arguments).stdout.strip()
@@ -148,6 +158,7 @@ def test_the_checkout_never_stands_in_for_a_commit_unannounced(tmp_path, monkeyp
     assert "hunter2" not in str(runs)
 
 
+@pytest.mark.matrix
 def test_a_build_cannot_spoil_the_shared_toolchain(project):
     options = ("project", "--repo", project.path, "--runtime", "local", "--build-command")
     assert "must not install" in pinbench("build", *options, "pip install .", status=2).stderr

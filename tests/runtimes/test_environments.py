@@ -44,6 +44,7 @@ def test_a_measuring_container_is_confined_and_then_gone(engine):
     assert not containers(engine)
 
 
+@pytest.mark.matrix
 def test_a_failed_image_build_shows_the_cause_and_the_log(engine):
     resolved, runtime = resolved_from("mxnet"), Runtime("docker")
     stack = Stack.of(Builder(runtime, []).build(resolved).recipe)
