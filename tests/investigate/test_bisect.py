@@ -213,3 +213,11 @@ def test_releases_are_searched_first_and_then_their_commits(tmp_path, has_source
     (culprit,) = api.bisect("pypi:six@1.10.0", "pypi:six@1.14.0", **options).culprits
     assert culprit.candidates == [source.commits["adds"] if has_source else "1.12.0"]
     assert has_source or "--repo" in culprit.notes[0]
+
+
+def test_a_repository_out_of_reach_leaves_the_releases_as_the_answer():
+    Path("printed.py").write_text("import six; print(1 + hasattr(six, 'ensure_str'), 'ms')")
+    bisection = api.bisect("pypi:six@1.11.0", "pypi:six@1.12.0", repo="file:///nonexistent/six", **OPTIONS)
+    (culprit,) = bisection.culprits
+    assert (bisection.complete, culprit.candidates) == (True, ["1.12.0"])
+    assert "Cannot reach" in culprit.notes[0]

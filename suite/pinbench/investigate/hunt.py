@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from pinbench.builds.sources.repository import UnreachableError
 from pinbench.investigate.finding import Finding, doubt, total
 from pinbench.investigate.history import History, Point
 from pinbench.investigate.line import Line
@@ -133,9 +134,10 @@ class Hunt:
             old, new = map(self.history.source_of, (finding.before, finding.candidates[-1]))
             self.history.merge_base(old, new)
             self.workshop.share_pins_of([old, new])
-        except PassingBuildError:
-            raise
         except (BuildError, UsageError) as error:
+            # A machine may never reach the repository, and the releases are an answer without it.
+            if isinstance(error, PassingBuildError) and not isinstance(error, UnreachableError):
+                raise
             advice = "" if "--repo" in str(error) or "--from" in str(error) else " Give a clone with --repo."
             return [
                 finding.noting(f"The search ends at these releases. {str(error).splitlines()[0].rstrip('.')}.{advice}")

@@ -1,5 +1,6 @@
 """A line of releases or commits, as the search for one case sees it."""
 
+import collections
 from collections.abc import Callable, Collection, Sequence
 
 from pinbench.investigate.history import Point
@@ -23,6 +24,7 @@ class Line:
         self._positions = {point.ref: position for position, point in enumerate(points)}
         self._skipped = {self._positions[point.ref] for point in set(points).intersection(skipped)}
         self._shown = (0, len(points) - 1)
+        self._pairs = collections.Counter[tuple[int, int]]()
 
     def built(self) -> set[int]:
         return {self._positions[ref] for ref in self._workshop.visits if ref in self._positions} - self.broken()
@@ -54,7 +56,9 @@ class Line:
         return self.ratios(a, b).typical
 
     def ratios(self, a: int, b: int, is_long: bool = False) -> PairRatios:
-        progress.now_and_then(f"Measuring {self._task.label}: {self._points[b]} against {self._points[a]}")
+        self._pairs[a, b] += 1
+        sides = f"{self._points[b]} against {self._points[a]}"
+        progress.now_and_then(f"Measuring {self._task.label}: {sides}, pair {self._pairs[a, b]}")
         ratios = self._workshop.pair(self._task, self._points[a], self._points[b], is_long)
         self._on_progress()
         return ratios
