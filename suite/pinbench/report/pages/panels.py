@@ -9,8 +9,8 @@ Point = dict[str, str | float | None]
 Chart = Literal["ratios", "operators", "course", "bars", "curves", "history"]
 VIEWS = {
     "verdicts": "Verdicts",
-    "operators": "Operators",
     "bisections": "Bisections",
+    "operators": "Operators",
     "history": "History",
     "frameworks": "Side by side",
     "batch": "Batch size",
