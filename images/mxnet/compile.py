@@ -50,8 +50,8 @@ def with_cmake(flags: Flags) -> Path:
         options["BLAS_LIBRARIES"] = str(Path(sys.prefix, "lib", "libmkl_rt.so"))
         options["MKL_INCLUDE_DIR"] = str(Path(sys.prefix, "include"))
     if flags["USE_CUDA"] == "ON":
-        options["CMAKE_CUDA_COMPILER"] = str(Path(sys.prefix, "bin", "nvcc"))
-        options["CUDAToolkit_ROOT"] = str(cuda_home())
+        # CMake looks for the toolkit around the compiler.
+        options["CMAKE_CUDA_COMPILER"] = str(cuda_home() / "bin" / "nvcc")
         options["CUDNN_ROOT"] = sys.prefix
         options["CMAKE_SHARED_LINKER_FLAGS"] = "-L{}".format(CUDA / "lib" / "stubs")
         options["MXNET_CUDA_ARCH"] = " ".join(map(".".join, CUDA_GENERATIONS)) + "+PTX"
