@@ -87,11 +87,11 @@ def test_a_build_command_gets_its_flags_and_no_network(tmp_path, runtime):
     history.commit("only", {"bench.py": VALUE})
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f"import socket; socket.create_connection({server.getsockname()})"
-        command = f'python -c "{connect}"; echo "VALUE = [$CHOSEN, $?]" > mine.py'
+        command = f'python -c "{connect}"; echo "VALUE = $CHOSEN + $?" > mine.py'
         options = ("--repo", history.path, "--build-command", command, "--flag", "CHOSEN=7", "--runtime", runtime)
         done = pinbench("run", "project", *options, "-w", history.path / "bench.py", *ONE_PROCESS, "--json")
-    flag, was_cut_off = json.loads(done.stdout)["cases"][0]["replicates"][0]["output"]
-    assert (flag, was_cut_off) == (7, "allows no user namespaces" not in done.stderr)
+    status_of_connecting = 0 if "allows no user namespaces" in done.stderr else 1
+    assert json.loads(done.stdout)["cases"][0]["replicates"][0]["output"] == [7 + status_of_connecting]
 
 
 def test_a_failed_build_is_tried_once(project):
