@@ -129,6 +129,7 @@ def test_a_commit_that_old_has_a_copy_of_is_not_blamed(history):
     assert named(history, bisected(history, old)) == [(["b"], 1.3)]
 
 
+@pytest.mark.matrix
 def test_a_branch_is_searched_without_its_skipped_tip(history):
     history.git("checkout", "-b", "topic")
     grow(history, "a", "b", "c", a=2)

@@ -95,6 +95,7 @@ def test_commands_take_turns_as_whole_processes():
     assert (case["verdict"], case["ratio"], case["pairing"]) == ("faster", pytest.approx(0.25), "processes")
 
 
+@pytest.mark.matrix
 def test_a_killed_comparison_resumes():
     command = (*arguments("more", "steady"), "-o", "c.json")
     with started(*command) as process:

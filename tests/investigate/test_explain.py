@@ -25,6 +25,7 @@ def test_two_variables_that_matter_only_together_are_found():
     assert low < explanation["causes"][0]["share"] < high
 
 
+@pytest.mark.matrix
 def test_two_results_are_rebuilt_for_the_experiment_once_their_code_is_trusted():
     pinbench("run", SIX, "C=1 pypi:six@1.17.0", "--python", "3.9", *TUNED, "--budget", "1ms", "-o", "r.json")
     command = ("explain", "r.json::1", "r.json::2", "--test", "--threshold", "40%", "--runtime", "local")

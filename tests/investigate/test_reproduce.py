@@ -70,6 +70,7 @@ def test_a_file_that_would_leave_its_workload_is_refused():
     assert "outside its workload" in pinbench("reproduce", edited(change), "--yes", status=2).stderr
 
 
+@pytest.mark.matrix
 def test_a_commit_is_compiled_again_and_runs_the_workload_that_the_result_holds(tmp_path):
     history = planted_history(tmp_path / "project", [5, 6])
     Path("bench.py").write_text(BENCH)

@@ -194,6 +194,7 @@ def test_doing_other_work_gives_no_time(tmp_path, name):
         checked([case], adapter_with(tmp_path, code, module))
 
 
+@pytest.mark.matrix
 def test_the_error_that_mxnet_1_2_0_swallows_fails_the_case(tmp_path):
     with pytest.raises(CaseError, match="MXNetError"):
         checked([task(SMALL_NETWORK, batch=2)], adapter_with(tmp_path, RUNS_GLUONS_RESNET), "mxnet:mkldnn@1.2.0")

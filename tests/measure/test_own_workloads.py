@@ -1,5 +1,7 @@
 """Users' workloads, in real workers."""
 
+import pytest
+
 from tests.support.cli import FIXTURES, ONE_PROCESS, document, pinbench
 
 SIX = "pypi:six@1.11.0"
@@ -31,6 +33,7 @@ def test_a_workload_that_goes_wrong_fails_alone_and_names_its_line():
     assert (cases["faulty/skips"]["status"], cases["faulty/works"]["status"]) == ("unsupported", "ok")
 
 
+@pytest.mark.matrix
 def test_background_work_is_awaited_and_swallowed_errors_are_raised():
     cases = cases_of("mxnet@1.2.0", "-w", OWN / "on_mxnet.py", "--runtime", "local", status=3)
     # Two GFLOP on one core, which only handing the work to the engine would do in microseconds.

@@ -11,6 +11,7 @@ from tests.support.cli import ONE_PROCESS, document, pinbench
 LOCAL = ("--runtime", "local")
 
 
+@pytest.mark.matrix
 def test_one_command_sets_sparse_against_dense_and_scipy():
     params = ("--set", "shape=[64,5000,16]", "--set", "density=0.001", "--set", "distribution=uniform")
     done = pinbench(

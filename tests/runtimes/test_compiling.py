@@ -11,7 +11,6 @@ import pytest
 
 from tests.support.cli import ONE_PROCESS, SMALL_CASE, document, eventually, pinbench, read_until, started
 from tests.support.history import History
-from tests.support.marks import DOCKER_IN_MATRIX
 
 VALUE = "def bench_value():\n    import mine\n    return lambda: mine.VALUE\n"
 
@@ -34,10 +33,9 @@ def project(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "variant", "blas"),
-    # A second toolchain takes minutes.
-    [pytest.param("old", "mklml", "mklml", marks=pytest.mark.matrix), ("new", "openblas", "openblas")],
+    [("old", "mklml", "mklml"), ("new", "openblas", "openblas")],
 )
-@DOCKER_IN_MATRIX
+@pytest.mark.matrix
 def test_a_commit_is_compiled_with_the_flags_and_the_blas_asked_for(mini_mxnet, runtime, name, variant, blas):
     setup = f"mxnet:{variant}@{mini_mxnet.commits[name][:7]} --flag ADD_CFLAGS=-O0"
     run = document("run", setup, "--repo", mini_mxnet.path, "--runtime", runtime, *SMALL_CASE, *ONE_PROCESS)
@@ -63,6 +61,7 @@ def test_a_failure_is_remembered_and_a_patch_mends_it(mini_mxnet):
     assert "does not apply" in compiled(mini_mxnet, "tip", "--patch", mini_mxnet.mending_patch).stderr
 
 
+@pytest.mark.matrix
 def test_a_build_that_lacks_its_variants_library_is_refused(mini_mxnet):
     assert "did not load openblas" in compiled(mini_mxnet, "mislinked", "mxnet:openblas", status=3).stderr
 
