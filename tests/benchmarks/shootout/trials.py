@@ -31,7 +31,8 @@ def calibrated_rounds():
     """As many as take about 3 ms here. A multiple of 20, so that 5% more is a whole number."""
     namespace = {}
     exec(kernel(1)["kernel.py"], namespace)
-    seconds = min(timeit.repeat(namespace["run"], number=1000, repeat=20)) / 1000
+    # Several seconds, so that a slow spell cannot shrink the workload and flatter the times.
+    seconds = min(timeit.repeat(namespace["run"], number=1000, repeat=3000)) / 1000
     return 20 * round(WORKLOAD_SECONDS / seconds / 20)
 
 
