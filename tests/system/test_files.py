@@ -3,7 +3,7 @@ import pytest
 from pinbench.system.cache import cache_entry
 from pinbench.system.errors import UsageError
 from pinbench.system.privacy import scrub
-from pinbench.system.units import format_seconds, parse_duration
+from pinbench.system.units import format_elapsed, format_seconds, parse_duration
 
 
 def test_an_interrupted_cache_entry_leaves_nothing(empty_cache):
@@ -33,6 +33,10 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(UsageError, match="--budget"):
         parse_duration(text, "--budget")
+
+
+def test_time_spent_is_not_rounded_up():
+    assert [format_elapsed(seconds) for seconds in (59.4, 59.6, 181, 7260)] == ["59s", "1m0s", "3m1s", "2h1m"]
 
 
 def test_times_keep_three_digits():

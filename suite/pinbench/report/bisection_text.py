@@ -9,7 +9,7 @@ from pinbench.report.explanation_tables import print_differences
 from pinbench.report.profile_tables import print_changes
 from pinbench.results.bisection import Bisection, Culprit, SearchedCase
 from pinbench.stats.search import OUT_OF_TIME, TOO_CLOSE
-from pinbench.system.units import format_wait, ratio_in_words
+from pinbench.system.units import format_elapsed, ratio_in_words
 from pinbench.workloads.workload import case_label
 
 _OUTCOMES = {
@@ -41,7 +41,7 @@ def outcome_in_words(bisection: Bisection) -> str:
         + (f" {count} change{'s' * (count > 1)}" if count else "")
         + f", after {bisection.builds} builds"
         + (f" ({len(broken)} broken)" if broken else "")
-        + f" and {format_wait(bisection.measuring_seconds)} of measuring"
+        + f" and {format_elapsed(bisection.measuring_seconds)} of measuring"
     )
 
 

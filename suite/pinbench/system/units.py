@@ -59,3 +59,10 @@ def format_wait(seconds: float) -> str:
         if seconds > 2 * size:
             return f"{math.ceil(seconds / size)}{unit}"
     return f"{math.ceil(seconds)}s"
+
+
+def format_elapsed(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60}m"
+    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
