@@ -53,6 +53,24 @@ class Settings(Record):
         return tuple(f"{kind}:{number}" for number in numbers.split(",")) if numbers else (kind,)
 
 
+class OutputPart(Record):
+    """What a user's workload returned, or one part of that. It holds none of its text."""
+
+    kind: Literal["nothing", "numbers", "text", "sequence", "rows", "mapping", "set", "object"]
+    size: NonNegativeInt | None = None
+    """How many numbers, characters or items it has."""
+    values: list[float | None] = []
+    """Some of its numbers, evenly spaced. None is not a finite number."""
+    magnitude: NonNegativeFloat | None = None
+    """The mean of its numbers' absolute values."""
+    missing: bool = False
+    """Whether it has a NaN or an infinity."""
+    precision: Literal["exact", "full", "half"] = "exact"
+    """How far rounding may have moved it. `half` is for floats of 16 bits or fewer."""
+    digest: str | None = None
+    """A short hash of its text or keys, without the fractions, versions and times in them."""
+
+
 class Replicate(Record):
     """One fresh process measuring a case."""
 
@@ -78,6 +96,8 @@ class Replicate(Record):
     """With several devices, the items per second of a process that ran next, on the first alone."""
     output: list[float | None] | None = None
     """For a user's workload, the size and some values of what its first call returned. None is not a number."""
+    returned: dict[str, OutputPart] = {}
+    """An outline of the same, by which two sides are checked. The whole has the key "", and its first part "[0]"."""
     seed: int
     """Chose the process's hash seed, environment size and heap padding."""
     warnings: list[str] = []

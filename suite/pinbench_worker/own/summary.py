@@ -25,16 +25,18 @@ def _numbers(value: Any, depth: int) -> Iterator[float]:
         for part in list(value.values() if isinstance(value, dict) else value)[: _MOST_PARTS if depth else 0]:
             yield from _numbers(part, depth - 1)
     elif hasattr(value, "shape") and "numpy" in sys.modules:
-        array = _as_array(value)
+        array = as_array(value)
         yield array.size
         if array.size and array.dtype.kind in "biuf":
-            positions = sorted(
-                {step * (array.size - 1) // (_VALUES_PER_ARRAY - 1) for step in range(_VALUES_PER_ARRAY)}
-            )
-            yield from (float(array.flat[position]) for position in positions)
+            yield from (float(array.flat[position]) for position in spaced(array.size, _VALUES_PER_ARRAY))
 
 
-def _as_array(value: Any) -> Any:
+def spaced(size: int, count: int) -> List[int]:
+    """Up to `count` positions, from the first to the last."""
+    return list(range(size)) if size <= count else [step * (size - 1) // (count - 1) for step in range(count)]
+
+
+def as_array(value: Any) -> Any:
     if hasattr(value, "asnumpy"):
         return value.asnumpy()
     if hasattr(value, "detach"):
