@@ -1,20 +1,17 @@
 """A bench_* function: it does its set-up, and returns the callable to time."""
 
-import importlib.machinery
-import importlib.util
-import os
 import sys
 from collections.abc import Awaitable, Generator
 from typing import Any, Callable, Dict
 
+from pinbench_worker.own.loading import load_function
 from pinbench_worker.own.summary import summarise
 from pinbench_worker.own.waiting import awaited, finish_pending_work, raising_swallowed_errors
 from pinbench_worker.work import Failure, Unsupported, Work
 
 
 def prepare(spec: Dict[str, Any]) -> Work:
-    folder = os.path.abspath(spec["folder"])
-    function = getattr(_load(folder, spec["file"]), spec["function"])
+    function = load_function(spec)
     arguments = {name: _like_default(function, name, value) for name, value in spec["arguments"].items()}
     try:
         step = function(**arguments)
@@ -46,29 +43,6 @@ class Call(Work):
             result = self._function()
             finish_pending_work()
         return result
-
-
-def _load(folder: str, file: str) -> Any:
-    """Under a name of its own, since a file called numpy.py may well import numpy."""
-    sys.path.append(folder)
-    beside = set(os.listdir(folder)) - {file}
-    sys.meta_path.insert(0, _Beside(folder, {name.partition(".")[0] for name in beside}))
-    loader = importlib.machinery.SourceFileLoader("pinbench_workload", os.path.join(folder, file))
-    spec = importlib.util.spec_from_loader(loader.name, loader)
-    assert spec
-    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
-
-
-class _Beside:
-    """The modules beside the file come first, as they would for a script."""
-
-    def __init__(self, folder: str, names: Any) -> None:
-        self._folder, self._names = folder, names
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        return importlib.machinery.PathFinder.find_spec(name, [self._folder]) if name in self._names else None
 
 
 def _like_default(function: Callable[..., Any], name: str, value: Any) -> Any:
