@@ -1,6 +1,6 @@
 """What an adapter gives the timing loop."""
 
-from typing import Any, Callable, Optional, Sequence
+from typing import Any, Callable, Dict, Optional, Sequence
 
 
 class Unsupported(Exception):
@@ -25,6 +25,9 @@ class Work:
 
     first_output: Any = None
     """A summary of what the first iteration returned, for work that has no reference."""
+
+    returned: Dict[str, Any] = {}
+    """An outline of each part of that."""
 
     warnings: Sequence[str] = ()
 

@@ -71,7 +71,8 @@ class Worker:
 
     def outputs(self) -> Message:
         work = self._work
-        return dict(self.memory(), outputs=work.outputs(), first_output=work.first_output, waiting=work.waiting_share())
+        first_call = {"first_output": work.first_output, "returned": work.returned}
+        return dict(self.memory(), outputs=work.outputs(), waiting=work.waiting_share(), **first_call)
 
     def profile(self, spec: Dict[str, Any]) -> Message:
         """Prepare the work, and give each operator's calls and seconds in one warm iteration."""

@@ -99,6 +99,7 @@ class Sampler:
             peak_memory_bytes=reply["peak_memory_bytes"],
             output_error=output_error,
             output=reply["first_output"],
+            returned=reply["returned"],
             waiting_share=reply["waiting"],
             compile_seconds=self._compile_seconds,
             gpus=self._gpu_states,
