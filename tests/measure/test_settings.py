@@ -5,6 +5,7 @@ import pytest
 from pinbench.measure.cgroups import read_limits
 from pinbench.measure.settings import choose_settings, pick_cpus
 from pinbench.measure.sysfs import cpu_list
+from pinbench.results.hardware import Limits
 from tests.support.stations import resolved_from
 
 
@@ -31,6 +32,23 @@ def test_the_setup_beats_the_shell(monkeypatch):
 
 def test_the_users_own_affinity_is_left_alone():
     assert settings("OMP_PROC_BIND=true mxnet --threads 1").cpus == sorted(os.sched_getaffinity(0))
+
+
+@pytest.mark.parametrize(
+    ("text", "quota", "cpus"),
+    [
+        ("mxnet --threads 1", None, [1003]),
+        ("mxnet --threads 2", None, [1002, 1003]),
+        ("mxnet --threads 8", None, [1000, 1001, 1002, 1003]),
+        ("mxnet", None, [1000, 1001, 1002, 1003]),
+        ("mxnet", 2, [1002, 1003]),
+        ("OMP_PLACES=cores mxnet --threads 1", None, [1000, 1001, 1002, 1003]),
+    ],
+)
+def test_work_is_pinned_within_a_cpuset(monkeypatch, text, quota, cpus):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1000, 1001, 1002, 1003})
+    monkeypatch.setattr("pinbench.measure.settings.read_limits", lambda: Limits(cpus=quota, memory_bytes=None))
+    assert settings(text).cpus == cpus
 
 
 @pytest.mark.parametrize(("threads", "cpus"), [(1, [3]), (4, [0, 1, 2, 3]), (5, [0, 1, 2, 3, 7]), (99, list(range(8)))])

@@ -9,7 +9,7 @@ from pinbench.builds.resolve import Resolved
 from pinbench.builds.setup import Setup
 from pinbench.measure.cgroups import read_limits
 from pinbench.measure.modes import device_name
-from pinbench.measure.sysfs import one_per_core, online_cpus
+from pinbench.measure.sysfs import one_per_core
 from pinbench.results.run import Settings
 from pinbench.system.errors import UsageError
 from pinbench.system.privacy import is_secret
@@ -18,7 +18,7 @@ MOST_THREADS = 4096
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _TUNING = re.compile(
     r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|GOTO|BLIS|MXNET|MALLOC|CUBLAS|NCCL)_\w+"
-    r"|GLIBC_TUNABLES|CUDA_LAUNCH_BLOCKING|CUDA_MODULE_LOADING"
+    r"|GLIBC_TUNABLES|CUDA_LAUNCH_BLOCKING|CUDA_MODULE_LOADING|NVIDIA_TF32_OVERRIDE"
 )
 _AFFINITY_VARIABLES = frozenset({"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND"})
 
@@ -43,10 +43,13 @@ def choose_settings(resolved: Resolved, modes: Mapping[str, str] | None = None) 
         threads = int(limit)
     variables = dict.fromkeys(thread_variables, str(threads)) | target.variables | shell
     if device.startswith("gpu"):
-        variables |= {} if (modes or {}).get("tf32") == "on" else {"NVIDIA_TF32_OVERRIDE": "0"}
+        # Only built-in work has modes. A user's own code chooses its precision itself.
+        variables |= {"NVIDIA_TF32_OVERRIDE": "0"} if (modes or {}).get("tf32") == "off" else {}
         variables |= variant.gpu_variables if variant else {}
     variables |= (variant.variables if variant else {}) | setup.variables
-    own_affinity = allowed != online_cpus() or not _AFFINITY_VARIABLES.isdisjoint(variables)
+    _check_gpu_variables(variables, device, modes or {})
+    # These variables place the threads themselves. A taskset or a cpuset only says where they may go.
+    own_affinity = not _AFFINITY_VARIABLES.isdisjoint(variables)
     # Cores for the largest pool: MKL_NUM_THREADS=4 is not to be squeezed onto the one core of OpenMP.
     widest = max(int(count) if count.isdecimal() else 0 for count in (variables[name] for name in thread_variables))
     return Settings(
@@ -56,6 +59,15 @@ def choose_settings(resolved: Resolved, modes: Mapping[str, str] | None = None) 
         variables=dict(sorted(variables.items())),
         modes=dict(modes or {}),
     )
+
+
+def _check_gpu_variables(variables: Mapping[str, str], device: str, modes: Mapping[str, str]) -> None:
+    """Each would make the result name another device, or another precision, than the work had."""
+    cards = variables.get("CUDA_VISIBLE_DEVICES")
+    if cards is not None and (device.startswith("gpu") or cards not in ("", "-1")):
+        raise UsageError("A setup's CUDA_VISIBLE_DEVICES would overrule --device. Choose cards with --device gpu:0,1.")
+    if modes.get("tf32") == "on" and variables.get("NVIDIA_TF32_OVERRIDE") == "0":
+        raise UsageError("--set tf32=on and NVIDIA_TF32_OVERRIDE=0 disagree. Give only one.")
 
 
 def tuning_variables(variables: Mapping[str, str], globs: Sequence[str] = ()) -> dict[str, str]:
