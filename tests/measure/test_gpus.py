@@ -1,7 +1,10 @@
 """Choosing, refusing and recording cards. tests/conformance has the tests that need real ones."""
 
+import ctypes
 import dataclasses
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pynvml
 import pytest
@@ -12,7 +15,9 @@ from pinbench.measure.side import PlannedSide
 from pinbench.runtimes.interface import Launch
 from pinbench.workloads.selection import select
 from pinbench.workloads.workload import WrongOutputError
-from tests.support.fake_driver import install_cards
+from pinbench_worker.own.waiting import awaited
+from pinbench_worker.work import Failure
+from tests.support.fake_driver import cuda_library, install_cards
 from tests.support.stations import SMALL_NETWORK, environment_of, resolved_from, task
 
 AMPERE, HOPPER = (8, 6), (9, 0)
@@ -20,7 +25,7 @@ SEES_ITS_CARDS = """import os
 
 
 def bench_cards():
-    assert (os.environ["CUDA_VISIBLE_DEVICES"], os.environ["NVIDIA_TF32_OVERRIDE"]) == ("GPU-11aa", "0")
+    assert (os.environ["CUDA_VISIBLE_DEVICES"], os.environ.get("NVIDIA_TF32_OVERRIDE")) == ("GPU-11aa", None)
     return int
 """
 
@@ -63,6 +68,89 @@ def test_cards_are_counted_among_those_that_a_scheduler_allows(monkeypatch, visi
     install_cards(monkeypatch, AMPERE, AMPERE, AMPERE)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert gpus.chosen_gpus(plan("pytorch --device gpu:1,0").settings) == expected
+
+
+def test_numbers_that_cuda_may_read_otherwise_are_refused_among_different_cards(monkeypatch):
+    install_cards(monkeypatch, AMPERE, HOPPER)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER")
+    settings = plan("pytorch --device gpu").settings
+    assert gpus.chosen_gpus(settings) == ["GPU-00aa"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    with pytest.raises(ValueError, match="CUDA_DEVICE_ORDER=PCI_BUS_ID"):
+        gpus.chosen_gpus(settings)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetName", lambda _: "One model")
+    assert gpus.chosen_gpus(settings) == ["GPU-11aa"]
+
+
+def test_a_slice_is_never_recorded_as_its_whole_card(monkeypatch):
+    install_cards(monkeypatch, HOPPER, slices=["MIG-a", "MIG-b"])
+    settings = plan("pytorch --device gpu").settings
+    with pytest.raises(ValueError, match=r"CUDA_VISIBLE_DEVICES: MIG-a, MIG-b\."):
+        gpus.chosen_gpus(settings)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-b")
+    assert gpus.chosen_gpus(settings) == ["MIG-b"]
+
+
+def test_an_exclusive_card_leaves_no_room_for_the_other_side(monkeypatch):
+    install_cards(monkeypatch, AMPERE)
+    assert gpus.gpu_memory_share("GPU-00aa") == 1 / 16
+    install_cards(monkeypatch, AMPERE, compute_mode=pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
+    assert gpus.gpu_memory_share("GPU-00aa") == 1
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause"),
+    [
+        ("CUDA_VISIBLE_DEVICES=0 pytorch", "--device gpu"),
+        ("CUDA_VISIBLE_DEVICES=1 pytorch:cudnn", "--device gpu"),
+        ("NVIDIA_TF32_OVERRIDE=0 pytorch:cudnn --set tf32=on", "disagree"),
+    ],
+)
+def test_a_variable_that_would_belie_the_record_is_refused(setup, cause):
+    with pytest.raises(ValueError, match=cause):
+        plan(setup)
+
+
+@pytest.mark.parametrize("options", [{"runtime": "local"}, {"interpreter": sys.executable}])
+def test_a_run_on_the_cpu_sees_no_card(monkeypatch, options):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    setup = "pypi:six@1.16.0" if "runtime" in options else "pypi:pytest"
+    (case,) = api.run(setup, command='test "${CUDA_VISIBLE_DEVICES-all}" = ""', budget="1ms", **options).cases
+    assert case.status == "ok"
+
+
+def test_an_image_sees_no_card_on_the_cpu(engine, tmp_path):
+    environment, launch = environment_of("mxnet", "docker"), Launch(["true"], tmp_path, {}, {}, [0])
+    with environment._container(launch, launch.command) as container:
+        assert "CUDA_VISIBLE_DEVICES=" in container.attrs["Config"]["Env"]
+
+
+@pytest.fixture
+def queued(monkeypatch):
+    """The unfinished kernels of three cards, of which the second is not in use."""
+    kernels = [[], None, []]
+    library = cuda_library(kernels)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-00aa,GPU-11aa,GPU-22aa")
+    monkeypatch.setattr(ctypes, "CDLL", lambda *_: library)
+    yield kernels
+    assert library.held == ([], [])
+
+
+@pytest.mark.parametrize("is_torch", [True, False])
+def test_work_on_two_cards_is_awaited_on_both_and_no_other(monkeypatch, queued, is_torch):
+    if is_torch:
+        cuda = SimpleNamespace(
+            is_initialized=lambda: True, device_count=lambda: 3, synchronize=lambda card=0: queued[card].clear()
+        )
+        internals = SimpleNamespace(_cuda_hasPrimaryContext=lambda card: queued[card] is not None)
+        monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, _C=internals))
+    awaited(lambda: [queued[card].append("kernel") for card in (0, 2)])()
+    assert queued == [[], None, []]
+
+
+def test_a_kernel_that_failed_fails_its_case(queued):
+    with pytest.raises(Failure, match="CUDA error 700"):
+        awaited(lambda: queued[2].append("faulty"))()
 
 
 def test_a_gpu_variant_and_its_device_imply_each_other():

@@ -33,7 +33,7 @@ def chosen_gpus(settings: Settings) -> list[str]:
         hidden = " that CUDA_VISIBLE_DEVICES allows" * ("CUDA_VISIBLE_DEVICES" in os.environ)
         advice = f"Number them from 0 to {len(visible) - 1}." if visible else "Check `nvidia-smi`."
         raise UsageError(f"There is no gpu:{max(numbers)}: the driver has {len(visible)} GPUs{hidden}. {advice}")
-    return [visible[number] for number in numbers]
+    return [_unsliced(visible[number]) for number in numbers]
 
 
 def describe_gpus(uuids: Sequence[str]) -> list[Gpu]:
@@ -57,9 +57,11 @@ def gpu_state(uuid: str) -> GpuState:
 
 
 def gpu_memory_share(uuid: str) -> float:
-    """How much of it is in use. All of it, if the driver does not say."""
-    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetHandleByUUID(uuid))
-    return float(memory.used / memory.total) if memory else 1.0
+    """How much of it a second process cannot have. All, if the card admits only one or the driver does not say."""
+    handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    is_exclusive = _ask(pynvml.nvmlDeviceGetComputeMode, handle) == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
+    return float(memory.used / memory.total) if memory and not is_exclusive else 1.0
 
 
 def _visible() -> list[str]:
@@ -78,8 +80,37 @@ def _visible() -> list[str]:
         named = [uuid for number, uuid in enumerate(uuids) if entry == str(number) or uuid.startswith(entry or "none")]
         if not (named or entry.startswith("MIG-")):
             break
+        if entry.isdecimal():
+            _check_order(uuids)
         visible.append(named[0] if named else entry)
     return visible
+
+
+def _check_order(uuids: Sequence[str]) -> None:
+    """The driver numbers cards by their bus, and CUDA puts the fastest first unless it is told otherwise."""
+    models = {pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByUUID(uuid)) for uuid in uuids}
+    if len(models) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        raise UsageError(
+            "This machine's GPUs differ, so a number in CUDA_VISIBLE_DEVICES may mean either of two. Put UUIDs from "
+            "`nvidia-smi -L` there, or set CUDA_DEVICE_ORDER=PCI_BUS_ID to number them as nvidia-smi does."
+        )
+
+
+def _unsliced(uuid: str) -> str:
+    """Of a card that MIG has divided, CUDA would take one slice, and the result would describe the whole."""
+    if uuid.startswith("MIG-"):
+        return uuid
+    card = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+    current, _ = _ask(pynvml.nvmlDeviceGetMigMode, card) or (None, None)
+    if current != pynvml.NVML_DEVICE_MIG_ENABLE:
+        return uuid
+    places = range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card))
+    handles = (_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, place) for place in places)
+    slices = [pynvml.nvmlDeviceGetUUID(handle) for handle in handles if handle is not None]
+    raise UsageError(
+        f"MIG divides the {pynvml.nvmlDeviceGetName(card)} into slices. Name one in CUDA_VISIBLE_DEVICES: "
+        f"{', '.join(slices) or 'it has none yet'}."
+    )
 
 
 def _all() -> list[str]:

@@ -28,7 +28,8 @@ class Launch:
 
     @property
     def all_variables(self) -> dict[str, str]:
-        return self.variables | ({"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus else {})
+        """An empty list of cards hides them all, where no list would show them all."""
+        return self.variables | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
 
 
 class Background(Protocol):

@@ -1,6 +1,7 @@
 """Waiting for the work that frameworks do in the background, whichever target loaded them."""
 
 import contextlib
+import os
 import sys
 from typing import Any, Callable, Iterator, List
 
@@ -29,10 +30,6 @@ def _waits() -> Iterator[Callable[[Any], Any]]:
     if "mxnet" in modules:
         waitall = modules["mxnet"].nd.waitall
         yield lambda _: waitall()
-    if "torch" in modules and modules["torch"].cuda.is_initialized():
-        yield lambda _: modules["torch"].cuda.synchronize()
-    if "cupy" in modules and modules["cupy"].is_available():
-        yield lambda _: modules["cupy"].cuda.Device().synchronize()
     if "tinygrad" in modules:
         yield _realise
     if "tensorflow" in modules and hasattr(modules["tensorflow"].test, "experimental"):
@@ -43,15 +40,36 @@ def _waits() -> Iterator[Callable[[Any], Any]]:
         with contextlib.suppress(AttributeError):  # a result that is dropped could not be waited for
             modules["jax"].config.update("jax_cpu_enable_async_dispatch", False)
         yield modules["jax"].block_until_ready
+    # Last, when those above have launched all that they had.
+    if "torch" in modules and modules["torch"].cuda.is_initialized():
+        yield _torch_wait(modules["torch"])
+    elif os.environ.get("CUDA_VISIBLE_DEVICES"):
+        from pinbench_worker.own.cuda_driver import card_waits  # a run on the CPU need not load ctypes
+
+        yield from card_waits()
+
+
+def _torch_wait(torch: Any) -> Callable[[Any], None]:
+    """For every card in use. Waiting for another would create a context there, which takes its memory."""
+    cards, is_in_use = range(torch.cuda.device_count()), torch._C._cuda_hasPrimaryContext
+
+    def wait(_: Any) -> None:
+        for card in filter(is_in_use, cards):
+            torch.cuda.synchronize(card)
+
+    return wait
 
 
 def _realise(result: Any) -> None:
     """tinygrad computes nothing until it is asked to."""
     tinygrad = sys.modules["tinygrad"]
+    devices = {tinygrad.Device.DEFAULT}
     for part in result if isinstance(result, (list, tuple)) else [result]:
         if isinstance(part, tinygrad.Tensor):
             part.realize()
-    tinygrad.Device[tinygrad.Device.DEFAULT].synchronize()
+            devices.update(part.device if isinstance(part.device, tuple) else [part.device])
+    for device in filter(None, devices):
+        tinygrad.Device[device].synchronize()
 
 
 @contextlib.contextmanager
