@@ -3,13 +3,15 @@
 import datetime
 import fnmatch
 import functools
+import os
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinbench.builds.sources.git import git, try_git
+from pinbench.builds.sources.git import git, git_bytes, try_git
+from pinbench.builds.sources.lfs import WITHOUT_LFS, fill_pointers
 from pinbench.builds.sources.repository import Repository, is_url, open_repository
 from pinbench.builds.sources.tree import SubmoduleChoice, Tree
 from pinbench.results.build import CommitInfo
@@ -17,7 +19,10 @@ from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import NO_NETWORK, NO_ROOM, BuildError, PassingBuildError, PinbenchError
 from pinbench.system.privacy import scrub, without_credentials
 
-_GITLINK_MODE = "160000"
+_GITLINK_MODE, _LINK_MODE = "160000", "120000"
+_MOST_LINKS = 8
+# Any other kind of URL starts a program, which a repository's own .gitmodules must not choose.
+_HELPER_URL = re.compile(r"[\w+.-]*::|(?!(file|git|https?|ssh|git\+ssh)://)[\w+.-]+://")
 # Whatever the user's settings, every file is written as it is stored, and no hook runs.
 _PLAIN_CHECKOUT = [
     word
@@ -72,15 +77,22 @@ class CommitTree(Tree):
     def paths(self) -> list[str]:
         return list(self._entries)
 
-    def read(self, path: str) -> str:
-        return try_git(self.repository.folder, "cat-file", "blob", f"{self.commit}:{path}")[1]
+    def read_bytes(self, path: str) -> bytes:
+        for _ in range(_MOST_LINKS):
+            mode, blob = self._entries.get(path, (_GITLINK_MODE, ""))
+            content = b"" if mode == _GITLINK_MODE else git_bytes(self.repository.folder, "cat-file", "blob", blob)
+            if mode != _LINK_MODE:
+                return content
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(content)))
+        return b""
 
     def export(self, destination: Path, submodules: SubmoduleChoice, prefix: str = "") -> dict[str, str]:
         destination.mkdir(parents=True, exist_ok=True)
         with scratch_folder() as scratch:  # an index of its own leaves the repository's alone
             for command in (("read-tree", "--no-recurse-submodules", self.commit), ("checkout-index", "--all")):
-                arguments = (*_PLAIN_CHECKOUT, f"--work-tree={destination}", *command)
+                arguments = (*_PLAIN_CHECKOUT, *WITHOUT_LFS, f"--work-tree={destination}", *command)
                 git(self.repository.folder, *arguments, GIT_INDEX_FILE=str(scratch / "index"))
+            fill_pointers(self.repository, self.commit, destination, GIT_INDEX_FILE=str(scratch / "index"))
         taken: dict[str, str] = {}
         for submodule in self.submodules(submodules, prefix):
             taken |= self.export_submodule(submodule, destination, submodules, prefix)
@@ -113,6 +125,9 @@ class CommitTree(Tree):
     def _holder(self, submodule: Submodule, choice: SubmoduleChoice, path: str) -> Repository:
         tried = []
         for location in dict.fromkeys(self._locations(submodule, choice)):
+            if _HELPER_URL.match(location):
+                tried.append(f"{without_credentials(location)} names a program to run, and was not used")
+                continue
             try:
                 if (repository := open_repository(location)).obtain(submodule.commit):
                     return repository

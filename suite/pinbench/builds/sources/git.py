@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from pinbench.system import processes
@@ -19,8 +20,6 @@ _VARIABLES = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
     "GIT_OPTIONAL_LOCKS": "0",
-    # A .gitmodules file could otherwise name a command as its URL.
-    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     "GIT_HTTP_LOW_SPEED_LIMIT": "1",
     "GIT_HTTP_LOW_SPEED_TIME": "120",
     "LC_ALL": "C",
@@ -33,7 +32,11 @@ class GitError(BuildError):
 
 
 def git(folder: Path, *arguments: str | Path, **variables: str) -> str:
-    status, output, complaint = try_git(folder, *arguments, **variables)
+    return os.fsdecode(git_bytes(folder, *arguments, **variables)).removesuffix("\n")
+
+
+def git_bytes(folder: Path, *arguments: str | Path, **variables: str) -> bytes:
+    status, output, complaint = _execute(folder, arguments, variables)
     if not status:
         return output
     message = f"git failed in {folder}: {complaint}"
@@ -47,11 +50,21 @@ def git(folder: Path, *arguments: str | Path, **variables: str) -> str:
 
 def try_git(folder: Path, *arguments: str | Path, **variables: str) -> tuple[int, str, str]:
     """The exit status, the output and the complaints."""
+    status, output, complaint = _execute(folder, arguments, variables)
+    return status, os.fsdecode(output).removesuffix("\n"), complaint
+
+
+def _execute(folder: Path, arguments: Sequence[str | Path], variables: dict[str, str]) -> tuple[int, bytes, str]:
     _require_git()
     from git import Git  # its import fails where git is missing, and a published wheel needs none
 
     status, output, complaint = Git(folder).execute(
-        ["git", *map(str, arguments)], with_extended_output=True, with_exceptions=False, env=_VARIABLES | variables
+        ["git", *map(str, arguments)],
+        with_extended_output=True,
+        with_exceptions=False,
+        stdout_as_string=False,
+        strip_newline_in_stdout=False,
+        env=_VARIABLES | variables,
     )
     return status, output, without_credentials(complaint)
 

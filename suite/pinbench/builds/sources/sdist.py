@@ -35,8 +35,8 @@ class SdistTree(Tree):
     def paths(self) -> list[str]:
         return [str(path.relative_to(self._root)) for path in self._root.rglob("*") if path.is_file()]
 
-    def read(self, path: str) -> str:
-        return (self._root / path).read_text(errors="replace") if path in self.paths else ""
+    def read_bytes(self, path: str) -> bytes:
+        return (self._root / path).read_bytes() if path in self.paths else b""
 
     def export(self, destination: Path, submodules: SubmoduleChoice) -> dict[str, str]:
         shutil.copytree(self._root, destination, symlinks=True, dirs_exist_ok=True)

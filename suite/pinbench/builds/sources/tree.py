@@ -1,6 +1,7 @@
 """What a build needs from any source tree."""
 
 import abc
+import codecs
 import datetime
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -43,9 +44,18 @@ class Tree(abc.ABC):
         """Its files, and the folders of its submodules."""
 
     @abc.abstractmethod
+    def read_bytes(self, path: str) -> bytes:
+        """Empty if there is no such file."""
+
     def read(self, path: str) -> str:
-        """A file's text, which is empty if there is no such file."""
+        return as_text(self.read_bytes(path))
 
     @abc.abstractmethod
     def export(self, destination: Path, submodules: SubmoduleChoice) -> dict[str, str]:
         """Write it into an empty folder, and give the commit of each submodule that was taken."""
+
+
+def as_text(content: bytes) -> str:
+    """PowerShell writes `pip freeze > requirements.txt` in UTF-16."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pinbench.builds.sources.commits import CommitTree
 from pinbench.builds.sources.git import git
+from pinbench.builds.sources.lfs import fill_pointers
 from pinbench.builds.sources.repository import Repository
 from pinbench.builds.sources.tree import SubmoduleChoice
 from pinbench.results.store import is_document
@@ -27,9 +28,9 @@ class WorkingTree(CommitTree):
         paths = dict.fromkeys([*self._listed("--cached"), *self._untracked()])
         return [path for path in paths if os.path.lexists(self._folder / path)]
 
-    def read(self, path: str) -> str:
+    def read_bytes(self, path: str) -> bytes:
         file = self._folder / path
-        return file.read_text(errors="replace") if file.is_file() else ""
+        return file.read_bytes() if file.is_file() else b""
 
     def export(self, destination: Path, submodules: SubmoduleChoice, prefix: str = "") -> dict[str, str]:
         taken: dict[str, str] = {}
@@ -43,6 +44,7 @@ class WorkingTree(CommitTree):
                 shutil.copy(self._folder / path, destination / path, follow_symlinks=False)
             else:
                 (destination / path).mkdir(exist_ok=True)
+        fill_pointers(self.repository, self.commit, destination)
         for submodule in self.submodules(submodules, prefix):
             if submodule.path not in checkouts:
                 taken |= self.export_submodule(submodule, destination, submodules, prefix)
