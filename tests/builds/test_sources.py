@@ -1,15 +1,18 @@
 """Refs, submodules and working trees, on real repositories."""
 
+import hashlib
 import socket
 
 import pytest
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.ranges import resolve_all
+from pinbench.builds.resolve import patch_misfits, resolve
 from pinbench.builds.setup import parse_setups
 from pinbench.builds.sources import git, repository
 from pinbench.builds.sources.patches import apply_patch, read_patch
 from pinbench.builds.sources.tree import SubmoduleChoice
+from pinbench.investigate.history import History as Bisected
 from pinbench.system.errors import BuildError, UsageError
 from pinbench.system.files import file_hash
 from tests.support.cli import FIXTURES
@@ -159,6 +162,95 @@ def test_a_patch_applies_only_where_it_fits(history, tmp_path, encoding, newline
         tree_of(f"project@{ref}", history.path).export(tmp_path / ref, SubmoduleChoice())
         assert apply_patch(read_patch("p.diff"), tmp_path / ref).applied == fits
         assert (tmp_path / ref / "value.txt").read_bytes() == value
+
+
+def bisected(old, new, **options):
+    return Bisected(*parse_setups([old, new], SetupOptions.from_keywords(options)), skip=[])
+
+
+@pytest.fixture
+def patch(history, tmp_path):
+    """It fits commit 2 alone, and commit 3 has it already."""
+    (tmp_path / "mend.diff").write_text(history.git("diff", history.commits["2"], history.commits["3"]))
+    return {"repo": history.path, "patch": "mend.diff"}
+
+
+@pytest.mark.parametrize(("ref", "cause"), [("main", "patch failed: value.txt"), ("main~2", "has that change already")])
+def test_a_patch_that_does_not_apply_is_an_error(patch, ref, cause):
+    with pytest.raises(BuildError, match=f"mend.diff does not apply to project@{ref}: .*{cause}"):
+        resolved(f"project@{ref}", **patch)
+
+
+def test_a_patch_mends_a_stretch_of_a_range_or_a_bisection(history, patch):
+    def fits(builds):
+        return [patch_misfits(each)[0][1] is None for each in builds]
+
+    builds = resolved("project@v1.0..main --patch mend.diff", repo=history.path)
+    assert fits(builds) == [False, True, False, False, False]
+    assert fits(resolved(str(each.setup), repo=history.path)[0] for each in builds) == fits(builds)
+    search = bisected("project@v1.0", "project@main", **patch)
+    assert fits(resolve(search.setup(point)) for point in search.line(search.old, search.new)) == fits(builds)
+
+
+def test_a_patch_that_fits_nowhere_is_an_error(patch):
+    with pytest.raises(BuildError, match=r"mend.diff applies nowhere"):
+        resolved("project@main~2..main", **patch)
+    with pytest.raises(BuildError, match=r"mend.diff applies nowhere"):
+        bisected("project@main~2", "project@main", **patch)
+
+
+def test_a_patch_is_tried_inside_submodules(history, tmp_path):
+    parent = History(tmp_path / "parent")
+    for name in "125":
+        parent.commit(name, submodules={"deps/lib": (history.path, history.commits[name])})
+    prefixes = ("--src-prefix=a/deps/lib/", "--dst-prefix=b/deps/lib/")
+    (tmp_path / "p.diff").write_text(history.git("diff", *prefixes, history.commits["2"], history.commits["3"]))
+    assert resolved("project@main~1", repo=parent.path, patch="p.diff")
+    assert bisected("project@main~2", "project@main", repo=parent.path, patch="p.diff")
+    with pytest.raises(BuildError, match="does not apply"):
+        resolved("project@main", repo=parent.path, patch="p.diff")
+
+
+def test_a_withdrawn_release_is_bisected_and_a_range_says_that_it_is_left_out(capsys):
+    releases = bisected("pypi:attrs@20.3.0", "pypi:attrs@21.2.0").releases()
+    assert [point.ref for point in releases] == ["20.3.0", "21.1.0", "21.2.0"]
+    assert [each.setup.ref for each in resolved("pypi:attrs@20.3.0..21.2.0")] == ["20.3.0", "21.2.0"]
+    assert "leaves out 21.1.0 (withdrawn)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"GIT_ALLOW_PROTOCOL": "ssh"}, {"GIT_CONFIG_KEY_0": "protocol.file.allow", "GIT_CONFIG_VALUE_0": "never"}],
+)
+def test_the_users_ban_of_a_protocol_holds(history, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(BuildError, match="'file' not allowed"):
+        tree_of("project@main", history.path.as_uri())
+
+
+def test_a_submodules_url_starts_no_program(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "ext")
+    parent = History(tmp_path / "parent")
+    parent.commit("first", submodules={"lib": (f"ext::touch {tmp_path}/ran", "1" * 40)})
+    with pytest.raises(BuildError, match="submodule lib is missing"):
+        tree_of("project@HEAD", parent.path).export(tmp_path / "copy", SubmoduleChoice())
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_in_git_lfs_is_its_content_and_never_its_pointer(history, tmp_path):
+    digest = hashlib.sha256(b"weights").hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 7\n"
+    history.commit("lfs", {".gitattributes": "*.bin filter=lfs", "a/model.bin": pointer, "about.txt": pointer})
+    history.write({"value.txt": "edited"})
+    trees = [tree_of(setup, history.path) for setup in ("project@HEAD", "project")]
+    for number, tree in enumerate(trees):
+        with pytest.raises(BuildError, match=r"a/model.bin is kept in Git LFS.*git lfs fetch"):
+            tree.export(tmp_path / f"lacking{number}", SubmoduleChoice())
+    history.write({f".git/lfs/objects/{digest[:2]}/{digest[2:4]}/{digest}": "weights"})
+    for number, tree in enumerate(trees):
+        tree.export(copy := tmp_path / f"copy{number}", SubmoduleChoice())
+        assert [(copy / name).read_text() for name in ("a/model.bin", "about.txt")] == ["weights", pointer]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ def test_a_failure_is_remembered_and_a_patch_mends_it(mini_mxnet):
     assert "version.cc" in Path(re.search(r"The whole log is (.+)", second)[1]).read_text()
 
     assert "does not apply" not in compiled(mini_mxnet, "broken", "--patch", mini_mxnet.mending_patch).stderr
-    assert "does not apply" in compiled(mini_mxnet, "tip", "--patch", mini_mxnet.mending_patch).stderr
+    assert "does not apply" in compiled(mini_mxnet, "tip", "--patch", mini_mxnet.mending_patch, status=3).stderr
+    assert "without it" in compiled(mini_mxnet, "tip", "--patch-if-fits", mini_mxnet.mending_patch).stderr
 
 
 @pytest.mark.matrix

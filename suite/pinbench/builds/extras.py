@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.pythons import check_python
-from pinbench.builds.wheels import is_requirement, requirement_name
+from pinbench.builds.requirements import is_requirement, requirement_name
 from pinbench.system.errors import UsageError
 
 _CONDA_SPEC = re.compile(r"([A-Za-z0-9_][\w.-]*)([ <>=!~][\w <>=!~.*,|+]*)?", re.ASCII)
@@ -39,13 +39,18 @@ class Extras:
     def __bool__(self) -> bool:
         return bool(self.python or self.conda or self.pypi)
 
+    @property
+    def conda_names(self) -> list[str]:
+        """As an index of wheels would spell them."""
+        return sorted(map(canonicalize_name, self.conda))
+
     def over_conda(self, specs: Iterable[str]) -> list[str]:
         python = {"python": f"python={self.python}"} if self.python else {}
         return list(({conda_name(spec): spec for spec in specs} | python | self.conda).values())
 
     def over_pypi(self, requirements: Iterable[str]) -> list[str]:
         """The user's word on a package replaces what the build asks of it."""
-        replaced = {*self.pypi, *map(canonicalize_name, self.conda)}
+        replaced = {*self.pypi, *self.conda_names}
         return [*(text for text in requirements if requirement_name(text) not in replaced), *self.pypi.values()]
 
 

@@ -19,7 +19,8 @@ SETUP_OPTIONS = (
         help="Always compile, or never.  [default: a published wheel where one is exactly the ref]",
     ),
     click.Option(["--flag"], multiple=True, metavar="NAME=VALUE", help="A build flag: USE_OPENMP=0."),
-    click.Option(["--patch"], multiple=True, metavar="FILE", help="Mend the source, wherever this patch applies."),
+    click.Option(["--patch"], multiple=True, metavar="FILE", help="Change the source with this patch."),
+    click.Option(["--patch-if-fits"], multiple=True, metavar="FILE", help="The same, but only where it applies."),
     click.Option(["--build-command"], metavar="COMMAND", help="Build a project with this, not with pip wheel."),
     click.Option(["--python"], metavar="3.N", help="The Python to run on.  [default: one of the release's time]"),
     click.Option(["--with", "with_"], multiple=True, metavar="PACKAGE", help="Add scipy==1.5.4, or conda:NAME."),
@@ -31,7 +32,7 @@ SETUP_OPTIONS = (
     click.Option(["--set"], multiple=True, metavar="NAME=VALUES", help="The values of a param or setting: batch=1,32."),
 )
 
-COMPILING_OPTIONS = ("flag", "patch", "build_command")
+COMPILING_OPTIONS = ("flag", "patch", "patch_if_fits", "build_command")
 BUILDING_OPTIONS = ("repo", "from_", "python", "with_", *COMPILING_OPTIONS)
 
 
@@ -41,6 +42,7 @@ class SetupOptions:
     from_: str | None = None
     flag: tuple[str, ...] = ()
     patch: tuple[str, ...] = ()
+    patch_if_fits: tuple[str, ...] = ()
     build_command: str | None = None
     python: str | None = None
     with_: tuple[str, ...] = ()

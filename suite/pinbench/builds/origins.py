@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pinbench.builds.projects import Project
 from pinbench.builds.pypi import PypiRelease
+from pinbench.builds.sources.patches import try_patches
 from pinbench.builds.sources.tree import Tree
 from pinbench.builds.targets import Era, Release
 from pinbench.results.recipe import Patch
@@ -15,6 +16,7 @@ class Source:
     tree: Tree
     flags: dict[str, str]
     patches: list[Patch]
+    """Those of --patch, then those of --patch-if-fits."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ProjectSource(Source):
 
     @functools.cached_property
     def project(self) -> Project:
-        return Project(self.tree)
+        return Project(self.tree, try_patches(self.patches, self.tree, {}).files)
 
 
 Origin = Release | PypiRelease | EraSource | ProjectSource

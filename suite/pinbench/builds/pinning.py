@@ -6,16 +6,19 @@ import functools
 from collections.abc import Sequence
 
 from pinbench.builds.extras import Extras, conda_name
+from pinbench.builds.lockfiles.model import ProjectLock
+from pinbench.builds.lockfiles.suitable import suitable_pythons
 from pinbench.builds.origins import EraSource, ProjectSource
 from pinbench.builds.pypi import PypiRelease, find_pypi_release
 from pinbench.builds.pythons import Period, best_python, minor, share_pythons
+from pinbench.builds.requirements import exact_version, requirement_name
 from pinbench.builds.resolve import Resolved
 from pinbench.builds.sharing import Needs, SharedWheels, versions_of
 from pinbench.builds.targets import Release, Target
 from pinbench.builds.timely import CONDA_SNAPSHOT, conda_pins, wheels_of_their_time
-from pinbench.builds.wheels import WheelFacts, requirement_name
+from pinbench.builds.wheels import WheelFacts
 from pinbench.results.recipe import CondaPin, Lock, Pin
-from pinbench.system.errors import UsageError
+from pinbench.system.errors import BuildError, PassingBuildError, UsageError
 
 # What manylinux wheels expect of a system, beyond glibc.
 _RUNTIME = ("libstdcxx-ng", "libgomp")
@@ -53,9 +56,7 @@ class Pinner:
         )
 
     def share(self, wheels: Sequence[tuple[Resolved, WheelFacts]]) -> None:
-        self._wheels = SharedWheels(
-            [self._needs(resolved, _requirements(resolved, facts)) for resolved, facts in wheels]
-        )
+        self._wheels = SharedWheels([self._run_needs(resolved, facts) for resolved, facts in wheels])
 
     def toolchain(self, resolved: Resolved) -> tuple[Lock, list[Pin]]:
         """The lock, and the Python packages that go on top of it."""
@@ -68,7 +69,13 @@ class Pinner:
         gcc = _GCC[max(first for first in _GCC if first <= minor(self.python(resolved)))]
         compilers = [f"{name}_impl_linux-64={gcc}" for name in ("gcc", "gxx", "gfortran")]
         lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS] if _compiles(resolved) else []), wheels=[])
-        return lock, self._tools.pins(self._tool_needs(resolved), resolved.extras)
+        needs, own = self._tool_needs(resolved), self._own_lock(resolved)
+        # An extension is compiled against the NumPy that it will run on, where its build allows that.
+        asked = set(map(requirement_name, needs.requirements)) - {"pip", "setuptools", "wheel"}
+        held = own.limits(needs.requirements).constraints if own else ()
+        locked = {requirement_name(text): exact_version(text) for text in held}
+        preferred = {name: version for name, version in locked.items() if version and name in asked}
+        return lock, self._tools.pins(needs, resolved.extras, preferred)
 
     def lock(self, resolved: Resolved, facts: WheelFacts | None) -> Lock:
         """`facts` are those of the framework's wheel, where it has one."""
@@ -85,7 +92,7 @@ class Pinner:
             name = _lock_name(resolved)
             loose = list(map(requirement_name, target.file.locks[name].pypi))
             return _varied(target, name, extras, loose, origin.tree.date)
-        wheels = self._wheels.pins(self._needs(resolved, _requirements(resolved, facts)), extras)
+        wheels = self._wheels.pins(self._run_needs(resolved, facts), extras)
         conda = self._conda(resolved, [_BLAS] if _compiles(resolved) else [])
         return Lock(conda=conda, wheels=[pin for pin in wheels if pin.name != facts.name])
 
@@ -96,6 +103,22 @@ class Pinner:
     def _tool_needs(self, resolved: Resolved) -> Needs:
         assert isinstance(resolved.origin, ProjectSource)
         return self._needs(resolved, resolved.origin.project.build_requirements)
+
+    def _run_needs(self, resolved: Resolved, facts: WheelFacts) -> Needs:
+        loose = resolved.origin.project.loose_requirements if isinstance(resolved.origin, ProjectSource) else []
+        lock = self._own_lock(resolved)
+        needs = self._needs(resolved, [*facts.requirements, *loose])
+        return dataclasses.replace(needs, lock=lock and lock.without(facts.name))
+
+    def _own_lock(self, resolved: Resolved) -> ProjectLock | None:
+        lock = resolved.origin.project.lock if isinstance(resolved.origin, ProjectSource) else None
+        python = f"3.{minor(self.python(resolved))}"
+        if lock and python not in lock.pythons:
+            raise BuildError(
+                f"{lock.file} of {resolved.setup.build_name} is not for Python {python} on Linux x86-64. "
+                + (f"Give --python one of {', '.join(lock.pythons)}." if lock.pythons else "Lock it for that too.")
+            )
+        return lock and lock.on(python)
 
     def _needs(self, resolved: Resolved, requirements: Sequence[str]) -> Needs:
         period = _period(resolved)
@@ -148,14 +171,20 @@ def _period(resolved: Resolved) -> Period | None:
     origin, python = resolved.origin, resolved.extras.python
     if isinstance(origin, PypiRelease):
         return Period(origin.date, [python] if python else origin.wheel_pythons)
-    if isinstance(origin, ProjectSource):
-        return Period(origin.project.period.date, [python]) if python else origin.project.period
-    return None
-
-
-def _requirements(resolved: Resolved, facts: WheelFacts) -> list[str]:
-    loose = resolved.origin.project.loose_requirements if isinstance(resolved.origin, ProjectSource) else []
-    return [*facts.requirements, *loose]
+    if not isinstance(origin, ProjectSource):
+        return None
+    project, period = origin.project, origin.project.period
+    if python:
+        return Period(period.date, [python])
+    try:
+        lock = project.lock
+    except PassingBuildError:
+        raise
+    except BuildError:  # raised again when this setup's turn comes
+        return period
+    if not lock:
+        return period
+    return Period(period.date, suitable_pythons(lock, resolved.extras, period.pythons, project.allowed_pythons))
 
 
 def _compiles(resolved: Resolved) -> bool:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from packaging import tags
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import BuildTag, InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from pinbench.builds.indexes import published_files
 from pinbench.builds.pythons import PYTHONS, allowed_by, likely_pythons, minor
 from pinbench.builds.releases import as_version, without_post
 from pinbench.results.recipe import Pin
-from pinbench.system.errors import BuildError, UsageError, nearest
+from pinbench.system.errors import BuildError, PassingBuildError, UsageError, nearest
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -33,15 +33,23 @@ class PypiRelease:
     def date(self) -> datetime.date:
         dates = [file.upload_time.date() for file in self.files if file.upload_time]
         if not dates:
-            raise BuildError(
+            raise PassingBuildError(
                 f"The package index gives no date for {self.package} {self.version}, so dependencies of its time "
                 "cannot be chosen. Set PIP_INDEX_URL to an index that does (PEP 700)."
             )
         return min(dates)
 
     @property
+    def is_withdrawn(self) -> bool:
+        return all(file.is_yanked for file in self.files)
+
+    @property
+    def runs_here(self) -> bool:
+        return bool(self.sdist or any(map(self.wheel, PYTHONS)))
+
+    @property
     def sdist(self) -> Pin | None:
-        return next((self._pin(file) for file in self.files if file.package_type == "sdist"), None)
+        return next((self._pin(file) for file in self._usable if file.package_type == "sdist"), None)
 
     @property
     def wheel_pythons(self) -> list[str]:
@@ -59,14 +67,19 @@ class PypiRelease:
         abi = f"cp3{version[1]}{'m' if version < (3, 8) else ''}"
         wheels = {
             tag: file
-            for file in self.files
+            for file in sorted(self._usable, key=lambda file: _build_and_tags(file.filename)[0])
             if allowed_by(file.requires_python, [python])
-            for tag in _tags(file.filename)
+            for tag in _build_and_tags(file.filename)[1]
         }
         for tag in (*tags.cpython_tags(version, [abi], _PLATFORMS), *tags.compatible_tags(version, None, _PLATFORMS)):
             if tag in wheels:
                 return self._pin(wheels[tag])
         return None
+
+    @property
+    def _usable(self) -> list["DistributionPackage"]:
+        """A withdrawn file serves only where its whole release was withdrawn."""
+        return [file for file in self.files if not file.is_yanked] or self.files
 
     def _pin(self, file: "DistributionPackage") -> Pin:
         if "sha256" not in file.digests:
@@ -88,9 +101,7 @@ def final_releases(package: str) -> list[PypiRelease]:
     return [
         release
         for release in pypi_releases(package)
-        if not release.version.is_prerelease
-        and not all(file.is_yanked for file in release.files)
-        and _runs_here(release)
+        if not release.version.is_prerelease and not release.is_withdrawn and release.runs_here
     ]
 
 
@@ -104,18 +115,14 @@ def find_pypi_release(package: str, ref: str | None) -> PypiRelease:
     exact = [release for release in releases if release.version == wanted]
     # Some versions reached Linux only as a .postN.
     reissued = [release for release in reversed(releases) if without_post(release.version) == wanted]
-    for release in (*filter(_runs_here, [*exact, *reissued]), *exact):
+    for release in (*(each for each in (*exact, *reissued) if each.runs_here), *exact):
         return release
     advice = nearest(ref, (str(release.version) for release in reversed(releases)))
     raise UsageError(f"{package} has no release {ref!r}. {advice} For a commit, use project@REF with --repo.")
 
 
-def _runs_here(release: PypiRelease) -> bool:
-    return bool(release.sdist or any(map(release.wheel, PYTHONS)))
-
-
-def _tags(filename: str) -> frozenset[tags.Tag]:
+def _build_and_tags(filename: str) -> tuple[BuildTag, frozenset[tags.Tag]]:
     try:
-        return parse_wheel_filename(filename)[3]
+        return parse_wheel_filename(filename)[2:]
     except InvalidWheelFilename:
-        return frozenset()
+        return (), frozenset()

@@ -32,6 +32,11 @@ def minor(python: str) -> int:
     return int(python.split(".")[1])
 
 
+def last_patch(python: str) -> str:
+    """3.8 is installed as its newest patch release, and not as 3.8.0."""
+    return python if python.count(".") > 1 else f"{python}.99"
+
+
 def check_python(typed: str) -> str:
     if not re.fullmatch(r"3\.\d{1,2}(\.\d{1,2})?", typed) or minor(typed) < minor(PYTHONS[0]):
         raise UsageError(f"--python takes a version from {PYTHONS[0]} on, such as 3.8, not {typed!r}.")

@@ -6,13 +6,15 @@ from typing import TypeVar
 
 from packaging.version import Version
 
-from pinbench.builds.pypi import final_releases
+from pinbench.builds.mending import check_patches_fit_somewhere, where_patches_fit
+from pinbench.builds.pypi import final_releases, pypi_releases
 from pinbench.builds.releases import is_release_number, without_post
 from pinbench.builds.resolve import Resolved, repository_of, resolve, resolve_ref, target_and_variant
 from pinbench.builds.setup import Setup
 from pinbench.builds.sources.git import git
 from pinbench.builds.sources.repository import forget_fetches
 from pinbench.builds.targets import PROJECT, PYPI
+from pinbench.system import progress
 from pinbench.system.cache import forget_checks
 from pinbench.system.errors import UsageError
 
@@ -46,14 +48,14 @@ def are_releases(setup: Setup, *refs: str) -> bool:
 
 
 def releases_between(setup: Setup, old: str, new: str) -> list[str]:
-    """With both ends. A release that was issued again counts once."""
+    """With both ends, and with withdrawn ones. A release that was issued again counts once."""
     target, variant = target_and_variant(setup)
     for end in (old, new):
         resolve(dataclasses.replace(setup, ref=end))
     if Version(old) > Version(new):
         raise UsageError(f"{old} is later than {new}. Put the older release first.")
     if setup.target == PYPI:
-        versions = [release.version for release in final_releases(str(variant))]
+        versions = [release.version for release in pypi_releases(str(variant)) if not release.version.is_prerelease]
     else:
         compiled = not any(release.variant == variant for release in target.releases)
         versions = [Version(release.version) for release in target.releases if compiled or release.variant == variant]
@@ -62,15 +64,30 @@ def releases_between(setup: Setup, old: str, new: str) -> list[str]:
     return list(dict.fromkeys([old, *map(str, between), new]))
 
 
-def _expand(setup: Setup, steps: int | None) -> list[Setup]:
+def _expand(typed: Setup, steps: int | None) -> list[Setup]:
+    setup = where_patches_fit(typed)
     old, _, new = str(setup.ref).partition("..")
     if not old or not new or new.startswith(".") or ".." in new:
         raise UsageError(f"Cannot read the range {setup.ref!r}. Write both ends, as OLD..NEW.")
     refs = releases_between(setup, old, new) if are_releases(setup, old, new) else _commits_between(setup, old, new)
+    refs = _without_unfit_releases(setup, refs) if setup.target == PYPI else refs
     refs = spread(refs, steps) if steps else refs
     if len(refs) > MOST_BUILDS:
         raise UsageError(f"{setup.build_name} holds {len(refs):,} builds. Choose up to {MOST_BUILDS} with --steps.")
-    return [dataclasses.replace(setup, ref=ref) for ref in refs]
+    setups = [dataclasses.replace(setup, ref=ref) for ref in refs]
+    check_patches_fit_somewhere(typed, setups, f"in {setup.build_name}")
+    return setups
+
+
+def _without_unfit_releases(setup: Setup, refs: list[str]) -> list[str]:
+    package = str(target_and_variant(setup)[1])
+    final = {str(without_post(release.version)) for release in final_releases(package)}
+    withdrawn = {str(without_post(release.version)) for release in pypi_releases(package) if release.is_withdrawn}
+    left_out = [ref for ref in refs[1:-1] if ref not in final]
+    if left_out:
+        listed = ", ".join(f"{ref} ({'withdrawn' if ref in withdrawn else 'not for Linux x86-64'})" for ref in left_out)
+        progress.say(f"note: {setup.build_name} leaves out {listed}. To measure a withdrawn one, name it as a setup.")
+    return [ref for ref in refs if ref not in left_out]
 
 
 def _commits_between(setup: Setup, old: str, new: str) -> list[str]:

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from packaging.version import Version
 
 from pinbench.builds.downloads import fetch
+from pinbench.builds.requirements import requirement_name
 from pinbench.builds.solve import solve_conda, solve_wheels, with_unsolved
 from pinbench.builds.targets import Release, Requirements, Target
-from pinbench.builds.wheels import inspect_wheel, requirement_name
+from pinbench.builds.wheels import inspect_wheel
 from pinbench.results.recipe import Lock, Pin
 from pinbench.system import progress
 from pinbench.system.files import write_atomically

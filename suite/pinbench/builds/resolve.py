@@ -16,12 +16,13 @@ from pinbench.builds.pypi import PypiRelease, find_pypi_release
 from pinbench.builds.releases import find_release, is_release_number, named_releases, published_builds
 from pinbench.builds.setup import Setup
 from pinbench.builds.sources.commits import CommitTree
-from pinbench.builds.sources.patches import read_patch
+from pinbench.builds.sources.patches import misfit_error, read_patch, try_patches
 from pinbench.builds.sources.repository import Repository, UnreachableError, open_repository
 from pinbench.builds.sources.sdist import SdistTree
 from pinbench.builds.sources.tree import Tree
 from pinbench.builds.sources.working_tree import WorkingTree
 from pinbench.builds.targets import ANY_PACKAGE, PROJECT, PYPI, Release, Target, Variant, find_target, target_of_package
+from pinbench.results.recipe import Patch
 from pinbench.system.errors import UsageError, nearest
 
 _INSTALLING = re.compile(r"\bpip3? +install\b|setup\.py\b[^;&|]* (install|develop)\b")
@@ -61,6 +62,23 @@ class Resolved:
 
 
 def resolve(setup: Setup) -> Resolved:
+    resolved = _resolve(setup)
+    if setup.options.patch:
+        for patch, reason in patch_misfits(resolved)[: len(setup.options.patch)]:
+            if reason is not None:
+                raise misfit_error(patch, setup.build_name, reason)
+    return resolved
+
+
+def patch_misfits(resolved: Resolved) -> list[tuple[Patch, str | None]]:
+    """Each patch, with the reason if it does not apply."""
+    source, recipes = resolved.origin, resolved.target.file.source
+    assert isinstance(source, Source)
+    trial = try_patches(source.patches, source.tree, recipes.moved_submodules if recipes else {})
+    return list(zip(source.patches, trial.misfits, strict=True))
+
+
+def _resolve(setup: Setup) -> Resolved:
     target, variant = target_and_variant(setup)
     options = setup.options
     if options.interpreter or options.image:
@@ -161,7 +179,7 @@ def _compiled(setup: Setup, target: Target, tree: Tree) -> Resolved:
     if variant not in era.variants:
         raise UsageError(f"{setup.build_name} is of the era {era.name}, whose variants are {', '.join(era.variants)}.")
     flags = era_flags(era, variant, tree, parse_flags(setup.options.flag))
-    return Resolved(setup, target, variant, EraSource(tree, flags, list(map(read_patch, setup.options.patch)), era))
+    return Resolved(setup, target, variant, EraSource(tree, flags, _patches(setup), era))
 
 
 def _from_pypi(setup: Setup, package: str) -> PypiRelease | ProjectSource:
@@ -185,9 +203,13 @@ def _project(setup: Setup, tree: Tree) -> ProjectSource:
     options = setup.options
     if _INSTALLING.search(options.build_command or ""):
         raise UsageError("--build-command must not install. Build in place, or leave a wheel: `pip wheel --no-deps .`")
-    if not options.build_command and "python/setup.py" in tree.paths and not Project(tree).is_packaged:
+    if not options.build_command and "python/setup.py" in tree.paths and not Project(tree, {}).is_packaged:
         raise UsageError("Its packaging is in python/. Try --build-command 'cd python && pip wheel --no-deps .'")
-    return ProjectSource(tree, parse_flags(options.flag), list(map(read_patch, options.patch)), options.build_command)
+    return ProjectSource(tree, parse_flags(options.flag), _patches(setup), options.build_command)
+
+
+def _patches(setup: Setup) -> list[Patch]:
+    return list(map(read_patch, (*setup.options.patch, *setup.options.patch_if_fits)))
 
 
 def _tree(setup: Setup, target: Target, ref: str | None) -> Tree:

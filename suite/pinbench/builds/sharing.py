@@ -1,5 +1,6 @@
 """Giving the setups of one command the same dependencies wherever their requirements allow."""
 
+import dataclasses
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from pinbench.builds.extras import Extras
-from pinbench.builds.solve import UnsolvableError
+from pinbench.builds.lockfiles.model import ProjectLock
+from pinbench.builds.requirements import applies, is_requirement, requirement_name
+from pinbench.builds.solve import Limits, UnsolvableError
 from pinbench.builds.timely import Versions, wheels_of_their_time
-from pinbench.builds.wheels import requirement_name
 from pinbench.results.recipe import Lock, Pin
 
 
@@ -18,6 +20,17 @@ class Needs:
     python: str
     date: datetime.date
     requirements: Sequence[str]
+    lock: ProjectLock | None = None
+    """The project's own, on this Python. What it settles is neither shared with others nor taken from them."""
+
+    @property
+    def open_requirements(self) -> list[str]:
+        stated = [*self.requirements, *(entry.requirement for entry in (self.lock.installed if self.lock else ()))]
+        return [
+            text
+            for text in stated
+            if is_requirement(text) and not (self.lock and self.lock.settles(requirement_name(text)))
+        ]
 
 
 class SharedWheels:
@@ -30,13 +43,18 @@ class SharedWheels:
             if not self._start_group(_joined(members)):
                 self._start_groups(members)
 
-    def pins(self, needs: Needs, extras: Extras) -> list[Pin]:
+    def pins(self, needs: Needs, extras: Extras, preferred: Versions | None = None) -> list[Pin]:
         """Also for a setup that came later. --with changes its own setup alone, since that may be the experiment."""
         groups = [group for group in self._groups if group[0].python == needs.python] or self._groups
         group, versions = min(groups, key=lambda group: _unmet(needs, group[1]), default=(needs, {}))
-        wishes = {name: version for name, version in versions.items() if name not in extras.pypi}
+        wishes = {
+            name: version for name, version in {**versions, **(preferred or {})}.items() if name not in extras.pypi
+        }
         date = group.date if group.python == needs.python else needs.date
-        return wheels_of_their_time(extras.over_pypi(needs.requirements), needs.python, date, wishes)
+        if needs.lock:
+            return _locked_pins(dataclasses.replace(needs, date=date), needs.lock.under(extras), extras, wishes)
+        limits = Limits(excludes=extras.conda_names)
+        return wheels_of_their_time(extras.over_pypi(needs.requirements), needs.python, date, wishes, limits)
 
     def _start_groups(self, members: Sequence[Needs]) -> None:
         current: list[Needs] = []
@@ -61,6 +79,23 @@ class SharedWheels:
             return None
 
 
+def _locked_pins(needs: Needs, lock: ProjectLock, extras: Extras, wishes: Versions) -> list[Pin]:
+    wanted = [*extras.over_pypi(needs.requirements), *(entry.requirement for entry in lock.installed)]
+    wanted = [text for text in wanted if applies(text, needs.python)]
+    lock.check_from_index(map(requirement_name, wanted))
+    limits = dataclasses.replace(lock.limits(wanted), excludes=extras.conda_names)
+    wishes = {name: version for name, version in wishes.items() if not lock.settles(name)}
+    try:
+        pins = wheels_of_their_time(wanted, needs.python, needs.date, wishes, limits)
+    except UnsolvableError as error:
+        raise UnsolvableError(
+            f"What {lock.file} locks cannot be installed. {str(error).rstrip()}\n"
+            "If the lock is out of date, lock again. --with NAME==VERSION or --with conda:NAME replaces one package."
+        ) from None
+    lock.check_from_index(pin.name for pin in pins)
+    return pins
+
+
 def versions_of(pins: Sequence[Pin]) -> dict[str, str]:
     return {pin.name: pin.version for pin in pins}
 
@@ -77,9 +112,10 @@ def unshared_pins(locks: Sequence[Lock]) -> dict[str, list[str]]:
 
 
 def _joined(members: Sequence[Needs]) -> Needs:
-    return Needs(members[0].python, members[0].date, sorted({text for each in members for text in each.requirements}))
+    requirements = sorted({text for each in members for text in each.open_requirements})
+    return Needs(members[0].python, members[0].date, requirements)
 
 
 def _unmet(needs: Needs, versions: Versions) -> int:
-    found = ((Requirement(text), versions.get(requirement_name(text))) for text in needs.requirements)
+    found = ((Requirement(text), versions.get(requirement_name(text))) for text in needs.open_requirements)
     return sum(not (version and wanted.specifier.contains(version, prereleases=True)) for wanted, version in found)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from pinbench.builds.mending import check_patches_fit_somewhere, commits_that_patches_feel, where_patches_fit
 from pinbench.builds.origins import EraSource, Source
 from pinbench.builds.ranges import is_range, releases_between
 from pinbench.builds.releases import as_version, named_releases, without_post
@@ -34,7 +35,7 @@ class History:
 
     def __init__(self, old: Setup, new: Setup, skip: Sequence[str]) -> None:
         forget_fetches()
-        ends = _ends(old, new)
+        ends = _ends(where_patches_fit(old), where_patches_fit(new))
         self._setup = dataclasses.replace(old, variant=ends[0].variant)
         self._target = ends[0].target
         self._skip = skip
@@ -48,6 +49,7 @@ class History:
         if self.old.is_commit:
             self.merge_base(self.old, self.new)
         self.skipped(self.old.is_commit)
+        check_patches_fit_somewhere(self._setup, map(self.setup, self._patchable()), f"from {self.old} to {self.new}")
 
     @property
     def repository(self) -> Repository:
@@ -71,7 +73,7 @@ class History:
             setup = dataclasses.replace(setup, target=PROJECT, variant=None)
         elif setup.target != PROJECT:
             options = dataclasses.replace(options, from_="source")
-        return dataclasses.replace(setup, options=options).standalone()
+        return where_patches_fit(dataclasses.replace(setup, options=options)).standalone()
 
     def releases(self) -> list[Point]:
         """From OLD to NEW, whichever is the later."""
@@ -142,6 +144,17 @@ class History:
                 between = self._list(f"{first}..{last}") or self._list(f"{last}..{first}")
                 points |= {Point(each, True) for each in (first, last, *between)}
         return points - {self.old, self.new}
+
+    def _patchable(self) -> Iterator[Point]:
+        old, new = self.old, self.new
+        if not old.is_commit:
+            yield from self.releases()
+            try:
+                old, new = self.source_of(old), self.source_of(new)
+            except (BuildError, UsageError):  # the search will end at the releases
+                return
+        for commit in commits_that_patches_feel(self._setup, self.repository, old.ref, new.ref):
+            yield Point(commit, True)
 
     def _commit_of(self, end: Resolved) -> str:
         if end.tree and end.tree.diff_sha256:

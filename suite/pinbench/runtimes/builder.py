@@ -10,6 +10,7 @@ from pinbench.builds.origins import EraSource, Source
 from pinbench.builds.pinning import Pinner
 from pinbench.builds.pypi import PypiRelease
 from pinbench.builds.resolve import Resolved
+from pinbench.builds.sources.patches import misfit_error
 from pinbench.builds.targets import PYPI, Release
 from pinbench.builds.wheels import NO_VERSION, WheelFacts, inspect_wheel
 from pinbench.results.recipe import Compilation, Pin, Recipe
@@ -105,6 +106,9 @@ class Builder:
                 self.runtime, resolved, compilation_order(resolved, *pinner.toolchain(resolved), self.runtime.system)
             )
             pin, compilation = compiled.wheel, compiled.compilation
+            for patch in compilation.patches[: len(resolved.setup.options.patch)]:
+                if not patch.applied:
+                    raise misfit_error(patch, resolved.setup.build_name, "this build takes none of those files")
         elif isinstance(origin, PypiRelease):
             chosen = origin.wheel(pinner.python(resolved))
             assert chosen

@@ -9,6 +9,7 @@ from pinbench.builds.layers import build_log
 from pinbench.builds.origins import EraSource, ProjectSource, Source
 from pinbench.builds.releases import find_release
 from pinbench.builds.resolve import Resolved
+from pinbench.builds.sources.lfs import uses_lfs
 from pinbench.results.base import Record
 from pinbench.results.recipe import Compilation, Lock, Pin
 from pinbench.runtimes.compiler import CompileError, compile_wheel
@@ -30,7 +31,7 @@ class Compiled(Record):
 
 
 def compiled_wheel(runtime: Runtime, resolved: Resolved, order: Compilation) -> Compiled:
-    key = value_hash([order.digest, _DRIVER_VERSION])
+    key = value_hash([order.digest, _DRIVER_VERSION, *_reading(resolved)])
     entry = cache_folder("compiled") / f"{key}.json"
     if not (compiled := _read(entry)):
         # The command that held either lock, here or on another machine, may have compiled the same.
@@ -63,6 +64,14 @@ def compilation_order(resolved: Resolved, toolchain: Lock, tools: list[Pin], sys
         downloads=[wheel for name in wanted if (wheel := find_release(target, *name.split("@")).wheel)],
         system=system,
     )
+
+
+def _reading(resolved: Resolved) -> list[str]:
+    """How the tree is taken, where that is not as its files alone would suggest."""
+    source = resolved.origin
+    assert isinstance(source, Source)
+    is_application = isinstance(source, ProjectSource) and source.project.is_application
+    return ["application"] * is_application + ["lfs"] * uses_lfs(source.tree)
 
 
 def _read(entry: Path) -> Compiled | None:

@@ -1,0 +1,1 @@
+"""The lock files that projects keep, read without running anything of theirs."""
