@@ -1,4 +1,4 @@
-"""Input past each limit in docs/limits.md is refused by a command that has 1.5 GB and 20 s of CPU."""
+"""A command with 1.5 GB and 20 s of CPU refuses input past each limit in docs/faults-and-limits.md, and huge junk."""
 
 import resource
 import subprocess
@@ -9,13 +9,15 @@ import pytest
 from tests.support.cli import COMMAND
 from tests.support.plans import SIX
 
-HUGE = 8 << 30
+HUGE, WITHIN = 8 << 30, 99 << 20
+RESULT = '{"kind": "run", "schema_version": 1, "cases": ['
 RUN = ("run", "--dry-run")
 
 
-def sparse_file(name, size=HUGE):
-    with Path(name).open("wb") as file:
-        file.truncate(size)
+def sparse_file(name, start=""):
+    with Path(name).open("w") as file:
+        file.write(start)
+        file.truncate(HUGE)
     return name
 
 
@@ -44,8 +46,12 @@ PAST_A_LIMIT = {
     "plan": (lambda: ("matrix", sparse_file("pinbench.toml")), "1 MB"),
     "plan nesting": (lambda: ("matrix", text_file("pinbench.toml", "setups = " + "[" * 500_000)), "nest"),
     "import": (lambda: ("import", sparse_file("a.log")), "MB, the limit"),
+    "imported rows": (lambda: ("import", text_file("a.log", "Batch,A\n" + "1,2\n" * 30_000)), "20,000 rows"),
+    "imported values": (lambda: ("import", text_file("a.json", '{"a":[' + "[]," * 5_000_000)), "2,000,000 values"),
     "imported line": (lambda: ("import", text_file("a.log", "1" * 5_000_000)), "10,000 characters"),
-    "result": (lambda: ("validate", sparse_file("a.json")), "100 MB"),
+    "result": (lambda: ("validate", sparse_file("a.json")), "not JSON"),
+    "result that goes on as junk": (lambda: ("validate", sparse_file("a.json", RESULT + '"' + "x" * 2**21)), "binary"),
+    "result of empty cases": (lambda: ("validate", text_file("a.json", RESULT + "{}," * 5_000_000)), "invalid"),
     "result nesting": (lambda: ("validate", text_file("a.json", "[" * 5_000_000)), "nested too deeply"),
 }
 
@@ -61,3 +67,8 @@ def test_input_past_a_limit_is_refused_cheaply(arguments, message):
     assert done.returncode in (1, 2), done.stderr
     assert message in done.stdout + done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_paste_of_empty_lines_is_refused_cheaply():
+    done = subprocess.run([*COMMAND, "import", "-"], input=b"\n" * WITHIN, capture_output=True, preexec_fn=_cap)
+    assert (done.returncode, b"1,000,000 lines" in done.stderr) == (2, True)

@@ -115,12 +115,8 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.11"
-      - run: pip install .
-      - name: Bring the earlier nights' results, and keep tonight's
-        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      - name: Bring the earlier nights' results
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: results/
           key: results-${{ github.run_id }}-${{ github.run_attempt }}
@@ -130,6 +126,15 @@ jobs:
           pattern: results-*
           merge-multiple: true
           path: results/
+      - name: Keep tonight's with them, before anything else can fail
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: results/
+          key: results-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.11"
+      - run: pip install .
       - run: pinbench report results -o report.html -o report.md -o report.csv
       - if: ${{ !cancelled() }}
         run: cat report.md >>"$GITHUB_STEP_SUMMARY"

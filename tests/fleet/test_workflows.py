@@ -55,15 +55,19 @@ def test_the_gate_passes_an_unchanged_head(pull_request, tmp_path, monkeypatch):
     assert (runner.failed, "same, within 5%" in runner.summary) == ([], True), runner.log
 
 
-def test_the_nightly_goes_from_its_matrix_to_one_report_and_reuses_its_images(registry, engine, tmp_path):
+def test_the_nightly_reuses_its_images_and_keeps_a_night_whose_report_failed(registry, engine, tmp_path):
     history = History(tmp_path / "team")
     small_plan(history.path, [SIX], more='budget = "1ms"')
     history.commit("plan")
     context = {"inputs.plan": "", "vars.PINBENCH_REGISTRY": registry, "github.run_id": 1, "github.run_attempt": 1}
     first, second = (Runner(history.path, tmp_path / "runners", dict(context)) for _ in range(2))
+    damaged = tmp_path / "runners" / "cache" / "damaged.json"
+    damaged.parent.mkdir(parents=True)
+    damaged.write_text("{")
     first.workflow("nightly.yml")
-    assert not first.failed, first.log
-    (result, _) = (tmp_path / "runners" / "artifacts" / "report" / "results").iterdir()
+    assert (first.failed, "damaged.json is not JSON" in first.log) == ([1], True), first.log
+    damaged.unlink()
+    (result, _) = damaged.parent.iterdir()
     engine.images.remove(json.loads(result.read_bytes())["runs"][0]["runtime"]["image"])
     second.workflow("nightly.yml")
 

@@ -47,9 +47,9 @@ def test_options_never_make_two_cases_one():
     assert imported(samples.SCORES, params={"dtype": "float16"}).cases[0].params["dtype"] == "float16"
 
 
-def test_a_repeated_case_says_that_it_is_a_median():
+def test_a_repeated_case_says_that_it_is_a_mean():
     case = imported(samples.SCORES + samples.SCORES.replace("20.0", "22.0")).cases[0]
-    assert (20 < case.throughput < 22, "median of 2 figures, up to 10% apart" in case.warnings[0]) == (True, True)
+    assert (20 < case.throughput < 22, "mean of 2 figures, up to 10% apart" in case.warnings[0]) == (True, True)
 
 
 def test_a_last_score_is_whole_if_it_has_the_decimals_of_the_others():
@@ -59,6 +59,20 @@ def test_a_last_score_is_whole_if_it_has_the_decimals_of_the_others():
 def test_a_speed_counts_once_however_many_metrics_repeat_it():
     run = imported(samples.SPEEDS)
     assert (figures(run), run.settings.device) == ([("training/unnamed", [100, 50])], "gpu:0,1")
+
+
+def test_a_training_logs_speed_is_its_work_over_its_time():
+    speeds = [80, 80, 5, 80, 80]
+    log = "".join(f"Epoch[0] Batch [{at}]\tSpeed: {speed}.00 samples/sec\n" for at, speed in enumerate(speeds))
+    assert imported(log).cases[0].throughput == pytest.approx(20)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_figures_far_down_a_long_log_keep_their_line_numbers(encoding):
+    log = "a line of no interest\n\n" * 10_000 + "größer €€€€€€€€\n" * 10_000 + samples.SCORES
+    assert imported(log.encode(encoding)).cases == imported(samples.SCORES).cases
+    with pytest.raises(UsageError, match="line 30004: It should read"):
+        imported(log.replace("64.500000", "64,5").encode(encoding))
 
 
 def test_a_profiles_counters_are_no_times():
@@ -141,8 +155,12 @@ def test_a_last_line_that_is_cut_anywhere_gives_no_wrong_figure(text):
         (samples.SPEEDS + "Namespace(batch_size=32)\n" + samples.SPEEDS, "line 5: A second training run"),
         (samples.SPARSE_OP.replace("\n5.0", "\n[1,0]<stdout>: 5.0"), "line 3: A row has a value for each"),
         (samples.RETYPED_PROFILES.replace("50|10|15|12.5", "50 ms|10 ms|15 ms|12.5 ms"), "line 5: A row has a name"),
+        (samples.SCORES.replace("64.500000", "1.2k"), "line 4: It should read"),
+        (samples.SPEEDS.replace("50.00", "1.2k"), "line 4: It should read"),
+        (samples.SPEEDS.replace("50.00", "0.00"), "line 4: A speed of zero"),
+        (samples.PROFILE.replace("(ms)", "(us)"), "these are in us"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_what_cannot_be_read_is_named(text, cause):
     with pytest.raises(UsageError, match=cause):

@@ -101,3 +101,30 @@ def test_a_unit_that_the_table_contradicts_is_refused():
     with pytest.raises(UsageError, match="says ms, and --unit says s"):
         imported("Batch,Alexnet (ms)\n1,3.5\n", unit="s")
     assert imported("Run time of a day, in images/s\n" + TABLE, unit="/s").cases == imported(TABLE).cases
+
+
+@pytest.mark.parametrize(
+    ("words", "unit"),
+    [
+        ("k images/s", None),
+        ("kimg/s", "/s"),
+        ("thousands of samples per second", None),
+        ("images/min", None),
+        ("images/s (x1000)", None),
+        ("batches/s", None),
+        ("GFLOPS", None),
+        ("ms/image", "ms"),
+        ("seconds per epoch", "s"),
+        ("time in minutes", "s"),
+        ("time in microseconds", "ms"),
+        ("time in ms", "s"),
+    ],
+)
+def test_a_unit_that_would_be_dropped_is_refused(words, unit):
+    for text in (f"Results, {words}\n{TABLE}", f"Batch,Alexnet ({words})\n1,3.5\n"):
+        with pytest.raises(UsageError, match=r"Convert|--unit says"):
+            imported(text, unit=unit)
+
+
+def test_a_rate_of_something_else_above_a_table_is_not_its_unit():
+    assert imported(f"Downloaded at 3.5 MB/s\n{TABLE}").cases == imported(TABLE).cases

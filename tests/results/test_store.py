@@ -5,6 +5,7 @@ import pytest
 
 import pinbench
 from pinbench.results import store
+from pinbench.results.run import SourceFile
 from pinbench.results.schema import FORMATS, schema_text
 from pinbench.system.paths import SCHEMAS
 from tests.support.cli import FIXTURES
@@ -37,6 +38,30 @@ def test_an_invalid_document_is_never_written(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_document_that_could_not_be_opened_is_never_written(tmp_path):
+    run = pinbench.load(STORED)
+    with pytest.raises(ValueError, match="has no definition"):
+        store.save(run.model_copy(update={"definitions": {}}), tmp_path / "r.json")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_result_over_100_mb_opens_whole(tmp_path):
+    files = {f"{number}.py": SourceFile(sha256="0" * 64, text="x" * 999_999) for number in range(106)}
+    run = pinbench.load(STORED).model_copy(update={"sources": {"large": files}})
+    store.save(run, tmp_path / "r.json")
+    assert (tmp_path / "r.json").stat().st_size > 101 << 20
+    assert pinbench.load("r.json") == run
+
+
+@pytest.mark.parametrize("path", sorted(STORED.parent.glob("*.json")), ids=lambda path: path.name)
+def test_a_sound_document_passes_wherever_its_head_ends(monkeypatch, tmp_path, path):
+    whole = pinbench.load(path)
+    (tmp_path / "sorted.json").write_text(json.dumps(json.loads(path.read_bytes()), sort_keys=True), "utf-16")
+    for size in range(100, path.stat().st_size, path.stat().st_size // 40):
+        monkeypatch.setattr(store, "_HEAD_BYTES", size)
+        assert pinbench.load(path) == pinbench.load("sorted.json") == whole
+
+
 def edited(edit):
     data = json.loads(STORED.read_bytes())
     edit(data)
@@ -49,7 +74,8 @@ def edited(edit):
         (lambda: STORED.read_text()[:500], "cut short"),
         (lambda: "[1, 2]", 'no "kind"'),
         (lambda: "[" * 100_000, "nested too deeply"),
-        (lambda: " " * (store.LARGEST_BYTES + 1), "over 100 MB"),
+        (lambda: " " * 2_000_000, "is not JSON"),
+        (lambda: json.dumps({"rows": [1] * 1_000_000}), 'no "kind"'),
         (lambda: edited(lambda run: run.update(schema_version=2)), "Upgrade pinbench"),
         (lambda: edited(lambda run: run["build"].pop("commit")), "$.build: 'commit' is a required"),
         (lambda: edited(lambda run: run["cases"][0].update(seconds="fast")), "$.cases[0].seconds"),

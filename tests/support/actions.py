@@ -58,12 +58,9 @@ class Runner:
         # The steps that install pinbench are the only ones left out.
         (machine / "temp" / "pinbench").symlink_to(sys.prefix)
         (machine / "temp" / "pinbench-cache").symlink_to(os.environ["PINBENCH_CACHE"])
-        kept = []
-        self._steps(steps, variables, context, machine, kept)
-        for folder in kept:
-            shutil.copytree(folder, self.folder / "cache", dirs_exist_ok=True)
+        self._steps(steps, variables, context, machine)
 
-    def _steps(self, steps, variables, context, machine, kept):
+    def _steps(self, steps, variables, context, machine):
         has_failed = False
         for step in steps:
             condition = str(step.get("if", ""))
@@ -72,7 +69,7 @@ class Runner:
                 continue
             if "uses" in step:
                 given = {name: self.value(value, context) for name, value in step.get("with", {}).items()}
-                self._use(step["uses"].partition("@")[0], given, context, machine, kept)
+                self._use(step["uses"].partition("@")[0], given, context, machine)
             elif not _INSTALLS.search(step["run"]):
                 has_failed |= not self._run(step, variables, context, machine)
 
@@ -94,7 +91,7 @@ class Runner:
         self.failed += [done.returncode] if done.returncode else []
         return not done.returncode
 
-    def _use(self, action, given, context, machine, kept):
+    def _use(self, action, given, context, machine):
         work, artifacts = machine / "work", self.folder / "artifacts"
         if action == "actions/checkout":
             depth = [f"--depth={given.get('fetch-depth', 1)}"] * (given.get("fetch-depth") != "0")
@@ -108,16 +105,18 @@ class Runner:
         elif action == "actions/download-artifact":
             for artifact in artifacts.glob(given["pattern"]):
                 shutil.copytree(artifact, work / given["path"], dirs_exist_ok=True)
-        elif action == "actions/cache" and given["path"] == "results/":
-            kept.append(work / "results")
+        elif action == "actions/cache/save":
+            shutil.rmtree(self.folder / "cache", ignore_errors=True)  # only the newest is ever restored
+            shutil.copytree(work / given["path"], self.folder / "cache")
+        elif action == "actions/cache/restore":
             shutil.copytree(self.folder / "cache", work / "results") if (self.folder / "cache").exists() else None
         elif action == "./":
             composite = yaml.safe_load((ROOT / "action.yml").read_text())
             inputs = {name: each["default"] for name, each in composite["inputs"].items()} | given
             inner = {f"inputs.{name}": value for name, value in inputs.items()} | context
-            self._steps(composite["runs"]["steps"], {}, inner, machine, kept)
+            self._steps(composite["runs"]["steps"], {}, inner, machine)
         else:
-            assert action in ("actions/setup-python", "actions/cache")
+            assert action in ("actions/setup-python", "actions/cache")  # that cache is not kept if a step fails
 
 
 def _found(work, line):

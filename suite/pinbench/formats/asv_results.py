@@ -15,6 +15,7 @@ from pinbench.workloads.own.bench_file import as_param
 
 # The files hold no units, so a benchmark's kind is told by its name.
 _UNITS = {"time": "s", "mem": "bytes", "peakmem": "bytes"}
+_MOST_VALUES = 2_000_000
 _SINGLE = ("params", "version", "started_at", "duration", "profile", "samples")
 
 
@@ -36,9 +37,15 @@ class _Row(BaseModel, extra="allow"):
 
 
 def read_asv(content: bytes) -> Sheet:
+    if content.count(b",") > _MOST_VALUES:
+        raise UsageError(f"It has over {_MOST_VALUES:,} values, the limit for a result of asv. Split it.")
     try:
         file = _File.model_validate(json.loads(content))
+        if len(file.results) > MOST_CASES:
+            raise UsageError(f"It has over {MOST_CASES:,} cases, which is the limit. Split it.")
         rows = {name: _row(each, file.result_columns) for name, each in file.results.items()}
+    except UsageError:
+        raise
     except RecursionError:
         raise UsageError("It is nested too deeply to be a result of asv.") from None
     except ValidationError as error:
@@ -77,8 +84,8 @@ def _row(stored: Any, columns: list[str]) -> _Row:
 
 def _add(sheet: Sheet, name: str, row: _Row) -> None:
     count = math.prod(map(len, row.params or []))
-    if count > MOST_CASES:
-        raise UsageError(f"{name} has over {MOST_CASES:,} cases, which is the limit.")
+    if len(sheet.entries) + count > MOST_CASES:
+        raise UsageError(f"With {name} it has over {MOST_CASES:,} cases, which is the limit. Split it.")
     values = row.result if isinstance(row.result, list) else [row.result] * (count if row.result is None else 1)
     if len(values) != count:
         raise UsageError(f"{name} has {len(values)} results for {count} combinations of its params.")

@@ -26,6 +26,8 @@ def split_cells(line: Line, separator: str) -> list[str]:
         cells = re.split(r"(?<!\\)\|", line.text.strip().removeprefix("|"))
     elif separator == " ":
         cells = re.split(r" {2,}", line.text.strip())
+    elif separator not in line.text and '"' not in line.text:
+        cells = [line.text.replace("\0", "")]
     else:
         cells = next(csv.reader([line.text.replace("\0", "")], delimiter=separator, skipinitialspace=True))
     cells = list(map(plain, cells))

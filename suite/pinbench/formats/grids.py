@@ -1,18 +1,21 @@
 """Tables of batch sizes by networks, either way round."""
 
+import bisect
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.formats.cells import Numbers, is_rule, plain, split_cells
 from pinbench.formats.names import network
-from pinbench.formats.sheet import Entry, Hints, Sheet
+from pinbench.formats.sheet import Entry, Hints, Sheet, count_row
 from pinbench.formats.text import Line
 from pinbench.formats.units import table_unit, without_unit
 from pinbench.results.run import Reading
 
 _BATCH_HEADING = re.compile(r"batch([ _-]?size)?( ?[\\/] ?\w+)?|bs", re.IGNORECASE)
 _NETWORK_HEADING = re.compile(r"(network|model)s?( ?[\\/] ?[\w ]+)?", re.IGNORECASE)
+_MAY_BE_HEADER = re.compile(r"(?:[\W_]|<\w+>)*+(?:batch|bs|network|model)", re.IGNORECASE)
 _BATCH = re.compile(r"(?:batch(?:[ _-]?size)?|bs)? ?=? ?([1-9]\d{0,8})(?:[.,]0+)?", re.IGNORECASE)
 _NO_FIGURE = re.compile(r"[-–—]*|n/?a|nan|null|none|oom|out of memory|failed|error|x", re.IGNORECASE)
 Row = tuple[Line, list[str]]
@@ -29,16 +32,20 @@ class _Table:
     def title(self) -> str | None:
         return self.above[-1] if self.above else None
 
-    @property
+    @functools.cached_property
+    def margin(self) -> int:
+        return len(split_cells(self.header[0], self.separator)) - len(self.header[1])
+
+    @functools.cached_property
     def has_batches_down(self) -> bool:
         return bool(_BATCH_HEADING.fullmatch(self.header[1][0]))
 
 
 def read_grids(lines: Sequence[Line], hints: Hints) -> Sheet | None:
+    if not any(map(_header, lines)):
+        return None
     sheet = Sheet("table")
     tables = list(_tables(lines, sheet))
-    if not tables:
-        return None
     titles: list[str | None] = [table.title for table in tables] if len(tables) > 1 else [None]
     if len(set(titles)) < len(titles):
         if len(hints.labels) != len(tables):
@@ -52,8 +59,10 @@ def read_grids(lines: Sequence[Line], hints: Hints) -> Sheet | None:
 def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
     table: _Table | None = None
     above: list[str] = []
+    rows = 0
     for line in (line for line in lines if not is_rule(line) and line.text.strip(' \t,;"')):
         if header := _header(line):
+            rows = count_row(rows)
             is_repeat = table and not above and header[0] == table.header[1] and not _restarts(table, lines, line)
             if not is_repeat:
                 yield from [table] if table else []
@@ -61,6 +70,7 @@ def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
             continue
         cells = _trimmed(split_cells(line, table.separator), table) if table else []
         if table and (_BATCH.fullmatch(cells[0]) if table.has_batches_down and cells else len(cells) > 1):
+            rows = count_row(rows)
             table.rows.append((line, cells))
         elif table and len(cells) > 1 and not table.rows and not cells[0]:
             table.rows.append((line, cells))  # it labels the columns
@@ -73,12 +83,15 @@ def _tables(lines: Sequence[Line], sheet: Sheet) -> Iterator[_Table]:
 
 def _restarts(table: _Table, lines: Sequence[Line], header: Line) -> bool:
     """A header may be repeated within one table, as at a page break. Then the next row is a new one."""
-    following = next((line for line in lines if line.number > header.number and not is_rule(line)), None)
+    later = range(bisect.bisect(lines, header.number, key=lambda line: line.number), len(lines))
+    following = next((lines[at] for at in later if not is_rule(lines[at])), None)
     first = _trimmed(split_cells(following, table.separator), table)[:1] if following else []
     return any(cells[:1] == first for _, cells in table.rows)
 
 
 def _header(line: Line) -> tuple[list[str], str] | None:
+    if not _MAY_BE_HEADER.match(line.text):
+        return None
     for separator in "|\t;, ":
         cells = split_cells(line, separator)
         cells = cells[next((at for at, cell in enumerate(cells) if cell), 0) :]
@@ -90,7 +103,7 @@ def _header(line: Line) -> tuple[list[str], str] | None:
 
 def _trimmed(cells: list[str], table: _Table) -> list[str]:
     """Without the empty columns to the left of the header."""
-    return cells[len(split_cells(table.header[0], table.separator)) - len(table.header[1]) :]
+    return cells[table.margin :]
 
 
 def _read(table: _Table, title: str | None, hints: Hints, sheet: Sheet) -> None:

@@ -122,7 +122,7 @@ def _repeats(group: Sequence[Entry]) -> list[str]:
             f"Lines {min(one, other)} and {max(one, other)} both give {group[0].workload} with the same params, "
             f"{most / least:.2f}× apart. Import each run on its own."
         )
-    return [f"It is repeated. This is the median of {len(timed)} figures, up to {most / least - 1:.0%} apart."]
+    return [f"It is repeated. This is the mean of {len(timed)} figures, up to {most / least - 1:.0%} apart."]
 
 
 def _build(sheet: Sheet, supplied: Supplied, is_scipys: bool) -> Build:
@@ -154,9 +154,10 @@ def _definition(entry: Entry, source: str) -> Definition:
 
 
 def _case(group: Sequence[Entry], has_series: bool, peak_gflops: float | None) -> Case:
+    """The mean time counts, so that a log's speed is its work over the time that it took."""
     first = group[0]
     times = [seconds for entry in group if (seconds := entry.seconds)]
-    seconds, workload = statistics.median(times) if times else None, _original(first)
+    seconds, workload = statistics.fmean(times) if times else None, _original(first)
     flops = workload.flops(first.params, first.items or 0) if workload else first.flops
     gflops = flops / seconds / 1e9 if flops and seconds else None
     problems = list(dict.fromkeys(entry.problem for entry in group if entry.problem))

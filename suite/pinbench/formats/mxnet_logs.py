@@ -12,8 +12,11 @@ from pinbench.results.run import Params, Reading
 _START = r"^(?!.*(?:warn|error))(?:.*(?:[:\]|>-]|\binfo|\broot))?\s*"
 _NETWORK = re.compile(rf"{_START}network: *(\S+)", re.IGNORECASE)
 _DEVICE = re.compile(rf"{_START}device: *([cg]pu)\((\d+)\)", re.IGNORECASE)
+_SCORE_WORDS = ("network:", "device:", "batch size", "/sec")
 _MAY_BE_SCORE = re.compile(r"batch size +\d|images?/sec", re.IGNORECASE)
-_SCORE = re.compile(rf"batch size +([1-9]\d{{0,8}}), +(?:dtype (\w+), +)?images?/sec: +({NUMBER})(?![\d.,])", re.I)
+_SCORE = re.compile(
+    rf"batch size +([1-9]\d{{0,8}}), +(?:dtype (\w+), +)?images?/sec: +({NUMBER})(?![\d.,]| ?[kmg]\b| \d{{3}}\b)", re.I
+)
 _SPEED = re.compile(rf"(?:Node\[(\d+)\] )?((?:Epoch|Iter)\[\d+\] Batch \[[\d-]+\])\s+Speed: ({NUMBER}) samples/sec")
 _CONTEXTS = re.compile(r"Start training with \[(.*)\]")
 _BATCH = re.compile(r"\bbatch_size=([1-9]\d{0,8})\b")
@@ -22,11 +25,13 @@ _TRAINED = re.compile(r"\bnetwork='([\w.-]+)'")
 
 
 def read_scores(lines: Sequence[Line], _: Hints) -> Sheet | None:
-    if not any(_SCORE.search(line.text) for line in lines):
+    if not any("/sec" in line.text.lower() and _SCORE.search(line.text) for line in lines):
         return None
     sheet, workload, device = Sheet("benchmark_score log", facts={"target": "mxnet"}), None, None
     rates = [score[3] for line in lines if not line.is_unfinished and (score := _SCORE.search(line.text))]
     for line in lines:
+        if not (line.is_unfinished or any(map(line.text.lower().__contains__, _SCORE_WORDS))):
+            continue
         score = _SCORE.search(line.text)
         if named := _NETWORK.search(line.text):
             # Until December 2017 the script's one VGG had 11 layers.
@@ -46,7 +51,7 @@ def read_scores(lines: Sequence[Line], _: Hints) -> Sheet | None:
 
 
 def read_speeds(lines: Sequence[Line], _: Hints) -> Sheet | None:
-    if not any(_SPEED.search(line.text) for line in lines):
+    if not any("Speed:" in line.text and _SPEED.search(line.text) for line in lines):
         return None
     sheet, workload, batch = Sheet("training log", facts={"target": "mxnet"}), "training/unnamed", None
     last: dict[str | None, tuple[str, str]] = {}
@@ -56,6 +61,8 @@ def read_speeds(lines: Sequence[Line], _: Hints) -> Sheet | None:
             sheet.devices |= {None: f"{found[0][0]}:{','.join(number for _, number in found)}"} if found else {}
         elif speed := _SPEED.search(line.text):
             node, step, rate = speed.groups()
+            if not float(rate):
+                raise line.error("A speed of zero gives no time for this step, so the run has no total. Mend it.")
             # Old logs print each speed once for each metric.
             if last.get(node) != (step, rate):
                 reading = Reading(label=step, value=float(rate), unit="samples/s")

@@ -4,31 +4,36 @@ import re
 from collections.abc import Sequence
 
 from pinbench.formats.cells import Numbers, is_rule, plain, split_cells
-from pinbench.formats.sheet import Entry, Hints, Sheet
+from pinbench.formats.sheet import Entry, Hints, Sheet, count_row
 from pinbench.formats.text import Line
 from pinbench.results.run import Operator, Reading
 
 _SECTIONS = ("operator", "mxnet_c_api", "device storage", "custom operator")
 _FIGURES = ("calls", "total", "min", "max", "average")
+_OTHER_UNIT = re.compile(r"[(\[]([uµμn]?s(?:ecs?)?|(?:micro|nano)?seconds|min(?:ute)?s?)[)\]]", re.IGNORECASE)
 _IS_NO_TIMING = "A profile holds no time of one iteration. `pinbench explain` compares its operators."
 
 
 def read_profiles(lines: Sequence[Line], hints: Hints) -> Sheet | None:
-    headers = [line for line in lines if _separator(line)]
-    if not headers:
+    if not any(map(_separator, lines)):
         return None
     sheet = Sheet("profiler table", facts={"target": "mxnet"})
     sheet.warnings.append("A profile's figures are for all its iterations. Before 1.6, MXNet counts each call twice.")
     tables: list[tuple[Line, str | None, str | None, list[tuple[Line, list[str]]]]] = []
     title = section = separator = None
+    count = 0
     for line in (line for line in lines if not is_rule(line) and line.text.strip(" \t,;")):
         text = plain(line.text.strip(' \t,;|#"'))
         if found := _separator(line):
+            if unit := _OTHER_UNIT.search(line.text):
+                raise line.error(f"The profiler's times are in ms, and these are in {unit[1]}. Convert them.")
+            count = count_row(count)
             tables.append((line, title, section, []))
             separator, title, section = found, None, None
         elif text.lower() in _SECTIONS:
             section = text
         elif separator and _may_be_row(cells := _cells(line, separator)):
+            count = count_row(count)
             tables[-1][3].append((line, cells))
         elif not re.search(r"warn|^(INFO|Profile Statistics|Note)", text, re.IGNORECASE):
             title = text
@@ -40,6 +45,8 @@ def read_profiles(lines: Sequence[Line], hints: Hints) -> Sheet | None:
 
 
 def _separator(line: Line) -> str | None:
+    if "total count" not in line.text.lower():
+        return None
     for separator in "|\t;, ":
         cells = [cell.lower() for cell in split_cells(line, separator) if cell]
         if cells[:2] == ["name", "total count"]:

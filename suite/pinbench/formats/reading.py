@@ -10,9 +10,9 @@ from pinbench.formats.profiles import read_profiles
 from pinbench.formats.sheet import Hints, Sheet
 from pinbench.formats.sparse_tables import read_sparse_tables
 from pinbench.formats.text import read_lines
-from pinbench.results.store import LARGEST_BYTES
 from pinbench.system.errors import UsageError
 
+LARGEST_BYTES = 100 * 1024 * 1024
 _READERS = (read_scores, read_speeds, read_convnet_log, read_sparse_tables, read_profiles, read_grids)
 _FORMATS = (
     "benchmark_score.py logs, training logs with Speed lines, MXNet's profiler tables and sparse benchmarks, "

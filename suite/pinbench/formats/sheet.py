@@ -5,7 +5,9 @@ from typing import Literal
 
 from pinbench.formats.text import Line
 from pinbench.results.run import Operator, Params, Reading
+from pinbench.system.errors import UsageError
 
+MOST_FIGURES, MOST_ROWS = 200_000, 20_000
 SECONDS_IN = {"s": 1.0, "ms": 1e-3}
 
 
@@ -56,6 +58,8 @@ class Sheet:
     def add(self, line: Line, entry: Entry) -> None:
         if entry.reading and not entry.problem and entry.reading.value <= 0:
             entry.problem = "failed", f"Line {line.number} gives {entry.reading.value:g}, which is no time or rate."
+        if len(self.entries) >= MOST_FIGURES:
+            raise UsageError(f"It has over {MOST_FIGURES:,} figures, which is the limit. Split it.")
         entry.line = line.number
         self.entries.append(entry)
 
@@ -69,3 +73,9 @@ class Sheet:
         self.warnings.append(
             f"Line {line.number} seems cut off, and was left out. If it is whole, add a line break: {line.shown}"
         )
+
+
+def count_row(so_far: int) -> int:
+    if so_far >= MOST_ROWS:
+        raise UsageError(f"Its tables have over {MOST_ROWS:,} rows, which is the limit. Split it.")
+    return so_far + 1

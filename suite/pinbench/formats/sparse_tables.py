@@ -51,6 +51,8 @@ def _may_be_row(cells: Sequence[str], width: int) -> bool:
 
 
 def _header(line: Line) -> bool:
+    if "%" not in line.text or "density" not in line.text.lower():
+        return False
     cells = _cells(line)
     return {"m", "k", "n"} <= set(cells) and cells[0].endswith("density(%)") and any(map(_TIME.fullmatch, cells))
 

@@ -1,12 +1,14 @@
-"""Reading and writing documents. Both check them against their schema."""
+"""Reading and writing documents. Both check them."""
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
 import textwrap
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import jsonschema
 import pydantic
@@ -18,7 +20,8 @@ from pinbench.system.errors import InvalidDocumentError, UsageError
 from pinbench.system.files import write_atomically
 from pinbench.system.paths import SCHEMAS
 
-LARGEST_BYTES = 100 * 1024 * 1024
+_HEAD_BYTES, _LARGE_BYTES = 64 * 1024, 1024 * 1024
+_MOST_ERRORS = 1000
 _START = re.compile(rb'{\s*"kind": "[\w-]+",\s*"schema_version"')
 _NUMBER_LIST = re.compile(r"\[\n[-+\de.,\s]+\]")
 
@@ -32,7 +35,12 @@ def save(document: Document, *paths: Path, is_draft: bool = False) -> None:
     """A draft is saved after every process, and checking it would take most of that time."""
     text = to_json(document)
     if not is_draft:
-        _validator(document.kind).validate(json.loads(text))
+        # The checks of `load`, so that whatever is written can be opened.
+        try:
+            MODELS[document.kind].model_validate_json(text, strict=True)
+        except pydantic.ValidationError:
+            _validator(document.kind).validate(json.loads(text))
+            MODELS[document.kind].model_validate_json(text)
     # One disk may be full while another has room.
     with contextlib.ExitStack() as each:
         for path in reversed(paths):
@@ -59,7 +67,60 @@ def check_writable(path: Path) -> None:
 
 
 def load(path: Path) -> Document:
-    data = _read_json(path)
+    """A result of any size. Other files are refused on how they start."""
+    try:
+        with path.open("rb") as stream:
+            content = _read(stream, path)
+        is_large, data = len(content) > _LARGE_BYTES, _parsed(content, path)
+        del content
+        return _checked(data, path, is_large)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a result file.") from None
+    except MemoryError:
+        raise UsageError(f"{path} does not fit in the memory that is free. Open it on a larger machine.") from None
+
+
+def _read(stream: BinaryIO, path: Path) -> bytearray:
+    content = bytearray(stream.read(_HEAD_BYTES))
+    encoding = json.detect_encoding(content)
+    while block := stream.read(_HEAD_BYTES):
+        if len(content) == _HEAD_BYTES:
+            _check_head(content.decode(encoding, errors="ignore"), path)
+        if b"\0" * 4 in block:
+            raise InvalidDocumentError(f"{path} is not JSON: it holds binary data.")
+        content += block
+    return content
+
+
+def _check_head(text: str, path: Path) -> None:
+    try:
+        head = pydantic_core.from_json(text, allow_partial=True)
+    except ValueError as error:
+        cause = "is nested too deeply to be a result" if "recursion" in str(error) else f"is not JSON: {error}"
+        raise InvalidDocumentError(f"{path} {cause}.") from None
+    # A tool that sorts keys puts the kind further down.
+    fields = {name for model in MODELS.values() for name in model.model_fields}
+    if not (isinstance(head, dict) and head and ("kind" in head or head.keys() <= fields)):
+        raise InvalidDocumentError(f'{path} is not a pinbench result: it starts with no "kind".')
+    if "kind" in head:
+        try:
+            MODELS[_kind(head, path)].model_validate(head)
+        except pydantic.ValidationError as problems:
+            # Cutting a sound document short breaks only the few records that the cut goes through.
+            if problems.error_count() > _MOST_ERRORS:
+                raise _invalid(problems, path) from None
+
+
+def _parsed(content: bytearray, path: Path) -> object:
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise InvalidDocumentError(f"{path} is nested too deeply to be a result.") from None
+    except ValueError as error:
+        raise InvalidDocumentError(f"{path} is not JSON, or is cut short: {error}") from None
+
+
+def _kind(data: object, path: Path) -> str:
     kind = data.get("kind") if isinstance(data, dict) else None
     if not isinstance(data, dict) or not isinstance(kind, str):
         raise InvalidDocumentError(f'{path} is not a pinbench result: it has no "kind".')
@@ -70,34 +131,34 @@ def load(path: Path) -> Document:
         )
     if kind not in MODELS:
         raise InvalidDocumentError(f"{path} has the kind {kind!r}; pinbench reads {', '.join(MODELS)}.")
+    return kind
+
+
+def _checked(data: Any, path: Path, is_large: bool) -> Document:
+    kind = _kind(data, path)
     # Strictly, the model accepts no more than its schema, and it is fifty times faster.
     with contextlib.suppress(ValueError):
         return MODELS[kind].model_validate_json(pydantic_core.to_json(data), strict=True)
-    error = jsonschema.exceptions.best_match(_validator(kind).iter_errors(data))
-    if error:
-        raise InvalidDocumentError(f"{path} is invalid at {error.json_path}: {textwrap.shorten(error.message, 200)}")
     try:
-        return MODELS[kind].model_validate(data)
+        document = MODELS[kind].model_validate(data)
     except pydantic.ValidationError as problems:
-        first = problems.errors()[0]
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-        raise InvalidDocumentError(f"{path} is invalid at ${place}: {first['msg']}") from None
+        if not is_large:  # the schema words an error better, but would take minutes to find it
+            _check_schema(data, path)
+        raise _invalid(problems, path) from None
+    _check_schema(data, path)
+    return document
 
 
-def _read_json(path: Path) -> object:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(LARGEST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a result file.") from None
-    if len(content) > LARGEST_BYTES:
-        raise InvalidDocumentError(f"{path} is over {LARGEST_BYTES >> 20} MB, the limit for a result.")
-    try:
-        return json.loads(content)
-    except RecursionError:
-        raise InvalidDocumentError(f"{path} is nested too deeply to be a result.") from None
-    except ValueError as error:
-        raise InvalidDocumentError(f"{path} is not JSON, or is cut short: {error}") from None
+def _check_schema(data: Any, path: Path) -> None:
+    errors = itertools.islice(_validator(data["kind"]).iter_errors(data), _MOST_ERRORS)
+    if error := jsonschema.exceptions.best_match(errors):
+        raise InvalidDocumentError(f"{path} is invalid at {error.json_path}: {textwrap.shorten(error.message, 200)}")
+
+
+def _invalid(problems: pydantic.ValidationError, path: Path) -> InvalidDocumentError:
+    first = problems.errors(include_url=False, include_input=False)[0]
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    return InvalidDocumentError(f"{path} is invalid at ${place}: {first['msg']}")
 
 
 @functools.cache
