@@ -25,7 +25,7 @@ dependencies = ["six>=1.11"]
 [build-system]
 requires = ["setuptools>=61"]
 """
-WHEEL = WheelFacts("mine", "1", None, ["six>=1.11"], [], frozenset())
+WHEEL = WheelFacts("mine", "1", None, ["six>=1.11"], ["idna; extra == 'web'", "attrs; extra == 'test'"], frozenset())
 REGISTRY = 'source = { registry = "https://example.org/simple" }'
 
 
@@ -123,7 +123,7 @@ def test_each_commit_gets_its_own_lock_and_a_python_that_suits_it(history, file,
 
 def test_requirements_are_read_as_pip_reads_them(history):
     files = {
-        "requirements.txt": "--index-url https://example.org\n-e .\n-r deps/base.txt  # the rest\n",
+        "requirements.txt": "--index-url https://example.org\n-e .[web]\n-r deps/base.txt  # the rest\n",
         "deps/base.txt": "-c ../held.txt\n-r base.txt\npytz>=2011k\n"
         f"six==1.12.0 \\\n  --hash=sha256:{wheel('six', '1.12.0').sha256}\n  # via mine\n"
         "numpy==1.14.5 ; sys_platform == 'linux'\npywin32==1 ; os_name == 'nt'\n./windows ; os_name == 'nt'",
@@ -132,7 +132,7 @@ def test_requirements_are_read_as_pip_reads_them(history):
     history.commit("locked", files)
     # That NumPy has no wheel for a later Python. The unlocked commit takes no version from the lock.
     assert installed("project@HEAD", "project@HEAD~1") == [
-        {"python": "3.7", "numpy": "1.14.5", "pytz": "2018.3", "six": "1.12.0"},
+        {"python": "3.7", "idna": "2.7", "numpy": "1.14.5", "pytz": "2018.3", "six": "1.12.0"},
         {"python": "3.7", "six": "1.16.0"},
     ]
 
@@ -174,16 +174,21 @@ def test_a_lock_that_cannot_be_kept_fails_the_build(history, file, text, advice)
         installed("project@HEAD --python 3.7")
 
 
-def test_a_result_holds_the_locked_versions_and_reproduces_them(history, tmp_path):
-    """An application of uv's is no package, and setuptools would refuse its two modules."""
-    files = {"pyproject.toml": PYPROJECT.partition("[build-system]")[0], "one.py": "", "two.py": ""}
-    history.commit("locked", files | {"uv.lock": uv_lock("1.12.0").replace("editable", "virtual")})
-    (tmp_path / "b.py").write_text("import one, six\ndef bench_b():\n    return lambda: int(six.__version__[2:4])")
-    options = ("--runtime", "local", *ONE_PROCESS)
-    run = document("run", "project@HEAD", "-w", tmp_path / "b.py", *options, "-o", tmp_path / "run.json")
-    assert run["cases"][0]["replicates"][0]["output"] == [12]
-    history.commit("bumped", {"uv.lock": uv_lock("1.15.0")})
-    again = rebuild(
-        Runtime("local"), resolved_from("project --repo .").setup, ANY_PACKAGE, load(tmp_path / "run.json").build.recipe
-    )
-    assert versions_of(again.recipe.lock.wheels) == {"six": "1.12.0"}
+def test_what_has_no_wheel_is_built_and_a_result_reproduces_it_all(history, tmp_path):
+    """The project is an application of uv's, whose two modules setuptools would refuse."""
+    sdist = find_pypi_release("docopt", "0.6.2").sdist
+    lock = uv_lock("1.12.0").replace("editable", "virtual").replace("}]", '}, {name="docopt"}, {name="part"}]', 1)
+    lock += f'[[package]]\nname = "docopt"\nversion = "0.6.2"\n{REGISTRY}\n'
+    lock += f'sdist = {{ url = "https://example.org/docopt-0.6.2.tar.gz", hash = "sha256:{sdist.sha256}" }}\n'
+    lock += '[[package]]\nname = "part"\nversion = "1"\nsource = { editable = "libs/part" }\n'
+    files = {"pyproject.toml": PYPROJECT.partition("[build-system]")[0], "one.py": "", "two.py": "", "uv.lock": lock}
+    setup = "from setuptools import setup\nsetup(name='part', version='1', py_modules=['part'])"
+    history.commit("locked", files | {"libs/part/setup.py": setup, "libs/part/part.py": "VALUE = 100"})
+    history.commit("later", {"uv.lock": uv_lock("1.15.0"), "libs/part/part.py": "VALUE = 200"})
+    code = "import docopt, one, part, six\ndef bench_b():\n    return lambda: part.VALUE + int(six.__version__[2:4])"
+    (tmp_path / "b.py").write_text(code)
+
+    options = ("-w", tmp_path / "b.py", "--runtime", "local", *ONE_PROCESS, "-o", tmp_path / "run.json")
+    assert document("run", "project@HEAD~1", *options)["cases"][0]["replicates"][0]["output"] == [112]
+    recipe = load(tmp_path / "run.json").build.recipe
+    assert rebuild(Runtime("local"), resolved_from("project --repo .").setup, ANY_PACKAGE, recipe).recipe == recipe

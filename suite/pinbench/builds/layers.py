@@ -33,9 +33,8 @@ class Stack:
     def of(cls, recipe: Recipe) -> Self:
         ref = recipe.commit[:12] if recipe.compilation and recipe.commit else recipe.version
         label = f"{recipe.variant or recipe.target}-{ref}"
-        return cls(
-            recipe.target, label, recipe.digest, recipe.dockerfile, recipe.lock, [recipe.wheel] if recipe.wheel else []
-        )
+        wheels = [*(each.wheel for each in recipe.built_dependencies), *filter(None, [recipe.wheel])]
+        return cls(recipe.target, label, recipe.digest, recipe.dockerfile, recipe.lock, wheels)
 
 
 class InstallOrder(Record):

@@ -31,10 +31,12 @@ class ProjectSource(Source):
     """Built by its own packaging, or by the user's command."""
 
     command: str | None
+    folder: str = ""
+    """Where its packaging is, if not at the top of the tree."""
 
     @functools.cached_property
     def project(self) -> Project:
-        return Project(self.tree, try_patches(self.patches, self.tree, {}).files)
+        return Project(self.tree, try_patches(self.patches, self.tree, {}).files, self.folder)
 
 
 Origin = Release | PypiRelease | EraSource | ProjectSource

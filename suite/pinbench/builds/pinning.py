@@ -6,12 +6,13 @@ import functools
 from collections.abc import Sequence
 
 from pinbench.builds.extras import Extras, conda_name
-from pinbench.builds.lockfiles.model import ProjectLock
+from pinbench.builds.lockfiles.model import Entry, ProjectLock
 from pinbench.builds.lockfiles.suitable import suitable_pythons
+from pinbench.builds.lockfiles.unbuilt import Unbuilt, unbuilt_packages
 from pinbench.builds.origins import EraSource, ProjectSource
 from pinbench.builds.pypi import PypiRelease, find_pypi_release
 from pinbench.builds.pythons import Period, best_python, minor, share_pythons
-from pinbench.builds.requirements import exact_version, requirement_name
+from pinbench.builds.requirements import exact_version, of_extras, requirement_name
 from pinbench.builds.resolve import Resolved
 from pinbench.builds.sharing import Needs, SharedWheels, versions_of
 from pinbench.builds.targets import Release, Target
@@ -77,8 +78,15 @@ class Pinner:
         preferred = {name: version for name, version in locked.items() if version and name in asked}
         return lock, self._tools.pins(needs, resolved.extras, preferred)
 
-    def lock(self, resolved: Resolved, facts: WheelFacts | None) -> Lock:
-        """`facts` are those of the framework's wheel, where it has one."""
+    def unbuilt(self, resolved: Resolved, facts: WheelFacts) -> list[Unbuilt]:
+        """What its project locks, and must be built like the project itself."""
+        lock = self._own_lock(resolved)
+        return list(unbuilt_packages(resolved, lock.without([facts.name]), self.python(resolved))) if lock else []
+
+    def lock(
+        self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]] = ()
+    ) -> Lock:
+        """`facts` are those of the framework's wheel, where it has one. `built` answers `unbuilt`."""
         target, origin, extras = resolved.target, resolved.origin, resolved.extras
         if not facts:
             return _over_conda_packages(target, _lock_name(resolved), extras)
@@ -92,7 +100,7 @@ class Pinner:
             name = _lock_name(resolved)
             loose = list(map(requirement_name, target.file.locks[name].pypi))
             return _varied(target, name, extras, loose, origin.tree.date)
-        wheels = self._wheels.pins(self._run_needs(resolved, facts), extras)
+        wheels = self._wheels.pins(self._run_needs(resolved, facts, built), extras)
         conda = self._conda(resolved, [_BLAS] if _compiles(resolved) else [])
         return Lock(conda=conda, wheels=[pin for pin in wheels if pin.name != facts.name])
 
@@ -104,11 +112,19 @@ class Pinner:
         assert isinstance(resolved.origin, ProjectSource)
         return self._needs(resolved, resolved.origin.project.build_requirements)
 
-    def _run_needs(self, resolved: Resolved, facts: WheelFacts) -> Needs:
+    def _run_needs(
+        self, resolved: Resolved, facts: WheelFacts, built: Sequence[tuple[Entry, WheelFacts]] = ()
+    ) -> Needs:
         loose = resolved.origin.project.loose_requirements if isinstance(resolved.origin, ProjectSource) else []
-        lock = self._own_lock(resolved)
-        needs = self._needs(resolved, [*facts.requirements, *loose])
-        return dataclasses.replace(needs, lock=lock and lock.without(facts.name))
+        needs, lock = self._needs(resolved, [*facts.requirements, *loose]), self._own_lock(resolved)
+        if not lock:
+            return needs
+        requirements = [*needs.requirements, *of_extras(facts.all_requirements, lock.own_extras, needs.python)]
+        for entry, wheel in built:
+            requirements += [*wheel.requirements, *of_extras(wheel.all_requirements, entry.extras, needs.python)]
+        # `pip freeze` lists the project itself, too.
+        names = sorted({facts.name, *(name for entry, wheel in built for name in (entry.name, wheel.name))})
+        return dataclasses.replace(needs, requirements=requirements, lock=lock.without(names), built=names)
 
     def _own_lock(self, resolved: Resolved) -> ProjectLock | None:
         lock = resolved.origin.project.lock if isinstance(resolved.origin, ProjectSource) else None

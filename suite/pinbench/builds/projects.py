@@ -25,10 +25,11 @@ _SETUP_REQUIRES = re.compile(r"setup_requires\s*=\s*\[([^]]*)]")
 
 
 class Project:
-    def __init__(self, tree: Tree, patched: Mapping[str, bytes | None]) -> None:
+    def __init__(self, tree: Tree, patched: Mapping[str, bytes | None], folder: str = "") -> None:
         """`patched` has the files that patches change, and None for one that they remove."""
-        self._tree, self._patched = tree, patched
-        self._paths = {path for path in (*tree.paths, *patched) if patched.get(path, b"") is not None}
+        self._tree, self._patched, self._top = tree, patched, folder and f"{folder}/"
+        present = (path for path in (*tree.paths, *patched) if patched.get(path, b"") is not None)
+        self._paths = {path.removeprefix(self._top) for path in present if path.startswith(self._top)}
 
     @property
     def is_packaged(self) -> bool:
@@ -65,7 +66,7 @@ class Project:
     def lock(self) -> ProjectLock | None:
         """A source distribution is a release, and gets what its wheel would get."""
         files = lock_files(self._paths)
-        if not files or (self._tree.sdist and self.is_packaged):
+        if not files or self._top or (self._tree.sdist and self.is_packaged):
             return None
         lock = read_lock(files[0], self._read)
         if others := files[1:]:
@@ -117,6 +118,7 @@ class Project:
     def _read(self, path: str) -> str | None:
         if path not in self._paths:
             return None
+        path = self._top + path
         return as_text(self._patched[path] or b"") if path in self._patched else self._tree.read(path)
 
 

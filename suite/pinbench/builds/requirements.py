@@ -1,6 +1,7 @@
 """Requirements as packages wrote them, some in spellings that today's parsers refuse."""
 
 import re
+from collections.abc import Collection, Iterable, Iterator
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -63,10 +64,18 @@ def applies(text: str, python: str) -> bool:
     return marker is None or holds(marker, python)
 
 
-def holds(marker: Marker, python: str, groups: frozenset[str] = frozenset()) -> bool:
+def of_extras(requirements: Iterable[str], extras: Collection[str], python: str) -> Iterator[str]:
+    """Those of a wheel's requirements that these extras ask for, without their markers."""
+    for text in requirements:
+        wanted, _, marker = text.rpartition(";")
+        if wanted and any(holds(Marker(marker), python, extra=extra) for extra in extras):
+            yield wanted.strip()
+
+
+def holds(marker: Marker, python: str, groups: frozenset[str] = frozenset(), extra: str = "") -> bool:
     full = last_patch(python)
     versions = {"python_version": full.rpartition(".")[0], "python_full_version": full, "implementation_version": full}
-    return marker.evaluate({**_LINUX, **versions, "extra": "", "extras": frozenset(), "dependency_groups": groups})
+    return marker.evaluate({**_LINUX, **versions, "extra": extra, "extras": frozenset(), "dependency_groups": groups})
 
 
 def _modern_clause(operator: str, version: str) -> str:

@@ -22,6 +22,8 @@ class Needs:
     requirements: Sequence[str]
     lock: ProjectLock | None = None
     """The project's own, on this Python. What it settles is neither shared with others nor taken from them."""
+    built: Sequence[str] = ()
+    """Packages that are built from source, and so never taken from the index."""
 
     @property
     def open_requirements(self) -> list[str]:
@@ -81,9 +83,9 @@ class SharedWheels:
 
 def _locked_pins(needs: Needs, lock: ProjectLock, extras: Extras, wishes: Versions) -> list[Pin]:
     wanted = [*extras.over_pypi(needs.requirements), *(entry.requirement for entry in lock.installed)]
-    wanted = [text for text in wanted if applies(text, needs.python)]
+    wanted = [text for text in wanted if applies(text, needs.python) and requirement_name(text) not in needs.built]
     lock.check_from_index(map(requirement_name, wanted))
-    limits = dataclasses.replace(lock.limits(wanted), excludes=extras.conda_names)
+    limits = dataclasses.replace(lock.limits(wanted), excludes=sorted({*extras.conda_names, *needs.built}))
     wishes = {name: version for name, version in wishes.items() if not lock.settles(name)}
     try:
         pins = wheels_of_their_time(wanted, needs.python, needs.date, wishes, limits)

@@ -53,7 +53,8 @@ def kept_solution(key: object, adapter: TypeAdapter[Solution], solve: Callable[[
         mark_used(path)
         return adapter.validate_json(path.read_bytes())
     solution = solve()
-    write_atomically(path, adapter.dump_json(solution).decode())
+    if solution is not None:
+        write_atomically(path, adapter.dump_json(solution).decode())
     return solution
 
 

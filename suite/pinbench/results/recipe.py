@@ -79,6 +79,17 @@ class Compilation(Record):
         return value_hash(self.model_dump())
 
 
+class BuiltDependency(Record):
+    """A package of the project's lock that had no wheel."""
+
+    wheel: Pin
+    sdist: Pin | None
+    path: str | None
+    """Where it is in the project's own source, if it has no source distribution."""
+    toolchain: Lock
+    tools: list[Pin]
+
+
 class Recipe(Record):
     target: str
     variant: str | None
@@ -91,6 +102,7 @@ class Recipe(Record):
     """The framework itself, unless it is a conda package of the lock."""
     compilation: Compilation | None = None
     """None for a published wheel."""
+    built_dependencies: list[BuiltDependency] = []
 
     @property
     def digest(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pinbench.builds.downloads import fetch
 from pinbench.builds.layers import Stack
+from pinbench.builds.lockfiles.unbuilt import Unbuilt
 from pinbench.builds.origins import EraSource, Source
 from pinbench.builds.pinning import Pinner
 from pinbench.builds.pypi import PypiRelease
@@ -13,7 +14,7 @@ from pinbench.builds.resolve import Resolved
 from pinbench.builds.sources.patches import misfit_error
 from pinbench.builds.targets import PYPI, Release
 from pinbench.builds.wheels import NO_VERSION, WheelFacts, inspect_wheel
-from pinbench.results.recipe import Compilation, Pin, Recipe
+from pinbench.results.recipe import BuiltDependency, Compilation, Pin, Recipe
 from pinbench.runtimes.compiled import compilation_order, compiled_wheel
 from pinbench.runtimes.interface import Environment
 from pinbench.runtimes.runtime import Runtime
@@ -61,10 +62,16 @@ class Builder:
                 resolved, self.runtime.install(Stack.of(recipe)), recipe, name, frozenset({resolved.target.module})
             )
         wheel = self._wheel(pinner, resolved)
-        recipe = _recipe(resolved, wheel, pinner)
+        # Each has tools of its own time, so that one wheel serves every commit that locks it.
+        built = [
+            (each, self._obtain(Pinner([each.resolved]), each.resolved))
+            for each in pinner.unbuilt(resolved, wheel.facts)
+        ]
+        recipe = _recipe(resolved, wheel, pinner, built)
         package = None if wheel.facts.version == NO_VERSION else wheel.facts.name
         # Of all setups, or the user's checkout would stand in for a module that one commit lacks.
         modules = {name for _, each in self._wheels if isinstance(each, _Wheel) for name in each.facts.modules}
+        modules |= {name for each, its in built if each.path for name in its.facts.modules}
         under_test = frozenset(name for name in modules if is_under_test(name))
         return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, package, under_test)
 
@@ -125,7 +132,9 @@ def is_under_test(module: str) -> bool:
     return not module.startswith("bench_") and module != WORKER.name
 
 
-def _recipe(resolved: Resolved, wheel: _Wheel | None, pinner: Pinner) -> Recipe:
+def _recipe(
+    resolved: Resolved, wheel: _Wheel | None, pinner: Pinner, built: Sequence[tuple[Unbuilt, _Wheel]] = ()
+) -> Recipe:
     origin, facts = resolved.origin, wheel.facts if wheel else None
     version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
     return Recipe(
@@ -134,7 +143,16 @@ def _recipe(resolved: Resolved, wheel: _Wheel | None, pinner: Pinner) -> Recipe:
         version=origin.version if isinstance(origin, Release) else version,
         commit=resolved.tree.commit if resolved.tree else facts.commit if facts else None,
         dockerfile=resolved.target.dockerfile,
-        lock=pinner.lock(resolved, facts),
+        lock=pinner.lock(resolved, facts, [(each.entry, its.facts) for each, its in built]),
         wheel=wheel.pin if wheel else None,
         compilation=wheel.compilation if wheel else None,
+        built_dependencies=[_dependency(*each) for each in built],
+    )
+
+
+def _dependency(unbuilt: Unbuilt, wheel: _Wheel) -> BuiltDependency:
+    made = wheel.compilation
+    assert made
+    return BuiltDependency(
+        wheel=wheel.pin, sdist=made.sdist, path=unbuilt.path, toolchain=made.toolchain, tools=made.tools
     )

@@ -72,7 +72,7 @@ def _read_pylock(file: str, read: Read) -> ProjectLock:
     systems = list(map(Marker, lock.get("environments", [])))
     pythons = allowed_by(lock.get("requires-python"))
     pythons = [python for python in pythons if not systems or any(holds(each, python) for each in systems)]
-    entries = [entry for entry in _pylock_entries(lock) if entry.elsewhere not in (".", "./", "")]
+    entries = [entry for entry in _pylock_entries(lock) if entry.elsewhere not in (".", "./")]
     installed = [entry for entry in entries if not entry.is_optional]
     offered = [entry for entry in entries if entry.is_optional and all(entry.name != each.name for each in installed)]
     return ProjectLock(file, installed, offered, pythons)
@@ -84,8 +84,6 @@ def _pylock_entries(lock: dict[str, Any]) -> Iterator[Entry]:
         hashes = [each["hashes"]["sha256"] for each in files if "sha256" in each.get("hashes", {})]
         place = _place(package.get("vcs") or package.get("directory") or package.get("archive") or {})
         name, version, marker = package["name"], package["version"] if place is None else None, package.get("marker")
-        if place == "":
-            continue
         entry = locked_entry(name, version, marker, hashes, place, frozenset(lock.get("default-groups", [])))
         is_unasked = not entry.pythons and re.search(r"\b(extras|dependency_groups)\b", marker or "")
         yield _optional(locked_entry(name, version, None, hashes, place)) if is_unasked else entry
@@ -100,8 +98,8 @@ def _read_pdm(file: str, read: Read) -> ProjectLock:
         is_optional = "default" not in package.get("groups", ["default"])
         entries.append(dataclasses.replace(entry, pythons=pythons, is_optional=is_optional))
     targets = lock["metadata"].get("targets", [{}])
-    pythons = {python: None for target in targets for python in allowed_by(target.get("requires_python"))}
-    return ProjectLock(file, offered=entries, pythons=list(pythons))
+    served = {python: None for target in targets for python in allowed_by(target.get("requires_python"))}
+    return ProjectLock(file, offered=entries, pythons=list(served))
 
 
 def _read_pipfile(file: str, read: Read) -> ProjectLock:
@@ -127,7 +125,7 @@ def _read_pipfile(file: str, read: Read) -> ProjectLock:
 
 
 def _place(table: dict[str, Any]) -> str | None:
-    return next((table[key] for key in _PLACES if isinstance(table.get(key), str)), None)
+    return next((table[key] or "." for key in _PLACES if isinstance(table.get(key), str)), None)
 
 
 def _optional(entry: Entry) -> Entry:

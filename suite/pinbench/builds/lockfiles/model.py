@@ -1,7 +1,7 @@
 """What any lock file says, and what that asks of the solver."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
@@ -27,10 +27,20 @@ class Entry:
     """A repository, folder or URL that it comes from, and not from the index."""
     is_optional: bool = False
     """It is for development, or for an extra."""
+    is_constraint: bool = False
+    """It says which version, and not whether the package is needed."""
 
     @property
     def name(self) -> str:
         return requirement_name(self.requirement)
+
+    @property
+    def version(self) -> str | None:
+        return exact_version(self.requirement)
+
+    @property
+    def extras(self) -> set[str]:
+        return Requirement(self.requirement).extras
 
     @property
     def is_bounded(self) -> bool:
@@ -47,6 +57,8 @@ class ProjectLock:
     pythons: Sequence[str] = tuple(PYTHONS)
     overridden: Sequence[str] = ()
     """Packages whose locked version stands, whatever the others ask of them."""
+    own_extras: Sequence[str] = ()
+    """Those of the project itself that it asks for."""
 
     def under(self, extras: Extras) -> "ProjectLock":
         """Less what --with replaces. A name without a version asks for the locked one."""
@@ -55,9 +67,16 @@ class ProjectLock:
     def on(self, python: str) -> "ProjectLock":
         return self._only(lambda entry: python in entry.pythons)
 
-    def without(self, project: str) -> "ProjectLock":
-        """`pip freeze` lists the project itself."""
-        return self._only(lambda entry: entry.name != project)
+    def without(self, names: Collection[str]) -> "ProjectLock":
+        return self._only(lambda entry: entry.name not in names)
+
+    def wanted(self, extras: Extras) -> list[Entry]:
+        """What its own tool would install, and what --with names. One entry for each package."""
+        offered = (entry for entry in self._one_version_each([]) if not entry.is_optional or entry.name in extras.pypi)
+        stated = {entry.name: entry for entry in self.installed}
+        held = {entry.name: entry for entry in offered if entry.name in stated or not entry.is_constraint}
+        settled = {name: entry for name, entry in stated.items() if entry.version or entry.elsewhere}
+        return list((stated | held | settled).values())
 
     def settles(self, name: str) -> bool:
         entries = (entry for entry in (*self.installed, *self.offered) if entry.name == name)
@@ -80,7 +99,8 @@ class ProjectLock:
             if entry.elsewhere and entry.name in needed:
                 raise UnsolvableError(
                     f"{self.file} takes {entry.name} from {without_credentials(entry.elsewhere)}, and pinbench "
-                    f"installs dependencies only from an index. --with {entry.name}==VERSION takes a release instead."
+                    f"takes dependencies only from the index and from the commit. "
+                    f"--with {entry.name}==VERSION takes a release instead."
                 )
 
     def _only(self, keeps: Callable[[Entry], bool]) -> "ProjectLock":
@@ -92,11 +112,11 @@ class ProjectLock:
         """Where a lock offers several and does not say when, its tool takes the newest that is allowed."""
 
         def rank(entry: Entry) -> tuple[bool, Version]:
-            version = str(exact_version(entry.requirement))
+            version = str(entry.version)
             asked = (text for text in requirements if is_requirement(text) and requirement_name(text) == entry.name)
             return all(Requirement(text).specifier.contains(version, True) for text in asked), Version(version)
 
-        exact = sorted((entry for entry in self.offered if exact_version(entry.requirement)), key=rank)
+        exact = sorted((entry for entry in self.offered if entry.version), key=rank)
         return [*{entry.name: entry for entry in exact}.values(), *(each for each in self.offered if each not in exact)]
 
 

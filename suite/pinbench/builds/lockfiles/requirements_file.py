@@ -1,5 +1,6 @@
 """pip's requirements.txt, with the files that it includes."""
 
+import dataclasses
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -15,28 +16,33 @@ Read = Callable[[str], str | None]
 
 _INCLUDE = re.compile(r"(-r|-c|--requirement(?=[ =])|--constraint(?=[ =]))[ =]*(.+)")
 _EDITABLE = re.compile(r"^(-e|--editable)[ =]*")
-_ITSELF = re.compile(r"(file:)?\./?(\[[^]]*])?")
+_ITSELF = (".", "./", "file:.", "file:./")
 _LOCATION = re.compile(r"[./]|[\w+]+:|[\w.-]+/|\S+\.(whl|zip|tar\.gz)\b")
+_EGG = re.compile(r"egg=([\w.-]+)")
+_LAST_NAME = re.compile(r"([A-Za-z0-9][\w.-]*?)(\.git|-\d[^/]*)?/?([@#][^/]*)?$")
 _HASH = re.compile(r"--hash[ =]+sha256:(\w+)")
 
 
 def read_requirements(file: str, read: Read) -> ProjectLock:
     found = list(_entries(file, read, False, set()))
+    itself = [entry for entry in found if entry.elsewhere in _ITSELF]
+    others = [entry for entry in found if entry not in itself]
     return ProjectLock(
         file,
-        installed=[entry for entry, is_constraint in found if not is_constraint],
-        offered=[entry for entry, is_constraint in found if is_constraint],
+        installed=[entry for entry in others if not entry.is_constraint],
+        offered=[entry for entry in others if entry.is_constraint],
+        own_extras=[extra for entry in itself for extra in entry.extras],
     )
 
 
-def entry_of(text: str, hashes: list[str]) -> Entry:
+def _named_entry(text: str, hashes: list[str]) -> Entry:
     requirement = Requirement(modern_spelling(text))
     pythons, url = [python for python in PYTHONS if applies(str(requirement), python)], requirement.url
     requirement.marker = requirement.url = None
     return Entry(str(requirement), pythons, hashes, url)
 
 
-def _entries(file: str, read: Read, is_constraint: bool, seen: set[tuple[str, bool]]) -> Iterator[tuple[Entry, bool]]:
+def _entries(file: str, read: Read, is_constraint: bool, seen: set[tuple[str, bool]]) -> Iterator[Entry]:
     if (file, is_constraint) in seen:
         return
     seen.add((file, is_constraint))
@@ -48,24 +54,19 @@ def _entries(file: str, read: Read, is_constraint: bool, seen: set[tuple[str, bo
             included = posixpath.normpath(posixpath.join(posixpath.dirname(file), include[2].strip("\"'")))
             yield from _entries(included, read, include[1].lstrip("-").startswith("c"), seen)
         # The other options choose indexes, and the user's own settings do that here.
-        elif line and not line.startswith("-") and (entry := _entry(line)):
-            yield entry, is_constraint
+        elif line and not line.startswith("-"):
+            yield dataclasses.replace(_entry(line), is_constraint=is_constraint)
 
 
-def _entry(line: str) -> Entry | None:
-    """None for the project itself."""
+def _entry(line: str) -> Entry:
     text = re.split(r"\s--", line)[0].strip()
-    location, _, marker = (part.strip() for part in text.partition(";"))
-    if _ITSELF.fullmatch(location):
-        return None
-    if _LOCATION.match(location):
-        named = re.search(r"egg=([\w.-]+)", location) or re.search(
-            r"(\w[\w.-]*?)(\.git|-\d.*)?/?(@.*|\[.*)?$", location
-        )
-        pythons = entry_of(f"any; {marker}" if marker else "any", []).pythons
-        return Entry(named[1] if named else "unnamed", pythons, elsewhere=location)
+    first, semicolon, marker = (part.strip() for part in text.partition(";"))
     try:
-        entry = entry_of(text, _HASH.findall(line))
+        if not _LOCATION.match(first):
+            return _named_entry(text, _HASH.findall(line))
+        location, bracket, extras = first.partition("[")
+        named = _EGG.search(location) or _LAST_NAME.search(location)
+        entry = _named_entry((named[1] if named else "unnamed") + bracket + extras + semicolon + marker, [])
     except InvalidRequirement:
         raise ValueError(f"{text[:80]!r} is not a requirement") from None
-    return None if entry.elsewhere and _ITSELF.fullmatch(entry.elsewhere) else entry
+    return dataclasses.replace(entry, elsewhere=location)

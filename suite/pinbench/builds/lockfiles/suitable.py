@@ -1,6 +1,7 @@
-"""The Pythons that a lock can be installed on."""
+"""What the index has for a lock, and so the Pythons that suit it."""
 
-import functools
+import dataclasses
+import datetime
 from collections.abc import Sequence
 
 from packaging.requirements import Requirement
@@ -11,13 +12,15 @@ from pinbench.builds.lockfiles.model import Entry, ProjectLock
 from pinbench.builds.pypi import PypiRelease, pypi_releases
 from pinbench.builds.pythons import PYTHONS
 from pinbench.builds.timely import kept_solution
+from pinbench.results.recipe import Pin
 from pinbench.system import progress
 
-_NAMES = TypeAdapter(list[str])
+_NAMES = TypeAdapter[list[str] | None](list[str] | None)
+_DATED_PIN = TypeAdapter[tuple[Pin, datetime.date] | None](tuple[Pin, datetime.date] | None)
 
 
 def suitable_pythons(lock: ProjectLock, extras: Extras, likely: Sequence[str], allowed: Sequence[str]) -> list[str]:
-    """Those on which the fewest packages lack a wheel. If any does, the solver's error then names the right one."""
+    """Those on which the fewest packages lack a wheel."""
     lock = lock.under(extras)
     asked = [Entry(text) for text in extras.pypi.values()]
     offered = [entry for entry in lock.offered if not entry.is_optional or entry.name in extras.pypi]
@@ -30,25 +33,35 @@ def suitable_pythons(lock: ProjectLock, extras: Extras, likely: Sequence[str], a
     return [python for python in shortfalls if shortfalls[python] == min(shortfalls.values())]
 
 
+def wheel_pythons(entry: Entry) -> list[str]:
+    def look_up() -> list[str] | None:
+        progress.now_and_then(f"Looking for wheels of {entry.requirement}")
+        releases = _releases(entry)
+        if not any(release.files for release in releases):
+            return None  # which is not kept, since another index may have it
+        return [python for python in PYTHONS if any(release.wheel(python) for release in releases)]
+
+    return kept_solution(["pythons", entry.requirement, sorted(entry.hashes)], _NAMES, look_up) or []
+
+
+def locked_sdist(entry: Entry) -> tuple[Pin, datetime.date] | None:
+    def look_up() -> tuple[Pin, datetime.date] | None:
+        return next(((release.sdist, release.date) for release in _releases(entry) if release.sdist), None)
+
+    return kept_solution(["sdist", entry.requirement, sorted(entry.hashes)], _DATED_PIN, look_up)
+
+
 def _lacking(entries: Sequence[Entry], python: str) -> int:
     bounded = [entry for entry in entries if entry.is_bounded and not entry.elsewhere and python in entry.pythons]
-    served = {entry.name for entry in bounded if python in _wheel_pythons(entry.requirement, tuple(entry.hashes))}
+    served = {entry.name for entry in bounded if python in wheel_pythons(entry)}
     return len({entry.name for entry in bounded} - served)
 
 
-@functools.cache
-def _wheel_pythons(text: str, hashes: tuple[str, ...]) -> list[str]:
-    def look_up() -> list[str]:
-        progress.now_and_then(f"Looking for wheels of {text}")
-        wanted = Requirement(text)
-        releases = [
-            PypiRelease(each.package, each.version, [file for file in each.files if is_listed(file.digests)])
-            for each in reversed(pypi_releases(Entry(text).name))
-            if wanted.specifier.contains(each.version, prereleases=True)
-        ]
-        return [python for python in PYTHONS if any(release.wheel(python) for release in releases)]
-
-    def is_listed(digests: dict[str, str]) -> bool:
-        return not hashes or digests.get("sha256") in hashes
-
-    return kept_solution(["pythons", text, sorted(hashes)], _NAMES, look_up)
+def _releases(entry: Entry) -> list[PypiRelease]:
+    """Newest first, each with only the files that the lock allows."""
+    versions, releases = Requirement(entry.requirement).specifier, []
+    for release in reversed(pypi_releases(entry.name)):
+        if versions.contains(release.version, prereleases=True):
+            files = [file for file in release.files if not entry.hashes or file.digests.get("sha256") in entry.hashes]
+            releases.append(dataclasses.replace(release, files=files))
+    return releases
