@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.setup import parse_setups
 from pinbench.fleet.commands import Measuring, prepare_bisection, prepare_comparison, prepare_run
+from pinbench.fleet.overwriting import check_output
 from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.history import History
-from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
+from pinbench.investigate.saved import are_results, compare_saved, load_run
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.journal import Keeper
 from pinbench.results import store
@@ -123,7 +124,8 @@ def _measuring(
     _check_strings(*runtime, *command)
     data = _path(options.pop("data", None))
     workloads = _texts(options.pop("workload", None) or ())
-    selection = select(workloads, command[0], command[1], command[2], str(data) if data else None, profile)
+    embed = _texts(options.pop("embed", None) or ())
+    selection = select(workloads, command[0], command[1], command[2], str(data) if data else None, profile, embed=embed)
     on = options.pop("on", None)
     shared = SetupOptions.from_keywords(options)
     return Measuring(shared, selection, Runtime(*runtime), budget, timeout, _path(output), on)

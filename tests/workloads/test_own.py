@@ -77,7 +77,13 @@ def test_a_folder_past_the_limit_is_refused():
     [
         ("took 12.5 ms", r"took (\S+)", None, 0.0125, False),
         ("Time (s): 2", r": (\S+)", None, 2, False),
-        ("Speed: 100 samples/sec\nSpeed: 400 samples/sec\nSpeed: 200 samples/sec", r"Speed: (\S+)", None, 0.005, True),
+        (
+            "Speed: 100 samples/sec\nSpeed: 400 samples/sec\nSpeed: 200 samples/sec",
+            r"Speed: (\S+)",
+            None,
+            0.0175 / 3,
+            True,
+        ),
         ("batch size 1, image/sec: 125", r"sec: ([\d.]+)", None, 0.008, True),
         ("1,250.0 img/s", r"([\d,.]+) img", None, 0.0008, True),
         ("4 ms/step", r"(\d+)", None, 0.004, False),

@@ -56,6 +56,9 @@ _MEASURING = (
     click.Option(["--command"], metavar="COMMAND", help="Time this shell command, whole."),
     click.Option(["--metric"], metavar="REGEX", help="Take the command's figure from its output instead."),
     click.Option(["--metric-unit"], metavar="s|ms|us|ns|/s", help="That figure's unit, if the output has none."),
+    click.Option(
+        ["--embed"], multiple=True, metavar="GLOB", help="Put these files of the workload in the result, like its code."
+    ),
     *(_DATA, _BUDGET, _TIMEOUT, _OUTPUT),
     _JSON,
     _DRY_RUN,
@@ -86,7 +89,7 @@ def _command(name: str, summary: str, example: str, params: Sequence[click.Param
             arguments["runtime"] = importlib.import_module("pinbench.runtimes.runtime").Runtime(*choice)
         if _MEASURING[0] in params:
             choice = [arguments.pop(name) for name in ("workloads", "command", "metric", "metric_unit", "data")]
-            choice += [arguments.pop("profile", False), arguments.get("test", False)]
+            choice += [arguments.pop("profile", False), arguments.get("test", False), arguments.pop("embed")]
             arguments["selection"] = importlib.import_module("pinbench.workloads.selection").select(*choice)
         if _ON in params:
             names = ("shared", "selection", "runtime", "budget", "timeout", "output", "on")

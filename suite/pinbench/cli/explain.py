@@ -7,11 +7,12 @@ from pathlib import Path
 from pinbench.builds.options import SetupOptions
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output, print_plan
+from pinbench.fleet.overwriting import check_output, inputs_of
 from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.compare import CompareJob, plan_comparison
 from pinbench.investigate.explain import ExplainJob, bench_of_results, bench_of_setups
 from pinbench.investigate.revival import Revival
-from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
+from pinbench.investigate.saved import are_results, compare_saved, load_run
 from pinbench.investigate.strangers import ask_about
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.time_limits import TimeLimits
@@ -45,15 +46,17 @@ def main(
     # Results are rebuilt with these, and take no other option of a setup.
     measuring = [*selection.choosing_words, *dataclasses.replace(shared, repo=None, targets=None).words]
     if are_results(a, b, measuring):
-        check_output(output, [Path(a), Path(b)])
+        check_output(output, [a, b, selection.data_path, shared.targets])
         runs, plans, bench = [load_run(Path(side)) for side in (a, b)], [], None
         if test:
             one, other = (Revival(run, shared, selection.data) for run in runs)
+            check_output(output, [*one.selection.supplied_files, *other.selection.supplied_files])
             ask_about(list(dict.fromkeys([*one.foreign, *other.foreign])), yes or dry_run)
             bench = bench_of_results(one, other, runtime, limits.timeout_seconds)
         job = ExplainJob(compare_saved(runs[0], runs[1], thresholds), bench, output, limits.budget_seconds)
     else:
         plans = plan_comparison(a, b, shared, dataclasses.replace(selection, profile=True))
+        check_output(output, inputs_of(plans))
         # The comparison must leave the experiment its time.
         own = dataclasses.replace(limits, budget_seconds=limits.budget_seconds / (4 if test else 1))
         comparing = CompareJob(plans, runtime, None, own, thresholds, Accepted())

@@ -9,10 +9,10 @@ from pinbench.builds.options import SetupOptions
 from pinbench.builds.setup import parse_setups
 from pinbench.cli.jobs import show
 from pinbench.cli.output import default_output
+from pinbench.fleet.overwriting import check_output
 from pinbench.formats.importing import Supplied, imported_run
 from pinbench.formats.reading import read_bounded, read_sheet
 from pinbench.formats.sheet import Hints
-from pinbench.investigate.saved import check_output
 from pinbench.measure.settings import asked_threads
 from pinbench.measure.stored_audit import with_audit
 from pinbench.report.run_tables import print_runs
@@ -50,7 +50,7 @@ def main(
     words = [scrub(f"--{option}={value}") for option, value in typed if value]
     name = None if file == "-" else Path(file).name
     output = output or default_output(f"import-{Path(name).stem if name else 'paste'}")
-    check_output(output, [Path(file)])
+    check_output(output, [file if name else "/dev/stdin"])
     try:
         with open(file, "rb") if name else sys.stdin.buffer as stream:
             content = read_bounded(stream)

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from pinbench.fleet.overwriting import check_report
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.report.pages import exports
 from pinbench.report.pages.collection import Collection
@@ -13,6 +14,7 @@ from pinbench.system import progress
 from pinbench.system.errors import InvalidDocumentError, UsageError
 from pinbench.system.files import write_atomically
 from pinbench.system.privacy import scrub
+from pinbench.workloads.own.inputs import is_report
 
 _INVALID = 1
 
@@ -34,7 +36,7 @@ _FORMATS: dict[str, Callable[[Collection], str]] = {
 
 
 def main(*, files: Sequence[Path], outputs: Sequence[Path], threshold: Sequence[str]) -> int:
-    writers, thresholds = {output: _writer(output) for output in outputs}, Thresholds(threshold)
+    writers, thresholds = {output: _writer(output, files) for output in outputs}, Thresholds(threshold)
     collection = Collection(thresholds.of, keeps_rows=exports.to_csv in writers.values())
     gc.set_threshold(100_000)  # or it goes through every figure again and again
     status = max((_add(collection, path) for path in _documents(files, outputs)), default=0)
@@ -47,14 +49,26 @@ def main(*, files: Sequence[Path], outputs: Sequence[Path], threshold: Sequence[
     return status
 
 
-def _writer(output: Path) -> Callable[[Collection], str]:
-    store.check_writable(output)
-    if store.is_document(output):
-        raise UsageError(f"{output} is a result, which the report would overwrite. Choose another name.")
+def _writer(output: Path, files: Sequence[Path]) -> Callable[[Collection], str]:
+    check_report(output)
+    if store.is_document(output) or (not is_report(output) and _is_read(output, files)):
+        raise UsageError(
+            f"{output} is a result or is being read, and the report would overwrite it. Choose another name."
+        )
     for suffix, write in _FORMATS.items():
         if f".{output.name.lower()}".endswith(suffix):
             return write
     raise UsageError(f"The suffix of {output} chooses the format. End it in one of {', '.join(_FORMATS)}.")
+
+
+def _is_read(output: Path, files: Sequence[Path]) -> bool:
+    if any(path.exists() and output.exists() and path.samefile(output) for path in files):
+        return output.stat().st_size > 2  # an export with no figures is {} or []
+    try:
+        store.load(output)  # another program may have reformatted it
+    except UsageError:
+        return False
+    return True
 
 
 def _documents(files: Sequence[Path], outputs: Sequence[Path]) -> Iterator[Path]:

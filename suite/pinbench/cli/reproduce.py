@@ -6,9 +6,10 @@ from pathlib import Path
 from pinbench.builds.options import SetupOptions
 from pinbench.cli.jobs import run_and_show
 from pinbench.cli.output import default_output
+from pinbench.fleet.overwriting import check_output
 from pinbench.investigate.reproduce import DEFAULT_THRESHOLD, ReproduceJob
 from pinbench.investigate.revival import Revival
-from pinbench.investigate.saved import check_output, load_run
+from pinbench.investigate.saved import load_run
 from pinbench.investigate.strangers import ask_about
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.time_limits import TimeLimits
@@ -35,8 +36,9 @@ def main(
 ) -> int:
     limits, thresholds = TimeLimits.parse(budget, timeout), Thresholds([DEFAULT_THRESHOLD, *threshold])
     output = output or default_output("reproduce")
-    check_output(output, [Path(result)])
+    check_output(output, [result, data, targets])
     revival = Revival(load_run(Path(result)), SetupOptions(repo=repo, targets=targets), data)
+    check_output(output, revival.selection.supplied_files)
     job = ReproduceJob(revival, runtime, output, limits, thresholds)
     ask_about(revival.foreign, yes or dry_run)
     if dry_run:

@@ -8,6 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pinbench.builds.options import SetupOptions
 from pinbench.builds.setup import parse_setups
+from pinbench.fleet.overwriting import check_output, inputs_of
 from pinbench.investigate import bisect as bisecting
 from pinbench.investigate import compare as comparing
 from pinbench.investigate.accepting import Accepted
@@ -58,6 +59,9 @@ class Measuring:
     output: Path | None
     on: str | None
 
+    def __post_init__(self) -> None:
+        check_output(self.output)
+
     @property
     def choosing_words(self) -> list[str]:
         """The options that make no sense for saved results."""
@@ -72,6 +76,7 @@ class Measuring:
 
     def placed(self, job: Job[Made_co], sides: Sequence[PlannedSide], words: Sequence[str]) -> Prepared[Made_co]:
         """`words` are the command that does the same job on a node."""
+        check_output(self.output, inputs_of(sides))
         if not self.on_slurm:
             return Prepared(job, sides)
         from pinbench.fleet.remote import RemoteJob
@@ -99,7 +104,11 @@ def _prepare_plan(path: Path, rows: str | None, how: Measuring) -> Prepared[Runs
 
     plan, limits = Plan(path, how.shared), TimeLimits.parse(how.budget, how.timeout)
     job = PlanJob(plan, plan.chosen_rows(rows), how.runtime, how.output, limits, how.on_slurm)
-    return Prepared(job, [side for part in job.parts for side in part.sides])
+    sides, output = [side for part in job.parts for side in part.sides], how.output and how.output.absolute()
+    check_output(output, [path])
+    with plan.inside():
+        check_output(output, inputs_of(sides))
+    return Prepared(job, sides)
 
 
 def check_plan_options(plan: Path | None, rows: str | None, others: Sequence[object], shared: SetupOptions) -> None:
@@ -121,6 +130,7 @@ def prepare_comparison(
 
         if selection.words not in ([], ["--profile"]):
             raise UsageError(f"The plan says what is measured, so leave out {selection.words[0]}.")
+        check_output(how.output, [plan_file])
         plan = Plan(plan_file)
         selection, assignments = plan.for_comparing(selection.profile)
         shared = dataclasses.replace(shared, set=(*assignments, *shared.set))

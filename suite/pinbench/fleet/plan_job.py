@@ -200,6 +200,6 @@ def _identity(side: PlannedSide) -> object:
     """What must be the same for a row's result to be taken up again."""
     origin = side.resolved.origin
     source = [origin.tree.diff_sha256, [patch.text for patch in origin.patches]] if isinstance(origin, Source) else []
-    folders = [folder.lister.family for folder in side.selection.asv_folders]
+    folders = [each.family for each in side.known_workloads if not each.name]  # asv folders
     cases = [task.fingerprint for task in side.known_tasks]
     return [str(side.resolved.fixed_setup), source, side.settings.variables, folders, cases]

@@ -102,4 +102,5 @@ def _workloads(run: Run) -> Iterator[Foreign]:
         yield Foreign("A command", definition.entry)
     for key in dict.fromkeys(definition.sources for definition in own):
         for path, file in run.sources.get(key, {}).items():
-            yield Foreign(f"The workload's file {path}", file.text or "")
+            text = f"It is taken from the current folder, and has the SHA-256 {file.sha256}."
+            yield Foreign(f"The workload's file {path}", text if file.text is None else file.text)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pinbench.builds.ranges import resolve_all
@@ -11,6 +12,7 @@ from pinbench.builds.resolve import Resolved
 from pinbench.builds.setup import Setup, swept
 from pinbench.builds.sharing import unshared_pins
 from pinbench.builds.targets import ANY_PACKAGE
+from pinbench.measure.commit_files import checkouts_for, export_commit
 from pinbench.measure.gpu_check import check_gpus
 from pinbench.measure.gpus import chosen_gpus
 from pinbench.measure.modes import choose_modes, with_each_mode
@@ -25,7 +27,7 @@ from pinbench.runtimes.runtime import Runtime
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, UsageError
 from pinbench.workloads.cases import check_names, expand
-from pinbench.workloads.own.asv_folder import AsvFolder
+from pinbench.workloads.own.project import Project
 from pinbench.workloads.params import parse_assignments
 from pinbench.workloads.selection import Selection
 from pinbench.workloads.workload import Task, Workload
@@ -51,33 +53,20 @@ class Side:
     def identity(self) -> list[object]:
         """JSON that is equal only where measurements may be pooled."""
         environment = self.built.environment
-        software = [str(self.built.resolved.setup), environment.name, environment.info.image_id, self.gpus]
+        software: list[object] = [
+            str(self.built.resolved.setup),
+            environment.name,
+            environment.info.image_id,
+            self.gpus,
+        ]
+        tree = self.built.resolved.tree
+        # A workload may run files of the commit that are not in its wheel.
+        software += [tree.commit, tree.diff_sha256] if tree else []
         return [*software, self.settings.model_dump(), self.is_profiled, *(task.fingerprint for task in self.tasks)]
 
-    @functools.cached_property
+    @property
     def notes(self) -> list[str]:
-        """About files of the project that were taken for the workload, and so do not change with its ref."""
-        tree = self.built.resolved.tree
-        if not (tree and tree.location):
-            return []
-        originals = {
-            path for workload in {each.family: each for each in self.workloads}.values() for path in workload.originals
-        }
-        inside = sorted(path for path in originals if path.is_relative_to(tree.location))
-        notes = [
-            f"The package {path.parent.name} is copied from your checkout, so it is the same at every ref. "
-            "If it is the code under test, make the build provide it."
-            for path in inside
-            if path.name == "__init__.py" and path.parent.with_name("__init__.py") not in originals
-        ]
-        if any(workload.is_whole_process for workload in self.workloads):
-            notes += [
-                f"{path.name} is copied from your checkout, so it is the same at every ref. "
-                f"`python -m {path.stem}` runs each build's own."
-                for path in inside
-                if path.suffix == ".py" and path.stem in self.built.modules
-            ]
-        return notes
+        return []
 
     def prepare_files(self) -> None:
         """Beforehand, because it is no part of the budget."""
@@ -86,8 +75,10 @@ class Side:
 
     @contextlib.contextmanager
     def station(self) -> Iterator[Station]:
-        adapter = self.built.resolved.target.adapter
-        with open_station(self.built.environment, adapter, self.settings, self.tasks, self.timeout_seconds) as station:
+        adapter, export = self.built.resolved.target.adapter, functools.partial(export_commit, self.built)
+        with open_station(
+            self.built.environment, adapter, self.settings, self.tasks, self.timeout_seconds, export
+        ) as station:
             yield station
 
 
@@ -105,8 +96,12 @@ class PlannedSide:
                 f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
                 "-w ASV_FOLDER or --command."
             )
-        self.known_tasks = self._tasks(selection.workloads(_likely_modules(resolved)), not selection.asv_folders)
+        project = Project(_likely_modules(resolved), checkouts_for(resolved, selection))
+        known = selection.workloads(project.modules, checkouts=project.checkouts)
+        self.known_tasks = self._tasks(known, not selection.asv_folders)
         """Without those of asv folders."""
+        self.known_workloads = [*known, *(folder.lister(project) for folder in selection.asv_folders)]
+        """With one that stands for each asv folder."""
 
     def build(self, builder: Builder, timeout_seconds: float) -> Side:
         built = builder.build(self.resolved)
@@ -124,10 +119,11 @@ class PlannedSide:
 def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:
     """With those of asv folders, which only the build can list."""
 
-    def list_asv(folder: AsvFolder) -> Sequence[dict[str, Any]]:
-        return _list_asv(Side(built, settings, [Task(folder.lister, {})], timeout_seconds), folder)
+    def list_asv(folder: Path, lister: Workload) -> Sequence[dict[str, Any]]:
+        return _list_asv(Side(built, settings, [Task(lister, {})], timeout_seconds), folder)
 
-    return selection.workloads(built.modules or _likely_modules(built.resolved), list_asv)
+    modules = built.modules or _likely_modules(built.resolved)
+    return selection.workloads(modules, list_asv, checkouts_for(built.resolved, selection))
 
 
 def plan_run(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
@@ -162,16 +158,18 @@ def _likely_modules(resolved: Resolved) -> frozenset[str]:
     return frozenset({resolved.target.module, (resolved.variant or "").replace("-", "_"), *packages})
 
 
-def _list_asv(side: Side, folder: AsvFolder) -> Sequence[dict[str, Any]]:
-    progress.status(f"Listing the benchmarks in {folder.path}")
+def _list_asv(side: Side, folder: Path) -> Sequence[dict[str, Any]]:
+    progress.status(f"Listing the benchmarks in {folder}")
     with side.station() as station:
         try:
             with station.worker(0) as worker:
-                listed: list[dict[str, Any]] = worker.ask("list_benchmarks", spec=folder.lister.spec({}))["benchmarks"]
+                listed: list[dict[str, Any]] = worker.ask("list_benchmarks", spec=side.workloads[0].spec({}))[
+                    "benchmarks"
+                ]
         except CaseError as error:
             check_build(station, side.built)
             raise BuildError(
-                f"{folder.path} does not import on {side.built.resolved.setup.build_name}: {error}\n"
+                f"{folder} does not import on {side.built.resolved.setup.build_name}: {error}\n"
                 "If it needs a package, add that with --with."
             ) from None
     return listed

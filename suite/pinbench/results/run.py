@@ -140,6 +140,14 @@ class CodeDefinition(Record):
     data: Data | None
     metric: str | None = None
     metric_unit: str | None = None
+    folder: str = "."
+    """Where among the sources the file or the asv package lies, or the command runs."""
+    current_folder: str | None = None
+    """Where a file's relative paths start. None if it reads no files."""
+    checkout: str | None = None
+    """Where the files of the build's commit lie. They are the project's code, and no part of `identity`."""
+    data_links: list[str] = []
+    """The paths that lead to the data."""
 
 
 class DescribedDefinition(Record):
@@ -164,7 +172,7 @@ class ImportedDefinition(Record):
 class SourceFile(Record):
     sha256: str
     text: str | None
-    """None for a file that is not text, or is over 1 MB."""
+    """None unless the file is code that ran, or --embed names it. Also None if it is not text, or is over 1 MB."""
 
 
 Definition = GraphDefinition | DescribedDefinition | CodeDefinition | ImportedDefinition

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -10,9 +11,10 @@ from pathlib import Path
 from pinbench.system import progress
 from pinbench.system.files import file_hash
 from pinbench.system.leftovers import temporary_folder
-from pinbench.system.paths import cache_folder
+from pinbench.system.paths import cache_folder, cache_root
 
 _SEAL = ".pinbench-seal"
+_IN_USE_SECONDS = 24 * 3600
 # Once in a command, so that an entry is never replaced under the workers that use it.
 _checked: set[Path] = set()
 
@@ -59,6 +61,20 @@ def discard(entry: Path) -> None:
     """Moved first, so that an interruption leaves no half of it where it would be used."""
     with scratch_folder() as trash, suppress(FileNotFoundError):  # another command was first
         shutil.move(entry, trash)
+
+
+def remove_workload_copies() -> None:
+    """Earlier versions kept users' files in the cache, where other users could read even the private ones."""
+    folder = cache_root() / "workloads"
+    with suppress(OSError):  # there is none, or it is another user's
+        folder.chmod(0o700)
+    for entry in folder.glob("*"):
+        with suppress(OSError):
+            # A command that is still running may be using a newer one.
+            if time.time() - entry.stat().st_mtime > _IN_USE_SECONDS:
+                discard(entry)
+            elif folder.stat().st_uid != os.getuid():
+                entry.chmod(0o700)
 
 
 def mark_used(entry: Path) -> None:

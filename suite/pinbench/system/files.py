@@ -1,5 +1,6 @@
 """Hashing, and writing files whole or not at all."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -26,6 +27,8 @@ def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{new_name()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace") as stream:
+            with contextlib.suppress(FileNotFoundError):  # a file that was private stays so
+                shutil.copymode(path, partial)
             stream.write(text)
             stream.flush()
             os.fsync(stream.fileno())

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pinbench.system.paths import cache_root
@@ -17,6 +17,7 @@ _ABSOLUTE_PATH = re.compile(r"(?:(?<=file://)|(?<![\w/.~-]))(?!//|/usr/|/opt/pin
 _SHORTEST_SECRET = 8
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|[^\s'"]*)""")
 _SECRET = re.compile(r"(TOKEN|SECRET|PASSW(OR)?D|(^|_|API)KEY|(^|_)PASS|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s{\[]+)""")
 _given_to_workers: set[str] = set()
 
 
@@ -29,13 +30,24 @@ def _secrets(variables: Mapping[str, str]) -> set[str]:
     return {value for name, value in variables.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)}
 
 
+def secrets_in(text: str, is_private: bool) -> set[str]:
+    """The values in a file whose names mark them as secrets. In a private file, all values and all lines."""
+    found = {value.strip(" \t\r\"',") for name, value in _SETTING.findall(text) if is_private or is_secret(name)}
+    found |= set(map(str.strip, text.splitlines())) if is_private else set()
+    return {each for each in found if len(each) >= _SHORTEST_SECRET}
+
+
+def hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
 def without_credentials(text: str) -> str:
     secrets = _given_to_workers | _secrets(os.environ)
     text = _URL_TOKEN.sub(rf"\1{HIDDEN}", _URL_CREDENTIALS.sub("", text))
     # A variable such as SSH_KEY_FILE holds a path, which is no secret.
-    for secret in sorted((each for each in secrets if not os.path.exists(each)), key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
-    return text
+    return hide(text, (each for each in secrets if not os.path.exists(each)))
 
 
 def scrub(text: str) -> str:

@@ -1,62 +1,153 @@
 """The workloads of a result, made again from what it holds."""
 
+import ast
+import dataclasses
+import functools
+import hashlib
+import itertools
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from pinbench.results.run import CodeDefinition, Run, SourceFile
+from pinbench.results.run import CodeDefinition, Params, Run, SourceFile
 from pinbench.system.errors import UsageError
-from pinbench.system.privacy import unscrub
+from pinbench.system.files import file_hash
+from pinbench.system.privacy import secrets_in, unscrub
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.own.asv_folder import AsvFolder
-from pinbench.workloads.own.bench_file import BenchFile
-from pinbench.workloads.own.command import Command
-from pinbench.workloads.own.snapshot import DataFiles, Snapshot
+from pinbench.workloads.own.asv_folder import AsvBenchmark, Lister, values_of
+from pinbench.workloads.own.bench_file import BenchFunction, defaults_of
+from pinbench.workloads.own.bench_names import bench_functions
+from pinbench.workloads.own.command import CommandWorkload
+from pinbench.workloads.own.folder import LARGEST_BYTES, MOST_FILES, is_tooling, walk
+from pinbench.workloads.own.project import Project
+from pinbench.workloads.own.snapshot import DataFiles, Layout, Recorded, Snapshot
 from pinbench.workloads.selection import Part, Selection
+from pinbench.workloads.workload import Workload
 
 
 def embedded_selection(run: Run, data: DataFiles | None) -> Selection:
     """It may hold more workloads than the run. Nothing of the run's is executed."""
     parts: dict[object, list[Part]] = {}
+    own: dict[str, list[CodeDefinition]] = {}
     for name, definition in run.definitions.items():
         wanted = getattr(definition, "data", None)
         if wanted and not data:
             raise UsageError(f"{name} read the data {wanted.name}, which a result does not hold. Give it with --data.")
-        own = data if wanted else None
         if isinstance(definition, CodeDefinition):
-            key = (
-                definition.sources,
-                definition.entry.partition("::")[0] if definition.kind == "asv" else definition.entry,
-            )
-            if key not in parts:
-                parts[key] = [_own(definition, _folder(run.sources.get(definition.sources, {})), own)]
+            own.setdefault(definition.sources, []).append(definition)
         else:
-            parts["data" if own else name] = list(built_in("sparse/libsvm" if own else _glob_of(name), own))
-    return Selection([part for listed in parts.values() for part in listed], [], profile=False)
+            pattern = "sparse/libsvm" if wanted else _glob_of(name)
+            parts["data" if wanted else name] = list(built_in(pattern, data if wanted else None))
+    stored = [StoredWorkloads(definitions, run.sources.get(key, {}), data) for key, definitions in own.items()]
+    supplied = [file for each in stored for file in each.originals]
+    return Selection([*(part for listed in parts.values() for part in listed), *stored], [], supplied_files=supplied)
 
 
 def _glob_of(name: str) -> str:
     return name.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")
 
 
-def _own(definition: CodeDefinition, folder: Path, data: DataFiles | None) -> Part:
-    if definition.kind == "command":
-        return Command(unscrub(definition.entry), definition.metric, definition.metric_unit, data, folder)
-    file, _, function = definition.entry.partition("::")
-    path = folder / _inside(file)
-    if not path.exists():
-        raise UsageError(f"The result names the workload {file}, and does not hold it.")
-    return AsvFolder(path, "", data) if definition.kind == "asv" else BenchFile(path, function, data)
+class StoredWorkloads:
+    """Those that share one copy of the user's files."""
+
+    def __init__(
+        self, definitions: Sequence[CodeDefinition], sources: dict[str, SourceFile], data: DataFiles | None
+    ) -> None:
+        first = definitions[0]
+        self._definitions, self._data = definitions, data if first.data else None
+        layout = Layout(first.folder, first.current_folder, first.checkout, first.data_links)
+        for path in (*sources, first.folder, first.current_folder or ".", first.checkout or ".", *first.data_links):
+            _check_inside(path)
+        supplied = _supplied({path: file for path, file in sources.items() if file.text is None}, layout)
+        files = {
+            path: supplied[path].read_bytes() if path in supplied else str(file.text).encode()
+            for path, file in sources.items()
+        }
+        secrets = {
+            each
+            for path in supplied
+            for each in secrets_in(files[path][: 10**5].decode(errors="replace"), supplied[path].name.startswith("."))
+        }
+        executables = [path for path, file in supplied.items() if os.access(file, os.X_OK)]
+        self._snapshot = Snapshot(files, sources, layout, (), executables, list(supplied.values()), secrets)
+        self.originals = self._snapshot.originals
+        self._is_edited = any(hashlib.sha256(files[path]).hexdigest() != sources[path].sha256 for path in sources)
+        self._params = {each.entry: self._params_of(each) for each in definitions if each.kind == "callable"}
+
+    def workloads(self, project: Project, list_asv: Lister) -> list[Workload]:
+        snapshot, data = dataclasses.replace(self._snapshot, modules=project.modules), self._data
+
+        @functools.cache
+        def listed(package: str) -> dict[str, dict[str, object]]:
+            lister = AsvBenchmark("", package, {}, snapshot, data, None)
+            return {each["name"]: each for each in list_asv(Path(package), lister)}
+
+        workloads: list[Workload] = []
+        for each in self._definitions:
+            meaning = [each.identity, snapshot.key] if self._is_edited else Recorded(each)
+            file, _, name = each.entry.partition("::")
+            if each.kind == "command":
+                text = unscrub(each.entry)
+                workloads.append(CommandWorkload(text, each.metric, each.metric_unit, snapshot, data, meaning))
+            elif each.kind == "callable":
+                workloads.append(BenchFunction(file, name, self._params[each.entry], snapshot, data, meaning))
+            elif name in listed(_check_inside(file)):
+                workloads.append(AsvBenchmark(name, file, values_of(listed(file)[name]), snapshot, data, meaning))
+        return workloads
+
+    def _params_of(self, definition: CodeDefinition) -> Params:
+        file, _, name = definition.entry.partition("::")
+        tree = self._syntax(_check_inside(file))
+        if not tree:
+            raise UsageError(f"The result names the workload {file}, and does not hold it.")
+        functions = bench_functions(tree, lambda module: self._syntax(f"{module.replace('.', '/')}.py"))
+        return defaults_of(Path(file), name, functions.get(name))
+
+    def _syntax(self, file: str) -> ast.Module | None:
+        try:
+            return ast.parse(self._snapshot.files[os.path.normpath(f"{self._snapshot.layout.folder}/{file}")])
+        except (KeyError, SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
 
 
-def _folder(files: dict[str, SourceFile]) -> Path:
-    for path in (path for path, file in files.items() if file.text is None):
+def _supplied(wanted: dict[str, SourceFile], layout: Layout) -> dict[str, Path]:
+    """The files that a result only hashes, from the current folder. Only their very content will do."""
+
+    @functools.cache
+    def by_name() -> dict[str, list[Path]]:
+        named: dict[str, list[Path]] = {}
+        for file in itertools.islice(walk(Path.cwd(), lambda path: not is_tooling(path)), 5 * MOST_FILES):
+            named.setdefault(file.name, []).append(file)
+        return named
+
+    def candidates(path: str) -> Iterator[Path]:
+        for start in (layout.current_folder or layout.folder, layout.folder, "."):
+            yield Path(os.path.abspath(os.path.relpath(path, start)))
+        yield from by_name().get(PurePosixPath(path).name, [])
+
+    found, missing = {}, []
+    for path, source in wanted.items():
+        is_there = False
+        for file in (file for file in candidates(path) if os.path.isfile(file) and os.access(file, os.R_OK)):
+            is_there = True
+            if file.stat().st_size <= LARGEST_BYTES and file_hash(file) == source.sha256:
+                found[path] = file
+                break
+        else:
+            missing.append(
+                f"  {path!r} ({'the one here differs' if is_there else 'not found'}): {source.sha256[:64]!r}"
+            )
+    if missing:
+        more = [f"  and {len(missing) - 10} more"] * (len(missing) > 10)
         raise UsageError(
-            f"The workload's file {path} is not text, or is over 1 MB, so the result holds only its hash. "
-            "Get the workload's files, and measure them with `pinbench run`."
+            "\n".join(["The result holds only the SHA-256 of these files of its workload:", *missing[:10], *more])
+            + "\nPut them in the current folder, or in one below it, and run this again. "
+            "Or ask for a result that was made with --embed GLOB."
         )
-    return Snapshot({_inside(path): str(file.text).encode() for path, file in files.items()}, (), Path()).folder()
+    return found
 
 
-def _inside(path: str) -> str:
+def _check_inside(path: str) -> str:
     if not path or "\0" in path or PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
         raise UsageError(f"The result names the file {path!r}, which lies outside its workload. Do not trust it.")
     return path

@@ -4,6 +4,7 @@ import abc
 import fnmatch
 import functools
 import json
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,9 +60,17 @@ class Workload(abc.ABC):
         return {}
 
     @property
-    def originals(self) -> list[Path]:
-        """The user's files that it is a copy of."""
+    def originals(self) -> Collection[Path]:
+        """The user's files that it runs or reads."""
         return []
+
+    @property
+    def secrets(self) -> Collection[str]:
+        """Text from its private files, which a worker may print and a result must not hold."""
+        return []
+
+    def write_files(self, folder: Path, export: Callable[[Path], None] | None) -> None:  # noqa: B027
+        """Put its copy into the workers' folder. `export` writes out the files of the side's commit."""
 
     def libraries(self) -> list[Path]:
         """Packages of the host that the worker imports for it."""

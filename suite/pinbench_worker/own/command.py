@@ -8,6 +8,7 @@ import sys
 import tempfile
 from typing import Any, Dict, Optional
 
+from pinbench_worker.own.built_files import complete_copy
 from pinbench_worker.own.metric import read_metric
 from pinbench_worker.work import Failure, Work
 
@@ -25,7 +26,10 @@ class Command(Work):
 
     def __init__(self, spec: Dict[str, Any]) -> None:
         self._spec = spec
-        self._copy = os.path.join(tempfile.mkdtemp(dir=os.getcwd()), "copy")
+        complete_copy(spec, replaces=True)
+        # Beside the original, so that its links to the data still lead there.
+        self._copy = tempfile.mkdtemp(dir=os.getcwd()) + "-copy"
+        self._folder = os.path.join(self._copy, os.path.relpath(spec["folder"], spec["copy"]))
         self._output = tempfile.TemporaryFile(dir=os.getcwd())  # noqa: SIM115
         self.step = self._run
         if spec["metric"]:
@@ -33,7 +37,7 @@ class Command(Work):
 
     def before_sample(self) -> None:
         """A script that finds its last run's files may skip its work."""
-        shutil.copytree(self._spec["folder"], self._copy)
+        shutil.copytree(self._spec["copy"], self._copy, symlinks=True)
         self._output.seek(0)
         self._output.truncate()
 
@@ -41,7 +45,7 @@ class Command(Work):
         # With no metric, the output goes to the worker's log, which keeps only its ends.
         output = self._output if self._spec["metric"] else None
         self._status = subprocess.call(
-            [*_SHELL, "-c", self._spec["command"]], cwd=self._copy, stdout=output, stderr=subprocess.STDOUT
+            [*_SHELL, "-c", self._spec["command"]], cwd=self._folder, stdout=output, stderr=subprocess.STDOUT
         )
 
     def seconds(self, timed: float) -> float:

@@ -4,18 +4,32 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from typing import Any, Dict
+from typing import Any, Dict, List
+
+from pinbench_worker.own.built_files import complete_copy
+from pinbench_worker.work import Unsupported
 
 
 def load_function(spec: Dict[str, Any]) -> Any:
-    return getattr(_load(os.path.abspath(spec["folder"]), spec["file"]), spec["function"])
+    complete_copy(spec, replaces=False)
+    folder = os.path.abspath(spec["folder"])
+    if spec["current_folder"] is not None:
+        sys.path[:] = [os.path.abspath(entry) for entry in sys.path]  # Python 3.6 has "" there
+        os.chdir(os.path.join(spec["copy"], spec["current_folder"]))
+    module = _load(folder, spec["file"], spec["modules"])
+    if not hasattr(module, spec["function"]):
+        raise Unsupported("the file does not define {} on this setup".format(spec["function"]))
+    function = getattr(module, spec["function"])
+    if not callable(function):
+        raise Unsupported("{} is not a function".format(spec["function"]))
+    return function
 
 
-def _load(folder: str, file: str) -> Any:
+def _load(folder: str, file: str, provided: List[str]) -> Any:
     """Under a name of its own, since a file called numpy.py may well import numpy."""
     sys.path.append(folder)
-    beside = set(os.listdir(folder)) - {file}
-    sys.meta_path.insert(0, _Beside(folder, {name.partition(".")[0] for name in beside}))
+    beside = {name.partition(".")[0] for name in os.listdir(folder) if name != file}
+    sys.meta_path.insert(0, _Beside(folder, beside - set(provided)))
     loader = importlib.machinery.SourceFileLoader("pinbench_workload", os.path.join(folder, file))
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec
@@ -25,10 +39,11 @@ def _load(folder: str, file: str) -> Any:
 
 
 class _Beside:
-    """The modules beside the file come first, as they would for a script."""
+    """The modules beside the file come first, as they would for a script. A folder of inputs is no module."""
 
     def __init__(self, folder: str, names: Any) -> None:
         self._folder, self._names = folder, names
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        return importlib.machinery.PathFinder.find_spec(name, [self._folder]) if name in self._names else None
+        spec = importlib.machinery.PathFinder.find_spec(name, [self._folder]) if name in self._names else None
+        return spec if spec and spec.has_location else None

@@ -1,38 +1,47 @@
 """Any script as it stands: timed whole, or read with a regular expression."""
 
-import functools
+import dataclasses
+import itertools
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pinbench.results.run import CodeDefinition, Params
-from pinbench.results.store import is_document
 from pinbench.system.errors import UsageError, nearest
-from pinbench.system.paths import cache_root
 from pinbench.system.privacy import scrub
-from pinbench.workloads.own.folder import CodeFolder
-from pinbench.workloads.own.snapshot import DataFiles, OwnWorkload, Snapshot
+from pinbench.workloads.own.copying import Copier, Places
+from pinbench.workloads.own.folder import UserFiles, is_loop, is_tooling, normal, walk
+from pinbench.workloads.own.inputs import Inputs, Search, is_own_output
+from pinbench.workloads.own.project import HOMES, Checkout, Project
+from pinbench.workloads.own.snapshot import DataFiles, Layout, OwnWorkload, Snapshot
 from pinbench.workloads.workload import Spec, Workload
 
 METRIC_UNITS = ("s", "ms", "us", "ns", "/s")
 _LONGEST_NAME = 60
 _SCRIPT_SUFFIXES = (".py", ".sh")
-# Where a script may look for the modules under test, with PYTHONPATH or sys.path.
-_HOMES = ("", "src", "python", "lib")
-_WORD = re.compile(r"[\w./+-]+")
+_MODULE_SUFFIXES = (".py", ".pyc", ".so")
+_PROGRAM = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w.-]+)(?=\s|$)")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+# They read only the files that they are given.
+_PLAIN_PROGRAMS = re.compile(
+    r"python[\d.]*|(ba|da)?sh|true|false|sleep|echo|printf|test|exit|cd|export|set|source|\.|cat|tee|head|tail|grep|"
+    r"sed|awk|cut|sort|uniq|wc|seq|ls|find|touch|mkdir|rm|cp|date|for|do|done|if|then|else|fi|while|\d+"
+)
 
 
 class Command:
-    """It runs in a copy of the current folder, which lacks the modules under test."""
+    """It runs in a copy of the current folder, in which the project's files are those of the side's commit."""
 
     def __init__(
-        self, text: str, metric: str | None, unit: str | None, data: DataFiles | None, root: Path | None = None
+        self, text: str, metric: str | None, unit: str | None, data: DataFiles | None, embed: Sequence[str]
     ) -> None:
-        self._text, self._metric, self._data = text, metric, data
+        self._text, self._metric, self._data, self._embed = text, metric, data, embed
         self._unit = unit and unit.lower().replace("µ", "u")
-        self._folder = CodeFolder(root or Path.cwd())
+        self.folder, self._files = Path.cwd(), UserFiles()
+        self._made: dict[object, Workload] = {}
         try:
             self._words = shlex.split(text)
         except ValueError as error:
@@ -43,70 +52,145 @@ class Command:
             raise UsageError(f"There is no --metric-unit {unit!r}. {nearest(self._unit, METRIC_UNITS)}")
         if metric is not None:
             _check_metric(metric)
-        self._is_file = functools.cache(self._folder.is_file)
 
-    def workloads(self, provided: Collection[str]) -> list[Workload]:
-        root = self._folder.root
-        left_out = {
-            root / home / f"{module}{suffix}" for home in _HOMES for module in provided for suffix in ("", ".py")
-        }
-        left_out |= {cache_root(), *([self._data.path] if self._data else [])}
-        named = self._named_files(provided)
-        paths = {*named, *(path for path in self._folder.walk(without=left_out) if not is_document(root / path))}
-        files = {path: self._folder.read(path) for path in sorted(paths)}
-        meanings = {path: self._folder.meaning(path) for path in named}
+    def workloads(self, project: Project) -> list[Workload]:
+        key = frozenset(project.modules), project.checkout_for(self.folder)
+        if key not in self._made:
+            self._made[key] = self._workload(project, key[1])
+        return [self._made[key]]
+
+    def _workload(self, project: Project, checkout: Checkout | None) -> Workload:
+        folder = self.folder
+        absolute = [
+            top for top in (checkout and checkout.top, folder) if top and top.name and _path_in(top).search(self._text)
+        ]
+        text = self._with_relative_paths(absolute, lambda top: os.path.relpath(top, folder))
+        outside = self._outside_scripts(text, checkout)
+        for number, word in enumerate(outside):
+            text = _replaced(text, word, f"outside-{number}/{Path(word).name}")
+        found = self._search(text, project, checkout, bool(outside))
+        scripts = {script: self._search_outside(script, project) for script in outside.values()}
+        for each in scripts.values():
+            found.files |= each.in_current_folder
+            found.data_links |= each.data_links
+
+        is_near = checkout and (folder.is_relative_to(checkout.top) or checkout.top.is_relative_to(folder))
+        is_used = checkout and (is_near or checkout.top in absolute or any(map(checkout.tracks, found.files)))
+        top = checkout.top if checkout and is_used and checkout.has_commit else None
+        copied = {*found.files, *self._rest_of_folder(project, checkout, found)}
+        copied = {path for path in copied if not (top and checkout and checkout.tracks(path))}
+        places = Places([folder, top, *absolute], [*copied, *found.data_links])
+        copies = {places.of(path): path for path in copied}
+        own = (path for path in found.files if not (checkout and checkout.tracks(path)))
+        meanings = {os.path.relpath(path, folder): self._files.meaning(path) for path in own}
+
+        text = self._with_relative_paths(absolute, lambda top: os.path.relpath(places.of(top), places.of(folder)))
+        for number, (word, script) in enumerate(outside.items()):
+            beside = scripts[script].files - scripts[script].in_current_folder
+            theirs = Places([script.parent], beside)
+            text = _replaced(text, word, f"outside-{number}/{theirs.of(script)}")
+            for path in beside:
+                name = f"outside-{number}/{theirs.of(path)}"
+                copies[os.path.normpath(f"{places.of(folder)}/{name}")] = path
+                meanings[name] = self._files.meaning(path)
+            found = dataclasses.replace(found, files=found.files | beside, code=found.code | scripts[script].code)
+        layout = Layout(
+            places.of(folder), None, places.of(top) if top else None, sorted(map(places.of, found.data_links))
+        )
+        snapshot = Copier(self._files, self._embed).snapshot(copies, found, layout, project)
+        meaning = [text, self._metric, self._unit, meanings]
+        return CommandWorkload(text, self._metric, self._unit, snapshot, self._data, meaning)
+
+    def _with_relative_paths(self, folders: Sequence[Path], way_to: Callable[[Path], str]) -> str:
+        """A full path would lead to the user's own folder, and not to the copy."""
         text = self._text
-        for number, (word, script) in enumerate(self._outside_scripts.items()):
-            inside = f"outside-{number}"
-            text = _replaced(text, word, f"{inside}/{Path(word).name}")
-            for path in script.with_imports([Path(word).name], provided):
-                files[f"{inside}/{path}"], meanings[f"{inside}/{path}"] = script.read(path), script.meaning(path)
-        snapshot = Snapshot(files, meanings, root)
-        return [CommandWorkload(text, self._metric, self._unit, snapshot, self._data, meanings)]
+        for folder in sorted(folders, reverse=True):
+            text = _path_in(folder).sub(way_to(folder).replace("\\", "\\\\"), text)
+        return text
 
-    @functools.cached_property
-    def _outside_scripts(self) -> dict[str, CodeFolder]:
+    def _outside_scripts(self, text: str, checkout: Checkout | None) -> dict[str, Path]:
         """Named by a path that leads out of the copy."""
-        words = (word for word in self._words if word.endswith(_SCRIPT_SUFFIXES) and not _is_inside(word))
-        paths = {word: Path(word).expanduser() for word in words}
-        return {word: CodeFolder(path.parent) for word, path in paths.items() if os.path.isfile(path)}
+        words = (word for word in shlex.split(text) if word.endswith(_SCRIPT_SUFFIXES) and not _is_inside(word))
+        paths = {word: normal(self.folder / os.path.expanduser(word)) for word in words}
+        return {
+            word: path
+            for word, path in paths.items()
+            if os.path.isfile(path) and not (checkout and path.is_relative_to(checkout.top) and word.startswith("."))
+        }
 
-    def _named_files(self, provided: Collection[str]) -> list[str]:
-        """Those that the command names, and that those name or import in turn."""
-        found: set[str] = set()
-        waiting = list(self._files_in([*self._words, *_WORD.findall(self._text)], provided))
-        while waiting:
-            for path in set(self._folder.with_imports([waiting.pop()], provided)) - found:
-                found.add(path)
-                if path.endswith(_SCRIPT_SUFFIXES) or self._folder.read(path).startswith(b"#!"):
-                    words = _WORD.findall(self._folder.read(path).decode(errors="replace"))
-                    waiting += self._files_in(
-                        [word for word in words if "." in word or word in ("-m", "make")], provided
-                    )
-        return sorted(found)
+    def _search(self, text: str, project: Project, checkout: Checkout | None, has_script: bool) -> Inputs:
+        data = self._data.path if self._data else None
+        # The modules of a checkout that it runs in are followed too, since they may read files that are not tracked.
+        homes = [checkout.top / home for home in HOMES] if checkout and self.folder.is_relative_to(checkout.top) else []
+        tracks = checkout.tracks if checkout else lambda _: False
+        search = Search(self._files, self.folder, self.folder, data, () if homes else project.modules, tracks)
+        search.import_roots += homes
+        found = search.of_command(text)
+        has_script |= bool(found.code)
+        programs = _PROGRAM.findall(_QUOTED.sub("", text))
+        modules = [word for before, word in itertools.pairwise(self._words) if before == "-m"]
+        is_followed = all(map(_PLAIN_PROGRAMS.fullmatch, programs)) and set(modules) <= sys.stdlib_module_names
+        if found.runs_other_programs or not (has_script or is_followed):
+            search.of_everything()
+        named = {normal(self.folder / word) for word in self._words}
+        found.files = {path for path in found.files if path in named or not self._stands_in(path, project, checkout)}
+        return found
 
-    def _files_in(self, words: list[str], provided: Collection[str]) -> Iterator[str]:
-        for before, word in zip(["", *words], words, strict=False):
-            if before == "-m" and word.partition(".")[0] not in provided:
-                yield from self._folder.module_files("", [*word.split("."), "__main__"])
-            path = os.path.normpath("Makefile" if word == "make" else word)
-            if (
-                _is_inside(path)
-                and self._is_file(path)
-                and (word in self._words or path.partition("/")[0].removesuffix(".py") not in provided)
-            ):
-                yield path
+    def _search_outside(self, script: Path, project: Project) -> Inputs:
+        search = Search(
+            self._files, script.parent, self.folder, self._data.path if self._data else None, project.modules
+        )
+        return search.of_code([script])
+
+    def _stands_in(self, path: Path, project: Project, checkout: Checkout | None) -> bool:
+        """Whether Python could import it in place of the build's module."""
+        tops = (self.folder, *([checkout.top] if checkout else []))
+        return path.suffix in _MODULE_SUFFIXES and any(project.provides(path, top) for top in tops)
+
+    def _rest_of_folder(self, project: Project, checkout: Checkout | None, found: Inputs) -> Iterator[Path]:
+        """It may need files that its code does not show. Hidden ones and linked folders come if they are small."""
+        optional: list[Path] = []
+
+        def keeps(path: Path) -> bool:
+            if self._data and Path(os.path.realpath(path)) == self._data.path:
+                found.data_links.add(path)
+                return False
+            is_committed = checkout and checkout.has_commit and checkout.tracks(path)
+            is_package = project.provides(path, self.folder) and not (checkout and checkout.has_commit)
+            is_left_out = is_committed or is_package or self._stands_in(path, project, checkout)
+            return not (is_left_out or is_tooling(path) or is_own_output(path))
+
+        def is_needed(path: Path) -> bool:
+            is_optional = path.name.startswith(".") or (path.is_symlink() and os.path.isdir(path))
+            if not keeps(path):
+                return False
+            optional.extend([path] * is_optional)
+            return not is_optional
+
+        for path in walk(self.folder, is_needed):
+            self._files.read(path)
+            yield path
+        for path in (path for path in optional if not is_loop(path, [path.parent.resolve()])):
+            for file in self._files.if_small([path] if path.is_file() else walk(path, keeps)):
+                self._files.read(file)
+                yield file
 
 
 class CommandWorkload(OwnWorkload):
     is_whole_process = True
 
     def __init__(
-        self, text: str, metric: str | None, unit: str | None, snapshot: Snapshot, data: DataFiles | None, files: object
+        self,
+        text: str,
+        metric: str | None,
+        unit: str | None,
+        snapshot: Snapshot,
+        data: DataFiles | None,
+        meaning: object,
     ) -> None:
         name = " ".join(scrub(text).split())
         name = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
-        super().__init__(f"command/{name}", snapshot, data, [text, metric, unit, files])
+        super().__init__(f"command/{name}", snapshot, data, meaning)
         self._text, self._metric, self._unit = text, metric, unit
 
     @property
@@ -115,6 +199,10 @@ class CommandWorkload(OwnWorkload):
 
     def spec(self, params: Params) -> Spec:
         return self._spec("command", command=self._text, metric=self._metric, unit=self._unit)
+
+
+def _path_in(folder: Path) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w./~-]){re.escape(str(folder))}(?=[/\s'\";:&|)]|$)")
 
 
 def _is_inside(path: str) -> bool:

@@ -1,103 +1,80 @@
-"""A user's folder of code, read once, so that every setup of a command runs the same copy."""
+"""A user's files, each read once, so that every setup of a command runs the same copy."""
 
 import ast
 import contextlib
 import functools
 import hashlib
 import os
-import posixpath
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pinbench.system.errors import UsageError
+from pinbench.workloads.own.python_paths import Use, path_uses
 
 LARGEST_BYTES = 200 * 10**6
 MOST_FILES = 20_000
 
 
-class CodeFolder:
-    """Paths are relative to its root."""
+class UserFiles:
+    """Paths are absolute, and lead through links as the workload would."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._contents: dict[str, bytes] = {}
+    def __init__(self) -> None:
+        self._contents: dict[Path, bytes] = {}
         self._size_bytes = 0
+        self.modes: dict[Path, int] = {}
         self.syntax = functools.cache(self._syntax)
         self.meaning = functools.cache(self._meaning)
-        self._imports = functools.cache(self._find_imports)
+        self.uses = functools.cache(self._uses)
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: Path) -> bytes:
         if path not in self._contents:
-            self._size_bytes += (self.root / path).stat().st_size
-            if self._size_bytes > LARGEST_BYTES or len(self._contents) >= MOST_FILES:
-                raise UsageError(
-                    f"The workload's files in {self.root} are over {LARGEST_BYTES // 10**6} MB or {MOST_FILES:,} "
-                    "files. Keep the code in a folder of its own, and give large files with --data."
-                )
-            self._contents[path] = (self.root / path).read_bytes()
+            try:
+                status = path.stat()
+                if self._size_bytes + status.st_size > LARGEST_BYTES or len(self._contents) >= MOST_FILES:
+                    raise UsageError(
+                        f"With {path}, the workload's files are over {LARGEST_BYTES // 10**6} MB or {MOST_FILES:,} "
+                        "files. Keep the code in a folder of its own, and give large files with --data."
+                    )
+                self._contents[path], self.modes[path] = path.read_bytes(), status.st_mode
+            except OSError as error:
+                raise UsageError(f"Cannot read the workload's file {path}: {error.strerror}. Check it.") from None
+            self._size_bytes += status.st_size
         return self._contents[path]
 
-    def is_file(self, path: str) -> bool:
-        return path in self._contents or os.path.isfile(self.root / path)
+    def if_small(self, paths: Iterable[Path]) -> list[Path]:
+        """All that can be read, or none if they would take most of the room that is left."""
+        taken, size_bytes = [], 0
+        for path in (path for path in paths if path in self._contents or os.access(path, os.R_OK)):
+            taken.append(path)
+            size_bytes += 0 if path in self._contents else path.stat().st_size
+            if size_bytes > LARGEST_BYTES // 2 or len(taken) > MOST_FILES // 2:
+                return []
+        count = len(self._contents.keys() | taken)
+        return taken if self._size_bytes + size_bytes <= LARGEST_BYTES and count <= MOST_FILES else []
 
-    def walk(self, inside: str = ".", without: Collection[Path] = ()) -> Iterator[str]:
-        """Its files, less hidden ones, bytecode and virtual environments."""
-        for parent, folders, names in os.walk(self.root / inside):
-            folders[:] = sorted(name for name in folders if _is_code(Path(parent, name), without))
-            files = (Path(parent, name) for name in sorted(names))
-            yield from (
-                str(file.relative_to(self.root)) for file in files if _is_code(file, without) and file.is_file()
-            )
-
-    def with_imports(self, paths: Iterable[str], provided: Collection[str]) -> list[str]:
-        """These files, and those here that they import. `provided` are modules that come from the build."""
-        found, waiting = set(), [(path, posixpath.dirname(path)) for path in paths]
-        while waiting:
-            path, script_folder = waiting.pop()
-            if path not in found:
-                found.add(path)
-                imports = self._imports(path, script_folder) if path.endswith(".py") else ()
-                waiting += [(file, script_folder) for top, file in imports if top not in provided]
-        return sorted(found)
-
-    def _syntax(self, path: str) -> ast.Module:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(self.read(path), path)
-
-    def _meaning(self, path: str) -> str:
-        """A hash that comments, docstrings and layout do not change."""
-        content = self.read(path)
-        if path.endswith(".py") and (tree := self._parsed(path)):
-            with contextlib.suppress(RecursionError):
-                content = ast.unparse(_WithoutDocstrings().visit(tree)).encode()
-        return hashlib.sha256(content).hexdigest()
-
-    def _parsed(self, path: str) -> ast.Module | None:
+    def parsed(self, path: Path) -> ast.Module | None:
+        self.read(path)
         try:
             return self.syntax(path)
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # its import will say so, if it is imported
             return None
 
-    def _find_imports(self, path: str, script_folder: str) -> list[tuple[str, str]]:
-        """Each file that it imports, after the top-level name that it is imported by."""
-        found = []
-        for node in ast.walk(self._parsed(path) or ast.Module([], [])):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                level, module = getattr(node, "level", 0), getattr(node, "module", None)
-                for parts in (".".join(filter(None, (module, alias.name))).split(".") for alias in node.names):
-                    bases = [posixpath.join(path, *[".."] * level)] if level else [script_folder, ""]
-                    found += [
-                        ("" if level else parts[0], file) for base in bases for file in self.module_files(base, parts)
-                    ]
-        return found
+    def _syntax(self, path: Path) -> ast.Module:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(self.read(path), path.name)
 
-    def module_files(self, base: str, parts: list[str]) -> Iterator[str]:
-        for depth in range(1, len(parts) + 1):
-            stem = posixpath.normpath(posixpath.join(base, *parts[:depth]))
-            for file in (f"{stem}.py", f"{stem}/__init__.py"):
-                if not file.startswith("..") and self.is_file(file):
-                    yield file
+    def _uses(self, path: Path) -> list[Use]:
+        tree = self.parsed(path)
+        return path_uses(tree, path) if tree else []
+
+    def _meaning(self, path: Path) -> str:
+        """A hash that comments, docstrings and layout do not change."""
+        content = self.read(path)
+        if path.suffix == ".py" and self.parsed(path):
+            with contextlib.suppress(RecursionError):
+                content = ast.unparse(_WithoutDocstrings().visit(self._syntax(path))).encode()
+        return hashlib.sha256(content).hexdigest()
 
 
 class _WithoutDocstrings(ast.NodeTransformer):
@@ -105,6 +82,33 @@ class _WithoutDocstrings(ast.NodeTransformer):
         return None if isinstance(node.value, ast.Constant) else node
 
 
-def _is_code(path: Path, without: Collection[Path]) -> bool:
+def walk(folder: Path, keeps: Callable[[Path], bool] = lambda _: True, within: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Its files, through links too. A link to a folder that holds the link is a loop, and is not followed."""
+    within = (*within, folder.resolve())
+    for path in filter(keeps, children(folder)):
+        if os.path.isfile(path):
+            yield path
+        elif os.path.isdir(path) and not is_loop(path, within):
+            yield from walk(path, keeps, within)
+
+
+def children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:  # the workload could not list it either
+        return []
+
+
+def is_loop(path: Path, within: Iterable[Path]) -> bool:
+    return path.is_symlink() and any(each.is_relative_to(path.resolve()) for each in within)
+
+
+def is_tooling(path: Path) -> bool:
+    """A hidden folder, bytecode or a virtual environment."""
     is_environment = os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
-    return not (path.name.startswith(".") or path.name == "__pycache__" or path in without or is_environment)
+    is_hidden = path.name == ".git" or (path.name.startswith(".") and os.path.isdir(path))
+    return is_hidden or path.name == "__pycache__" or is_environment
+
+
+def normal(path: Path | str) -> Path:
+    return Path(os.path.normpath(path))
