@@ -1,6 +1,7 @@
 """Whether two sides returned the same thing. A side that does less of the work is not faster at it."""
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ _REPEATABLE = 1e-5
 _STRAY_SHARE = 1 / 8
 # Sizes that chance or rounding decides differ only if the smaller is below this share of the larger.
 _FAR_SMALLER = 0.75
+_MOST_OF_THE_WORK, _LITTLE_OF_THE_WORK = 0.5, 0.1
 _CURE = "Fix the side that is wrong, or have the timed callable return only what both must agree on."
 
 Item = TypeVar("Item")
@@ -27,7 +29,18 @@ def output_difference(a: Sequence[Replicate], b: Sequence[Replicate]) -> str | N
         return None
     outlined = all(each.returned for each in (*a, *b))
     found = _in_outlines(a, b) if outlined else _in_figures(a, b)
-    return found and f"The outputs differ: {found}. {_CURE}"
+    return f"The outputs differ: {found}. {_CURE}" if found else _in_caching(a, b)
+
+
+def _in_caching(a: Sequence[Replicate], b: Sequence[Replicate]) -> str | None:
+    for name, one, other in (("A", a, b), ("B", b, a)):
+        saved, saved_by_other = (statistics.median(each.cached_share or 0 for each in side) for side in (one, other))
+        if saved > _MOST_OF_THE_WORK and saved_by_other < _LITTLE_OF_THE_WORK and all(each.returned for each in other):
+            return (
+                f"{name} finds {saved:.0%} of its work done in a cache that its first call filled, and the other side "
+                "does not. Clear that cache in the timed callable, or fill it in the set-up."
+            )
+    return None
 
 
 def _in_outlines(a: Sequence[Replicate], b: Sequence[Replicate]) -> str | None:

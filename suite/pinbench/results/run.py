@@ -98,6 +98,8 @@ class Replicate(Record):
     """For a user's workload, the size and some values of what its first call returned. None is not a number."""
     returned: dict[str, OutputPart] = {}
     """An outline of the same, by which two sides are checked. The whole has the key "", and its first part "[0]"."""
+    cached_share: float | None = None
+    """Of a call with empty caches, the share that the timed calls saved by one that was taken as set-up."""
     seed: int
     """Chose the process's hash seed, environment size and heap padding."""
     warnings: list[str] = []

@@ -11,7 +11,12 @@ import sys
 import types
 from typing import Any, Dict, List, Optional
 
-from pinbench_worker.own.waiting import awaited, finish_pending_work, raising_swallowed_errors
+from pinbench_worker.own.lazy import completed
+from pinbench_worker.own.repeating.planning import plan_for
+from pinbench_worker.own.repeating.rehearsal import Rehearsal
+from pinbench_worker.own.repeating.set_up_each_time import plan_with_set_up
+from pinbench_worker.own.repeating.work import Repeated
+from pinbench_worker.own.step import Step
 from pinbench_worker.work import Unsupported, Work
 
 
@@ -36,6 +41,8 @@ def prepare(spec: Dict[str, Any]) -> Work:
     benchmark = runner.discovery.get_benchmark_from_name(_root(spec), spec["name"])
     if benchmark.type != "time":
         raise Unsupported("it reports {}, and pinbench measures time".format(benchmark.unit))
+    for hooks in (benchmark._setups, benchmark._teardowns):
+        hooks[:] = map(_completing, hooks)
     cache = _enter_folder(benchmark, spec["folder"])
     if benchmark.params:
         benchmark.set_param_idx(spec["index"])
@@ -48,21 +55,22 @@ def prepare(spec: Dict[str, Any]) -> Work:
         raise Unsupported("skipped by the benchmark") from None
 
 
-class Timed(Work):
+class Timed(Repeated):
     def __init__(self, benchmark: Any) -> None:
         self._benchmark = benchmark
-        self._function = functools.partial(benchmark.func, *benchmark._build_params())
-        self.loops = benchmark.number or None
-        benchmark.redo_setup()
-        with raising_swallowed_errors():
-            self._function()
+        function = functools.partial(benchmark.func, *benchmark._build_params())
 
-    def before_timing(self) -> None:
-        self.step = awaited(self._function)
+        def set_up() -> Any:
+            benchmark.redo_setup()
+            return function
+
+        rehearsal, number = Rehearsal(Step(set_up(), set_up)), benchmark.number or None
+        has_set_up = benchmark._setups or benchmark._teardowns
+        super().__init__(rehearsal, plan_with_set_up(rehearsal, number) if has_set_up else plan_for(rehearsal))
+        self.loops = self.loops or number
 
     def before_sample(self) -> None:
-        self._benchmark.redo_setup()
-        finish_pending_work()
+        super().before_sample()
         gc.disable()  # as under asv
 
     def seconds(self, timed: float) -> float:
@@ -70,6 +78,7 @@ class Timed(Work):
         return timed
 
     def outputs(self) -> None:
+        super().outputs()
         self._benchmark.do_teardown()
 
 
@@ -89,6 +98,13 @@ class InFreshPython(Work):
 
     def peak_memory_bytes(self) -> Optional[int]:
         return None
+
+
+def _completing(hook: Any) -> Any:
+    """asv would drop the coroutine of an `async def setup`."""
+    if not inspect.iscoroutinefunction(hook):
+        return hook
+    return functools.wraps(hook)(lambda *params: completed(hook(*params)))
 
 
 def _root(spec: Dict[str, Any]) -> str:
@@ -116,7 +132,7 @@ def _enter_folder(benchmark: Any, snapshot: str) -> Any:
         return None
     if not os.path.exists("cache.pickle"):
         with open("cache.partial", "wb") as written:
-            pickle.dump(benchmark.do_setup_cache(), written)
+            pickle.dump(completed(benchmark.do_setup_cache()), written)
         os.rename("cache.partial", "cache.pickle")
     with open("cache.pickle", "rb") as stored:
         return pickle.load(stored)

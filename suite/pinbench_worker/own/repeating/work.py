@@ -1,0 +1,36 @@
+"""A user's callable as the timing loop takes it."""
+
+from typing import Optional
+
+from pinbench_worker.own.repeating.rehearsal import Plan, Rehearsal
+from pinbench_worker.own.waiting import finish_pending_work
+from pinbench_worker.work import Work
+
+_LARGE_BYTES = 1 << 16
+
+
+class Repeated(Work):
+    def __init__(self, rehearsal: Rehearsal, plan: Plan) -> None:
+        self._step, self._plan = rehearsal.step, plan
+        self.loops, self.returned = plan.loops, rehearsal.outline
+        self.warnings, self.cached_share = rehearsal.warnings, rehearsal.cached_share
+        # Large copies are kept to the end, so that they can be taken off the peak exactly.
+        copied = [place for place in rehearsal.watch.places if place.saved is not None]
+        self._copies = [(place.saved, place.bytes_saved) for place in copied if place.bytes_saved > _LARGE_BYTES]
+        rehearsal.end()
+
+    def before_timing(self) -> None:
+        step = self._step
+        self.step = step.whole((lambda: step.function()) if self._plan.sets_up else None)
+        finish_pending_work()
+
+    def before_sample(self) -> None:
+        self._plan.check()
+        self._plan.renew()
+
+    def outputs(self) -> None:
+        self._plan.check()
+
+    def peak_memory_bytes(self) -> Optional[int]:
+        peak = super().peak_memory_bytes()
+        return peak and peak - sum(size for _, size in self._copies)
