@@ -3,11 +3,12 @@
 The scheduler takes whole slices, the same for a fast iteration as for a slow one, which pulls their ratio towards 1.
 """
 
-import contextlib
 import os
 import resource
 import time
 from typing import Tuple
+
+from pinbench_worker.helpers import has_child
 
 _OWN_THREADS_SHARE = 0.01
 
@@ -27,8 +28,7 @@ class Preemption:
 
     def is_all_foreign(self) -> bool:
         """Waiting for the work's own threads or children is part of its cost."""
-        with contextlib.suppress(ChildProcessError):
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if has_child():
             return False
         threads, children = (now - before for now, before in zip(_helpers_seconds(), self._helpers_before))
         return not children and threads < _OWN_THREADS_SHARE * (time.perf_counter() - self._began)

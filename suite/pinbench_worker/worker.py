@@ -15,6 +15,7 @@ import time
 from typing import Any, Dict, List, Optional
 
 from pinbench_worker.channel import Message, orders, reply
+from pinbench_worker.helpers import Helpers
 from pinbench_worker.preemption import Preemption
 from pinbench_worker.work import Failure, Unsupported, Work
 
@@ -46,12 +47,13 @@ class Worker:
     def list_benchmarks(self, spec: Dict[str, Any]) -> Message:
         return {"benchmarks": _module_for(spec).list_benchmarks(spec)}
 
-    def time(self, samples: int, loops: int) -> Message:
+    def time(self, samples: int, loops: int, patience: Optional[float] = None) -> Message:
+        """It takes fewer samples if `patience` seconds pass first."""
         work, clock = self._work, time.perf_counter
         work.before_timing()
         step, items_before = work.step, work.items
         seconds, preempted = [], []
-        preemption = Preemption()
+        preemption, helpers = Preemption(), Helpers()
         began = clock()
         for _ in range(samples):
             work.before_sample()
@@ -62,9 +64,12 @@ class Worker:
                 step()
             seconds.append(work.seconds((clock() - start) / loops))
             preempted.append((preemption.seconds() - preempted_before) / loops)
+            if patience and clock() - began > patience:
+                break
         items = None if work.items is None or items_before is None else work.items - items_before
         foreign = preempted if preemption.is_all_foreign() else None
-        return {"seconds": seconds, "preempted": foreign, "items": items, "elapsed": clock() - began}
+        timings = {"seconds": seconds, "preempted": foreign, "elapsed": clock() - began}
+        return dict(timings, items=items, has_helpers=helpers.are_active())
 
     def memory(self) -> Message:
         return {"peak_memory_bytes": self._work.peak_memory_bytes()}

@@ -6,12 +6,12 @@ import random
 import statistics
 
 from pinbench.measure.pairs import measure_pair
-from pinbench.stats.median import median_interval
 from pinbench.system.machine_lock import machine_lock
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.selection import select
 from tests.conformance.probing import opened
 from tests.support.cli import FIXTURES
+from tests.support.medians import median_interval
 from tests.support.stations import task
 
 ALLOWED_RATIO = 1.03

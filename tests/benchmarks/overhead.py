@@ -15,11 +15,11 @@ import psutil
 
 from pinbench.measure.pairs import measure_pair, take_turns, turn, typical_log_ratio
 from pinbench.measure.replicate import warm_sampler
-from pinbench.stats.median import median_interval
 from pinbench.system.machine_lock import machine_lock
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.workload import Task
 from tests.support.cli import COMMAND, FIXTURES, ONE_PROCESS
+from tests.support.medians import median_interval
 from tests.support.stations import environment_of, station
 
 TASK = Task(built_in("inference/resnet-50")[0], {"batch": 1, "dtype": "float32"})
@@ -52,7 +52,7 @@ def against_bare_loop(bench, environment, rng):
             with warm_sampler(bench, TASK, rng.randrange(2**32)) as sampler:
                 sampler.worker.suspend()
                 bare_samples.clear()
-                take_turns(bare_turn, partial(turn, sampler), rng)
+                take_turns(bare_turn, partial(turn, sampler, 1), rng)
                 return typical_log_ratio(bare_samples, sampler.samples)
         finally:
             bare.kill()

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from pinbench.investigate.verdicts import Evidence
-from pinbench.results.comparison import PairRatios
+from pinbench.stats.search import UNSETTLED
 from pinbench.stats.sequence import RatioSequence
 from tests.support.simulation import (
     FIVE_PERCENT,
@@ -29,8 +28,8 @@ def noises(count, make=heavy_tails):
 
 @pytest.mark.parametrize("name", NOISES)
 def test_false_verdicts_stay_under_one_percent(name):
-    assert sum(compared(noise, 0).sequence.verdict != "same" for noise in noises(500, NOISES[name])) <= 5
-    assert sum(compared(noise, math.log(1.01)).sequence.verdict == "slower" for noise in noises(500, NOISES[name])) <= 5
+    assert sum(compared(noise, 0).verdict != "same" for noise in noises(500, NOISES[name])) <= 5
+    assert sum(compared(noise, math.log(1.01)).verdict == "slower" for noise in noises(500, NOISES[name])) <= 5
 
 
 @pytest.mark.parametrize("name", NOISES)
@@ -48,9 +47,22 @@ def test_the_error_rate_holds_over_all_cases_of_a_run():
     assert sum(is_missed(noise, 20) for noise in noises(1000)) <= 2
 
 
-def test_a_verdict_takes_ten_pairs_and_mirrors():
-    assert RatioSequence(0.02, 1, [1.0] * 9).interval is None
-    assert [RatioSequence(0.02, 1, [size] * 10).verdict for size in (1.0, -1.0, 0.0)] == ["slower", "faster", "same"]
+def test_a_small_change_takes_ten_pairs_and_a_huge_one_four():
+    def pairs_needed(size, cases=1):
+        verdicts = (RatioSequence(0.02, cases, [size] * count).verdict for count in range(30))
+        return next((count, verdict) for count, verdict in enumerate(verdicts) if verdict != "undecided")
+
+    assert list(map(pairs_needed, (0.1, -0.1, 0))) == [(10, "slower"), (10, "faster"), (10, "same")]
+    assert list(map(pairs_needed, (2.3, -5))) == [(4, "slower"), (4, "faster")]
+    assert pairs_needed(2.3, cases=20) == (6, "slower")
+
+
+def test_builds_whose_processes_are_fast_or_very_slow_raise_no_false_alarm():
+    def two_speeds(rng):
+        return (noise + 2.3 * ((rng.random() < 0.3) - (rng.random() < 0.3)) for noise in heavy_tails(rng))
+
+    verdicts = [compared(noise, 0, most_pairs=40).verdict for noise in noises(500, two_speeds)]
+    assert verdicts.count("slower") + verdicts.count("faster") <= 5
 
 
 def test_the_time_still_needed_is_about_right():
@@ -62,31 +74,6 @@ def test_the_time_still_needed_is_about_right():
             sequence.add(next(noise))
         shares.append((len(sequence.values) - 8) / predicted)
     assert 0.5 < sorted(shares)[30] < 2
-
-
-def test_a_slow_minority_of_processes_is_flagged():
-    def minority(rng):
-        return (noise + math.log(1.3) * (rng.random() < 0.2) for noise in heavy_tails(rng))
-
-    assert sum("of B's" in " ".join(compared(noise, 0).warnings()) for noise in noises(100, minority)) >= 80
-    assert sum(bool(list(compared(noise, 0).warnings())) for noise in noises(300)) <= 2
-
-
-def test_a_periodic_cost_is_flagged():
-    for noise in noises(20):
-        evidence = Evidence(0.02, 1)
-        while evidence.wants_more:
-            evidence.add(PairRatios(typical=next(noise), total=0.3 + 5 * next(noise), seconds=1))
-        assert evidence.sequence.verdict == "same"
-        assert "some of B's iterations" in next(evidence.warnings())
-
-
-@pytest.mark.parametrize(("typical", "total", "count"), [(-0.3, 0.2, 1), (0.3, 0, 1), (0.3, 0.2, 0), (0.3, 0.6, 0)])
-def test_a_change_that_a_periodic_cost_cancels_is_flagged(typical, total, count):
-    evidence = Evidence(0.02, 1)
-    while evidence.wants_more:
-        evidence.add(PairRatios(typical=typical, total=total, seconds=1))
-    assert len(list(evidence.warnings())) == count
 
 
 @pytest.mark.parametrize(
@@ -131,6 +118,23 @@ def test_a_search_that_runs_out_of_time_says_where_it_was():
     (part,) = search.unfinished
     assert search.steps == []
     assert 0 < part.before < 40 <= part.after
+    assert part.log_ratio == pytest.approx(0.3, abs=0.03)
+
+
+def test_a_stretch_too_noisy_to_clear_is_listed():
+    rng = random.Random(0)
+    noise = iter(lambda: rng.choice([-0.06, 0.06]) + rng.gauss(0, 0.002), None)
+    search = searched(SimulatedLab(levels({30: 1.0}), noise))[1]
+    assert [step.after for step in search.steps] == [30]
+    assert UNSETTLED in {part.reason for part in search.unfinished}
+
+
+def test_a_culprits_probability_follows_its_evidence_and_overclaims_nothing():
+    found = [step for noise in noises(40) for step in searched(SimulatedLab(levels({9: 0.04}), noise))[1].steps]
+    assert len({round(step.probability, 5) for step in found}) > 10
+    for limit in (0.01, 0.1):
+        chances = [RatioSequence(0.02, 1, [next(noise) for _ in range(40)]).chance for noise in noises(300)]
+        assert sum(chance <= limit for chance in chances) <= 300 * limit
 
 
 @pytest.mark.parametrize("steps", [{10: 0.7, 30: -3.8}, {30: -3.8, 50: 0.7}], ids=str)

@@ -7,8 +7,8 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from pinbench.investigate.verdicts import Evidence
-from pinbench.results.comparison import PairRatios
+from pinbench.results.pairs import PairRatios
+from pinbench.stats.evidence import Evidence
 from pinbench.stats.search import OutOfTimeError, Search
 from tests.support.cli import FIXTURES
 
@@ -62,11 +62,16 @@ SIMULATED = {noise.__name__: noise for noise in (heavy_tails, drifting, bimodal,
 REAL = {name: recorded(name) for name in ("quiet", "noisy")}
 
 
+def simulated_pair(typical, look_seconds, rare_cost=0.0):
+    """Only a long pair meets the rare cost."""
+    total = typical + rare_cost * bool(look_seconds)
+    return PairRatios(typical=typical, total=total, seconds=0.2 + 2 * look_seconds, long=bool(look_seconds))
+
+
 def compared(noise, log_ratio, cases=1, most_pairs=2000):
     evidence = Evidence(THRESHOLD, cases)
     while evidence.wants_more and len(evidence.pairs) < most_pairs:
-        value = log_ratio + next(noise)
-        evidence.add(PairRatios(typical=value, total=value, seconds=1))
+        evidence.add(simulated_pair(log_ratio + next(noise), evidence.look_seconds))
     return evidence
 
 
@@ -77,6 +82,8 @@ class SimulatedLab:
     noise: object
     unbuildable: frozenset = frozenset()
     most_pairs: int = 20_000
+    rare_costs: list[float] | None = None
+    """What a cost on few calls adds to the log time of each commit."""
     pairs: int = 0
     tried: set = field(default_factory=set)
 
@@ -90,12 +97,13 @@ class SimulatedLab:
         assert position not in self.tried
         self.tried.add(position)
 
-    def pair(self, a, b):
+    def pair(self, a, b, look_seconds):
         assert {a, b} <= self.built()
         if self.pairs >= self.most_pairs:
             raise OutOfTimeError
         self.pairs += 1
-        return self.levels[b] - self.levels[a] + next(self.noise)
+        typical = self.levels[b] - self.levels[a] + next(self.noise)
+        return simulated_pair(typical, look_seconds, self.rare_costs[b] - self.rare_costs[a] if self.rare_costs else 0)
 
     def pairs_per_build(self):
         return 10
@@ -141,7 +149,7 @@ def replay(make_noise, replays):
     for seed in range(replays):
         rng = random.Random(seed)
         noise = make_noise(rng)
-        same, small, large = (compared(noise, size).sequence for size in (0, math.log(1.01), FIVE_PERCENT))
+        same, small, large = (compared(noise, size) for size in (0, math.log(1.01), FIVE_PERCENT))
         culprit, unbuildable = rng.randrange(1, 64), broken_commits(rng)
         history = levels({culprit: FIVE_PERCENT})
         found = [searched(SimulatedLab(history, noise, broken))[1].steps for broken in (frozenset(), unbuildable)]

@@ -34,6 +34,7 @@ def main(
         return 0
     bisection = run_and_show(prepared.job, print_bisection, output, as_json)
     verdicts = {case.verdict for case in bisection.cases}
-    if "failed" in verdicts or verdicts <= {"unsupported"}:
+    is_missing = any(case.alarm in ("unmeasured", "lost") for case in bisection.cases)
+    if is_missing or verdicts & {"failed", "incomparable"} or verdicts <= {"unsupported"}:
         return PinbenchError.exit_status
     return int(bisection.outcome != "found")

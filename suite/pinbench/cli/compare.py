@@ -61,7 +61,8 @@ def _failing_verdicts(typed: str) -> set[str]:
 
 
 def _status(comparison: Comparison, failing: set[str]) -> int:
-    verdicts = {case.verdict for case in comparison.cases}
-    if verdicts & {"failed", "incomparable"} or verdicts <= {"unsupported"}:
+    cases = comparison.cases
+    if any(case.is_broken for case in cases) or all(case.verdict == "unsupported" for case in cases):
         return PinbenchError.exit_status
-    return int(any(case.verdict in failing and not case.accepted for case in comparison.cases))
+    stopped = (case for case in cases if case.verdict in failing or (case.counts_as_slower and "slower" in failing))
+    return int(any(not case.accepted for case in stopped))

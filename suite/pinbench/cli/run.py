@@ -33,4 +33,4 @@ def main(
     document = run_and_show(prepared.job, print_runs, output, as_json)
     statuses = {case.status for run in runs_of(document) for case in run.cases}
     failed = "failed" in statuses or "ok" not in statuses or (isinstance(document, Runs) and document.failures)
-    return PinbenchError.exit_status if failed else 0
+    return PinbenchError.exit_status if failed or not all(run.complete for run in runs_of(document)) else 0

@@ -28,7 +28,7 @@ class Accepted:
 
     def marked(self, case: ComparedCase) -> ComparedCase:
         is_accepted = any(_matches(name, (case.workload, case.params)) for name in self._names)
-        return case.model_copy(update={"accepted": is_accepted and case.verdict == "slower"})
+        return case.model_copy(update={"accepted": is_accepted and case.counts_as_slower})
 
 
 def _matches(name: str, key: Key) -> bool:

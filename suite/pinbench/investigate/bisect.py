@@ -126,6 +126,7 @@ class BisectJob:
         culprits = [self._culprit(hunt, finding) for hunt in self._hunts for finding in hunt.findings]
         cases = list(map(self._case, self._hunts))
         is_flat = {case.verdict for case in cases} - {"unsupported"} == {"same"}
+        is_flat &= not any(case.alarm for case in cases)
         builds = [visit.build for visit in workshop.visits.values() if visit.build]
         warnings = (warning for build in builds for warning in run_warnings(build, self._hardware, side.settings))
         return Bisection(
@@ -133,7 +134,7 @@ class BisectJob:
             schema_version=1,
             pinbench_version=importlib.metadata.version("pinbench"),
             started=self._started,
-            complete=complete,
+            complete=complete and all(case.alarm != "unmeasured" for case in cases),
             old=self._history.setup(self._history.old).recorded(),
             new=self._history.setup(self._history.new).recorded(),
             outcome="found" if culprits else "no-change" if is_flat else "undecided",
@@ -156,16 +157,23 @@ class BisectJob:
     def _case(self, hunt: Hunt) -> SearchedCase:
         task, ends = hunt.task, hunt.ends
         keys = [(task.label, point.ref) for point in (self._history.old, self._history.new)]
-        failure = None if ends else next(filter(None, map(self._workshop.failures.get, keys)), None)
+        failures = [] if ends else list(filter(None, map(self._workshop.failures.get, keys)))
+        failure = min(failures, key=lambda each: each.status != "failed", default=None)
         fields: dict[str, Any] = {
             "verdict": ends.verdict if ends else failure.status if failure else "undecided",
-            "ratio": math.exp(ends.estimate) if ends and ends.values else None,
+            "ratio": math.exp(ends.estimate) if ends and ends.pairs else None,
             "interval": tuple(map(math.exp, interval)) if ends and (interval := ends.interval) else None,
+            "basis": ends.basis if ends else None,
             "drift": None if (drift := hunt.drift) is None else math.exp(drift),
             "reason": f"On {failure.ref}: {failure.error}" if failure else None,
         }
-        if ends and ends.verdict == "undecided":
+        if failure and failure.status == "unsupported" and failure.ref == self._history.new.ref:
+            fields["alarm"] = "lost"
+        elif hunt.other_output:
+            fields |= {"verdict": "incomparable", "reason": hunt.other_output}
+        elif ends and ends.verdict == "undecided":
             fields["reason"] = f"The two ends could not be told apart, because {why_undecided(ends)}."
+            fields["alarm"] = "far-slower" if ends.is_far_slower else None if ends.pairs else "unmeasured"
         return SearchedCase(
             workload=task.workload.name,
             params=task.params,
@@ -191,6 +199,7 @@ class BisectJob:
             ratio=math.exp(finding.log_ratio),
             interval=(low, high),
             probability=finding.step.probability,
+            confirming_pairs=finding.step.pairs,
             command=command_line("compare", map(self._history.setup, ends[::sign]), self._words),
             notes=[*map(scrub, finding.notes), *_coincidences(*(build.recipe for build in builds if build.recipe))],
             differences=build_differences(builds[::sign][0], builds[::sign][1], is_built_in),

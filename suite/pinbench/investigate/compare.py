@@ -16,18 +16,21 @@ from pinbench.investigate.differences import differences
 from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.repeating import command_line
 from pinbench.investigate.thresholds import Thresholds
-from pinbench.investigate.verdicts import Evidence, failed_case, paired_case, unjudged_case
+from pinbench.investigate.verdicts import failed_case, paired_case, unjudged_case
 from pinbench.measure.gpus import describe_gpus
 from pinbench.measure.hardware import observe_hardware
 from pinbench.measure.journal import Keeper
 from pinbench.measure.pairs import PairError, measure_pair
 from pinbench.measure.record import RunRecord
+from pinbench.measure.replicate import measure_replicate
 from pinbench.measure.side import PlannedSide, Side, check_devices, pin_notes
 from pinbench.measure.station import Station
 from pinbench.measure.time_limits import TimeLimits
+from pinbench.measure.worker import CaseError
 from pinbench.results.comparison import ComparedCase, Comparison
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
+from pinbench.stats.evidence import Evidence
 from pinbench.system import progress
 from pinbench.system.errors import UsageError
 from pinbench.system.machine_lock import machine_lock
@@ -92,12 +95,14 @@ class CompareJob:
         self._keeper = Keeper(output)
         self._records: list[RunRecord] = []
         self._trials: list[_Trial] = []
+        self._lost: list[Task] = []
+        """A's cases that B's build does not list."""
         self._notes: list[str] = []
 
     @property
     def document(self) -> Comparison | None:
         """What has been measured so far."""
-        return self._document(complete=False) if any(record.has_cases for record in self._records) else None
+        return self._document(has_ended=False) if any(record.has_cases for record in self._records) else None
 
     @property
     def sides(self) -> list[Side]:
@@ -120,7 +125,7 @@ class CompareJob:
             self._measure(stations, deadline)
             for record, station in zip(self._records, stations, strict=True):
                 record.profile(station)
-            document = self._document(complete=True)
+            document = self._document(has_ended=True)
             self._keeper.finish(document)
         progress.clear()
         return document
@@ -133,6 +138,9 @@ class CompareJob:
         if not matches:
             raise UsageError("The two setups have no case in common. Give both the same params.")
         self._notes = [*unmatched_notes(keys[0], keys[1], matches), *pin_notes(sides)]
+        if len({plan.resolved.setup.options.set for plan in self._plans}) == 1:
+            matched = {one for one, _ in matches}
+            self._lost = [task for position, task in enumerate(sides[0].tasks) if position not in matched]
         for one, other in matches:
             evidence = Evidence(self._thresholds.of(keys[0][one][0]), len(matches))
             self._trials.append(_Trial((sides[0].tasks[one], sides[1].tasks[other]), evidence))
@@ -144,7 +152,7 @@ class CompareJob:
             return
         progress.say(f"Resuming the comparison that was started at {earlier.a.started:%Y-%m-%d %H:%M} UTC.")
         self._records = [RunRecord(sides[0], earlier.a, machines[0]), RunRecord(sides[1], earlier.b, machines[1])]
-        for trial, case in zip(self._trials, earlier.cases, strict=True):
+        for trial, case in zip(self._trials, earlier.cases, strict=False):
             for pair in case.pairs:
                 trial.evidence.add(pair)
 
@@ -167,18 +175,34 @@ class CompareJob:
 
     def _take_pair(self, stations: Sequence[Station], trial: _Trial, rng: random.Random) -> None:
         try:
-            pair = measure_pair(stations, trial.tasks, rng, trial.evidence.wants_long_pair)
+            pair = measure_pair(stations, trial.tasks, rng, trial.evidence.look_seconds)
         except PairError as error:
-            self._records[error.side].fail(trial.tasks[error.side], error.cause)
-            for other in self._trials:
-                other.has_failed |= other.tasks[error.side] is trial.tasks[error.side]
+            self._fail(trial.tasks[error.side], error.side, error.cause)
+            if error.cause.status == "unsupported":
+                self._try_alone(stations, trial, 1 - error.side, rng)
             return
         for record, task, replicate in zip(self._records, trial.tasks, pair.replicates, strict=True):
             record.add(task, replicate)
         trial.evidence.add(pair.ratios)
         trial.took_turns &= pair.took_turns
 
-    def _document(self, complete: bool) -> Comparison:
+    def _fail(self, task: Task, side: int, error: CaseError) -> None:
+        self._records[side].fail(task, error)
+        for trial in self._trials:
+            trial.has_failed |= trial.tasks[side] is task
+
+    def _try_alone(self, stations: Sequence[Station], trial: _Trial, side: int, rng: random.Random) -> None:
+        """A case that neither side supports may pass a gate, and one that only A supports may not."""
+        record, task = self._records[side], trial.tasks[side]
+        try:
+            if not record.case(task):
+                record.add(task, measure_replicate(stations[side], task, rng.randrange(2**32)))
+        except CaseError as error:
+            self._fail(task, side, error)
+
+    def _document(self, has_ended: bool) -> Comparison:
+        cases = [*map(self._accepted.marked, map(self._case, self._trials)), *map(self._lost_case, self._lost)]
+        complete = has_ended and all(case.alarm != "unmeasured" for case in cases)
         a, b = (record.document(complete) for record in self._records)
         return Comparison(
             kind="comparison",
@@ -188,7 +212,7 @@ class CompareJob:
             a=a,
             b=b,
             differences=differences(a, b),
-            cases=[self._accepted.marked(self._case(trial)) for trial in self._trials],
+            cases=cases,
             warnings=self._notes,
             command=command_line("compare", (plan.resolved.fixed_setup for plan in self._plans), self.options),
         )
@@ -209,11 +233,17 @@ class CompareJob:
             return failure
         if a and b and trial.evidence.pairs:
             return paired_case(a, b, trial.evidence, trial.took_turns)
-        return unjudged_case(name, params, threshold, verdict="undecided", reason="It has not run yet. Raise --budget.")
+        reason = "Measuring ended before it had run. Raise --budget."
+        return unjudged_case(name, params, threshold, verdict="undecided", alarm="unmeasured", reason=reason)
+
+    def _lost_case(self, task: Task) -> ComparedCase:
+        name, reason = task.workload.name, "B: its build does not list this case."
+        fields = {"verdict": "unsupported", "alarm": "lost", "reason": reason}
+        return unjudged_case(name, (task.params, task.params), self._thresholds.of(name), **fields)
 
 
 def _progress_line(trial: _Trial, open_count: int, count: int) -> str:
-    sequence = trial.evidence.sequence
-    so_far = f": {ratio_in_words(math.exp(sequence.estimate))} so far" if sequence.values else ""
+    evidence = trial.evidence
+    so_far = f": {ratio_in_words(math.exp(evidence.estimate))} so far" if evidence.pairs else ""
     settled = f"[{count - open_count}/{count} settled]"
-    return f"Comparing {settled} {trial.tasks[0].label}, pair {len(sequence.values) + 1}{so_far}"
+    return f"Comparing {settled} {trial.tasks[0].label}, pair {len(evidence.pairs) + 1}{so_far}"

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from pinbench.investigate.mixtures import Mixtures
 from pinbench.measure.pairs import PairError, measure_pair
@@ -11,7 +11,7 @@ from pinbench.measure.summary import with_advice
 from pinbench.results.comparison import ComparedCase
 from pinbench.results.explanation import Cause, Remainder
 from pinbench.stats.attribution import Carried, Effect, UntestableError, attribute, comparisons_needed, doubt, total
-from pinbench.stats.sequence import RatioSequence
+from pinbench.stats.evidence import Evidence
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, PassingBuildError, UsageError
 from pinbench.system.privacy import scrub
@@ -54,7 +54,7 @@ class Experiment:
         names = {"workload": self._case.workload, "params": self._case.params}
         return Remainder(**names, ratio=math.exp(left), interval=interval or None, share=left / self._gap)
 
-    def _compare(self, before: Carried, after: Carried) -> RatioSequence:
+    def _compare(self, before: Carried, after: Carried) -> Evidence:
         if self._clock.seconds <= 0:
             raise UntestableError("The budget ended first. Raise --budget.")
         try:
@@ -63,21 +63,21 @@ class Experiment:
             raise
         except (BuildError, UsageError) as error:
             raise UntestableError(scrub(str(error).splitlines()[0])) from None
-        tasks, sequence = [side.tasks[0] for side in sides], RatioSequence(self._case.threshold, self._sharing)
+        tasks, evidence = [side.tasks[0] for side in sides], Evidence(self._case.threshold, self._sharing)
         with sides[0].station() as one, sides[1].station() as other:
-            while not sequence.values or (sequence.verdict == "undecided" and self._may_go_on(sequence.values)):
-                progress.now_and_then(f"Testing {', '.join(sorted(after - before))}: pair {len(sequence.values) + 1}")
+            while not evidence.pairs or self._may_go_on(evidence):
+                progress.now_and_then(f"Testing {', '.join(sorted(after - before))}: pair {len(evidence.pairs) + 1}")
                 started = time.monotonic()
                 try:
-                    sequence.add(measure_pair([one, other], tasks, random.Random()).ratios.typical)
+                    evidence.add(measure_pair([one, other], tasks, random.Random(), evidence.look_seconds).ratios)
                 except PairError as error:
                     raise UntestableError(scrub(with_advice(tasks[error.side], error.cause))) from None
                 finally:
                     self._clock.seconds -= time.monotonic() - started
-        return sequence
+        return evidence
 
-    def _may_go_on(self, values: Sequence[float]) -> bool:
-        return len(values) < _MOST_PAIRS and self._clock.seconds > 0
+    def _may_go_on(self, evidence: Evidence) -> bool:
+        return evidence.wants_more and len(evidence.pairs) < _MOST_PAIRS and self._clock.seconds > 0
 
     def _cause(self, effect: Effect) -> Cause:
         gaps = [math.log(bound) for bound in self._case.interval or ()] or [self._gap]

@@ -9,11 +9,11 @@ from pinbench.builds.sources.repository import UnreachableError
 from pinbench.investigate.finding import Finding, doubt, total
 from pinbench.investigate.history import History, Point
 from pinbench.investigate.line import Line
-from pinbench.investigate.verdicts import Evidence
+from pinbench.investigate.verdicts import basis_notes
 from pinbench.investigate.workshop import Workshop
 from pinbench.results.bisection import OpenRange
-from pinbench.stats.search import MOST_PAIRS, TOO_CLOSE, BrokenError, OutOfTimeError, Search, Step, why_undecided
-from pinbench.stats.sequence import RatioSequence
+from pinbench.stats.evidence import Evidence
+from pinbench.stats.search import TOO_CLOSE, UNSETTLED, BrokenError, Search, Step, why_undecided
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, PassingBuildError, UsageError
 from pinbench.system.units import ratio_in_words
@@ -31,37 +31,44 @@ class Hunt:
     workshop: Workshop
     first_parent: bool
     on_progress: Callable[[], None]
-    ends: RatioSequence | None = None
+    ends: Evidence | None = None
     findings: list[Finding] = dataclasses.field(default_factory=list)
     open_ranges: list[OpenRange] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
+    other_output: str | None = None
+    """How NEW's output differs from OLD's, which leaves them incomparable."""
     is_finished: bool = False
 
     @property
     def has_changed(self) -> bool:
-        return bool(self.ends and self.ends.verdict in ("slower", "faster"))
+        return bool(self.ends and self.ends.verdict in ("slower", "faster") and not self.other_output)
 
     @property
     def drift(self) -> float | None:
         """The log ratio that the findings leave, where that is more than their errors could make."""
         if not (self.ends and self.ends.interval and self.has_changed and self.is_finished):
             return None
-        if any(part.reason != TOO_CLOSE for part in self.open_ranges):
+        if any(part.reason not in (TOO_CLOSE, UNSETTLED) for part in self.open_ranges):
             return None
         left = self.ends.estimate - total(self.findings)
         is_left = abs(left) > self.ends.delta + doubt(self.findings, self.ends.interval)
         return left if is_left or not self.findings else None
 
     def compare_ends(self) -> None:
-        line, evidence = self._line([self.history.old, self.history.new]), Evidence(self.threshold, self.cases)
+        ends = self.history.old, self.history.new
         try:
-            while evidence.wants_more and len(evidence.pairs) < MOST_PAIRS:
-                evidence.add(line.ratios(0, 1, evidence.wants_long_pair))
-        except OutOfTimeError:
-            pass
+            self.ends = Search(self._line(ends), self.threshold, self.cases).compare(0, 1)
         except BrokenError:
+            # Whether NEW has lost the case, or neither end has it.
+            for point in (point for point in ends if (self.task.label, point.ref) not in self.workshop.failures):
+                self.workshop.try_alone(self.task, point)
             return
-        self.ends, self.warnings = evidence.sequence, list(evidence.warnings())
+        self.warnings = list(basis_notes(self.ends))
+        if difference := self.workshop.output_difference(self.task, *ends):
+            if self.ends.verdict == "slower":
+                self.warnings.append(difference)
+            else:
+                self.other_output = difference
 
     def search(self) -> None:
         if self.ends and self.has_changed:
@@ -77,7 +84,7 @@ class Hunt:
     def _line(self, points: Sequence[Point], skipped: Collection[Point] = ()) -> Line:
         return Line(self.workshop, self.task, points, skipped, self.on_progress)
 
-    def _compare(self, a: Point, b: Point) -> RatioSequence | None:
+    def _compare(self, a: Point, b: Point) -> Evidence | None:
         """None if one of them cannot be built or measured."""
         if any(self.workshop.visit(point).error for point in (a, b)):
             return None
@@ -86,7 +93,7 @@ class Hunt:
         except BrokenError:
             return None
 
-    def _along(self, points: Sequence[Point], ends: RatioSequence | None = None) -> list[Finding]:
+    def _along(self, points: Sequence[Point], ends: Evidence | None = None) -> list[Finding]:
         """`ends` compares its first and last, where that has been done."""
         skipped = self.history.skipped(points[0].is_commit)
         if not ends:
@@ -104,9 +111,14 @@ class Hunt:
         search = Search(self._line(points, skipped - {points[0], points[-1]}), self.threshold, self.cases)
         search.explain(0, len(points) - 1, ends)
         for part in search.unfinished:
-            self._leave_open(points[part.before : part.after + 1], part.reason)
+            self._leave_open(points[part.before : part.after + 1], part.reason, part.log_ratio)
         findings = [Finding(points[at.before], list(points[at.before + 1 : at.after + 1]), at) for at in search.steps]
+        findings = list(map(self._with_output_note, findings))
         return self._with_reverts(findings, points, search.steps) if points[0].is_commit else findings
+
+    def _with_output_note(self, finding: Finding) -> Finding:
+        difference = self.workshop.output_difference(self.task, finding.before, finding.candidates[-1])
+        return finding.noting(difference) if difference else finding
 
     def _with_reverts(self, findings: list[Finding], points: Sequence[Point], steps: Sequence[Step]) -> list[Finding]:
         """If a culprit was reverted in a stretch whose ends are alike, a later commit there made the lasting change."""
@@ -123,10 +135,18 @@ class Hunt:
             found.append(finding)
         return found
 
-    def _leave_open(self, line: Sequence[Point], reason: str) -> None:
+    def _leave_open(self, line: Sequence[Point], reason: str, log_ratio: float | None = None) -> None:
         if candidates := len(line) - 1:
-            part = OpenRange(before=line[0].ref, last=line[-1].ref, candidates=candidates, reason=reason)
-            self.open_ranges.append(part)
+            self.open_ranges.append(
+                OpenRange(
+                    before=line[0].ref,
+                    last=line[-1].ref,
+                    candidates=candidates,
+                    reason=reason,
+                    ratio=None if log_ratio is None else math.exp(log_ratio),
+                    subject=self.history.subject(line[-1]) if candidates == 1 and line[-1].is_commit else None,
+                )
+            )
 
     def _in_source(self, finding: Finding) -> list[Finding]:
         """The commits behind a change between two releases, or else that change with the reason."""
@@ -158,7 +178,7 @@ class Hunt:
             reason = "Their source builds differ too, but no single commit was found."
         return [finding.noting(f"The search ends at these releases. {reason}")]
 
-    def _among_commits(self, old: Point, new: Point, ends: RatioSequence) -> list[Finding]:
+    def _among_commits(self, old: Point, new: Point, ends: Evidence) -> list[Finding]:
         base = self.history.merge_base(old, new)
         if base == old:
             return self._with_merges(self.history.line(old, new), [old], ends)
@@ -167,7 +187,7 @@ class Hunt:
         lacking = self._with_merges(self.history.line(base, old), [base])
         return findings + [dataclasses.replace(each, is_missing_from_new=True).noting(note) for each in lacking]
 
-    def _with_merges(self, line: list[Point], known: list[Point], ends: RatioSequence | None = None) -> list[Finding]:
+    def _with_merges(self, line: list[Point], known: list[Point], ends: Evidence | None = None) -> list[Finding]:
         """`known` are commits whose whole history has been accounted for."""
         return [found for finding in self._along(line, ends) for found in self._inside_merge(finding, known)]
 

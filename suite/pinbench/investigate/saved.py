@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinbench.investigate.accepting import Accepted
 from pinbench.investigate.differences import differences
 from pinbench.investigate.matching import MORE_DEVICES_MORE_WORK, match_cases, unmatched_notes, work_difference
 from pinbench.investigate.thresholds import Thresholds
-from pinbench.investigate.verdicts import failed_case, unjudged_case, unpaired_case
+from pinbench.investigate.unpaired import Rules, unpaired_case
+from pinbench.investigate.verdicts import failed_case, unjudged_case
 from pinbench.results import store
 from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import ComparedCase, Comparison
@@ -17,6 +18,7 @@ from pinbench.results.run import Case, Run, Runs, runs_of
 from pinbench.system.errors import UsageError
 
 _PART = re.compile(r"::([1-9]\d{0,5}|[abAB])$")
+_FOR_A_GATE = Rules()
 UNPAIRED = (
     "These results are unpaired: they were measured at different times, and whatever the machine did in between "
     "counts as a change. Comparing the two setups measures them in pairs."
@@ -63,13 +65,16 @@ def load_run(typed: Path) -> Run:
     return runs[number - 1]
 
 
-def compare_saved(a: Run, b: Run, thresholds: Thresholds, accepted: Accepted | None = None) -> Comparison:
+def compare_saved(
+    a: Run, b: Run, thresholds: Thresholds, accepted: Accepted | None = None, rules: Rules = _FOR_A_GATE
+) -> Comparison:
     thresholds.check([*a.definitions, *b.definitions])
     keys = [[(case.workload, case.params) for case in run.cases] for run in (a, b)]
     if a.imported or b.imported:
         keys[1] = [(_counterpart(workload, a, b), params) for workload, params in keys[1]]
     matches = match_cases(keys[0], keys[1])
-    cases = [_case(a, b, a.cases[one], b.cases[other], thresholds, len(matches)) for one, other in matches]
+    cases = [_case(a, b, a.cases[one], b.cases[other], thresholds, len(matches), rules) for one, other in matches]
+    cases += _unmeasured(a, b, matches, thresholds)
     if accepted:
         accepted.check(keys[0])
         cases = list(map(accepted.marked, cases))
@@ -77,12 +82,10 @@ def compare_saved(a: Run, b: Run, thresholds: Thresholds, accepted: Accepted | N
     warnings = [UNPAIRED, *unmatched_notes(keys[0], keys[1], matches)]
     if a.imported or b.imported:
         warnings.append("What an imported run does not state is not listed as a difference, and may still be one.")
-    if any(difference.field.startswith("hardware.") for difference in found):
-        warnings.append("The hardware differs, so a verdict says nothing about the software alone.")
     return Comparison(
         kind="comparison",
         schema_version=1,
-        complete=True,
+        complete=all(case.alarm != "unmeasured" for case in cases),
         paired=False,
         a=a,
         b=b,
@@ -92,6 +95,18 @@ def compare_saved(a: Run, b: Run, thresholds: Thresholds, accepted: Accepted | N
     )
 
 
+def _unmeasured(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: Thresholds) -> Iterator[ComparedCase]:
+    """The cases of one run that the other, which is unfinished, never came to."""
+    for side, (run, other, name) in enumerate(((a, b, "B"), (b, a, "A"))):
+        matched = {match[side] for match in matches}
+        for case in (case for at, case in enumerate(run.cases) if at not in matched and not other.complete):
+            fields = {"verdict": "undecided", "alarm": "unmeasured"}
+            reason = f"{name} is unfinished, and never measured it. Run that again, with enough --budget."
+            yield unjudged_case(
+                case.workload, (case.params,) * 2, thresholds.of(case.workload), reason=reason, **fields
+            )
+
+
 def _counterpart(workload: str, a: Run, b: Run) -> str:
     """Where each log has one VGG, a reader takes them for the same network, and has to be told otherwise."""
     family = re.sub(r"-\d+$", "", workload)
@@ -99,7 +114,7 @@ def _counterpart(workload: str, a: Run, b: Run) -> str:
     return ours[0] if len(ours) == len(theirs) == 1 else workload
 
 
-def _case(a: Run, b: Run, one: Case, other: Case, thresholds: Thresholds, count: int) -> ComparedCase:
+def _case(a: Run, b: Run, one: Case, other: Case, thresholds: Thresholds, count: int, rules: Rules) -> ComparedCase:
     threshold, params = thresholds.of(one.workload), (one.params, other.params)
     definitions = a.definitions[one.workload], b.definitions[other.workload]
     if one.workload != other.workload:
@@ -116,4 +131,4 @@ def _case(a: Run, b: Run, one: Case, other: Case, thresholds: Thresholds, count:
     is_scaled = one.params == other.params and one.items and other.items and one.items != other.items
     if is_scaled and len(a.settings.devices) != len(b.settings.devices):
         return unjudged_case(one.workload, params, threshold, verdict="incomparable", reason=MORE_DEVICES_MORE_WORK)
-    return failed_case(one, other, params, threshold) or unpaired_case(one, other, threshold, count)
+    return failed_case(one, other, params, threshold) or unpaired_case((a, b), one, other, threshold, count, rules)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from pinbench.stats.sequence import DEFAULT_THRESHOLD
 from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads.workload import is_named
 
-DEFAULT_THRESHOLD = 0.02
 _FORM = re.compile(r"(?:(.+)=)?\s*(\d{1,4}(?:[.,]\d{1,2})?|\.\d{1,2})\s*%", re.DOTALL)
 
 

@@ -9,18 +9,21 @@ from collections.abc import Iterator, Sequence
 
 from pinbench.builds.resolve import resolve
 from pinbench.investigate.history import History, Point
+from pinbench.investigate.outputs import output_difference
 from pinbench.investigate.wishes import Wishes, post_wishes
 from pinbench.measure.pairs import PairError, measure_pair
 from pinbench.measure.profile import profile
 from pinbench.measure.provenance import observe_build
+from pinbench.measure.replicate import measure_replicate
 from pinbench.measure.side import PlannedSide, Side
 from pinbench.measure.station import Station
+from pinbench.measure.stations import Stations
 from pinbench.measure.summary import with_advice
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.measure.worker import CaseError
 from pinbench.results.bisection import Bisection, CaseFailure, Measurement, Visit
-from pinbench.results.comparison import PairRatios
-from pinbench.results.run import Operator
+from pinbench.results.pairs import PairRatios
+from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
 from pinbench.stats.search import BrokenError, OutOfTimeError
@@ -30,7 +33,7 @@ from pinbench.system.privacy import scrub
 from pinbench.workloads.selection import Selection
 from pinbench.workloads.workload import Task, case_label
 
-_MOST_OPEN_STATIONS = 6
+_KEPT_REPLICATES = 8
 
 
 class Workshop:
@@ -41,7 +44,8 @@ class Workshop:
         # Releases share their pins, and so do commits.
         self._builders = {history.old.is_commit: Builder(runtime, [plan.resolved for plan in self.ends])}
         self._sides: dict[Point, Side] = {}
-        self._stations: dict[Point, tuple[Station, contextlib.ExitStack]] = {}
+        self._stations = Stations()
+        self._replicates: dict[tuple[str, Point], collections.deque[Replicate]] = {}
         self._unreplayed: dict[tuple[str, str, str], collections.deque[PairRatios]] = {}
         self._rng = random.Random()
         self._seconds_before = self._pair_seconds = self._build_seconds = 0.0
@@ -59,8 +63,7 @@ class Workshop:
         self.measuring_seconds = self._seconds_before = earlier.measuring_seconds
 
     def close(self) -> None:
-        while self._stations:
-            self._stations.popitem()[1][1].close()
+        self._stations.close()
 
     def share_pins_of(self, ends: list[Point]) -> None:
         """For the first commits after a search of releases."""
@@ -109,7 +112,7 @@ class Workshop:
     def pairs_per_build(self) -> float:
         return self._build_seconds / (self._pair_seconds or math.inf)
 
-    def pair(self, task: Task, a: Point, b: Point, is_long: bool = False) -> PairRatios:
+    def pair(self, task: Task, a: Point, b: Point, look_seconds: float) -> PairRatios:
         key = task.label, a.ref, b.ref
         if self._unreplayed.get(key):
             return self._unreplayed[key].popleft()
@@ -118,14 +121,31 @@ class Workshop:
         tasks = [self._same_task(task, point) for point in (a, b)]
         with self._on_the_clock():
             try:
-                ratios = measure_pair([self._station(a), self._station(b)], tasks, self._rng, is_long).ratios
+                pair = measure_pair([self._station(a), self._station(b)], tasks, self._rng, look_seconds)
             except PairError as error:
                 point = (a, b)[error.side]
                 raise self._failure(task, point, error.cause.status, with_advice(task, error.cause)) from None
+        for point, replicate in zip((a, b), pair.replicates, strict=True):
+            self._replicates.setdefault((task.label, point), collections.deque(maxlen=_KEPT_REPLICATES)).append(
+                replicate
+            )
+        ratios = pair.ratios
         self._pair_seconds = ratios.seconds
         empty = Measurement(workload=task.workload.name, params=task.params, a=a.ref, b=b.ref, pairs=[])
         self.measurements.setdefault(key, empty).pairs.append(ratios)
         return ratios
+
+    def output_difference(self, task: Task, a: Point, b: Point) -> str | None:
+        one, other = (self._replicates.get((task.label, point), ()) for point in (a, b))
+        return output_difference(list(one), list(other))
+
+    def try_alone(self, task: Task, point: Point) -> None:
+        """A failure is recorded, as after a pair."""
+        with self._on_the_clock(), contextlib.suppress(BrokenError):
+            try:
+                measure_replicate(self._station(point), self._same_task(task, point), self._rng.randrange(2**32))
+            except CaseError as error:
+                self._failure(task, point, error.status, with_advice(task, error))
 
     def profile(self, task: Task, point: Point) -> list[Operator]:
         """Empty where the target has no profiler, or it fails."""
@@ -151,14 +171,7 @@ class Workshop:
         return BrokenError()
 
     def _station(self, point: Point) -> Station:
-        """Those that were used last stay open."""
-        if point not in self._stations:
-            if len(self._stations) >= _MOST_OPEN_STATIONS:
-                self._stations.pop(next(iter(self._stations)))[1].close()
-            stack = contextlib.ExitStack()
-            self._stations[point] = stack.enter_context(self.side(point).station()), stack
-        self._stations[point] = self._stations.pop(point)
-        return self._stations[point][0]
+        return self._stations.of(self.side(point))
 
     @contextlib.contextmanager
     def _on_the_clock(self) -> Iterator[None]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pinbench.results.build import Build
 from pinbench.results.hardware import Cpu, Hardware
 from pinbench.results.run import Replicate, Settings
-from pinbench.stats.median import FEWEST_VALUES, median_interval
 from pinbench.stats.settling import common_drift
+from pinbench.stats.student import FEWEST_VALUES
 
 # OpenBLAS's kernels that use AVX2 or better.
 _MODERN_OPENBLAS_CORES = frozenset({"haswell", "zen", "skylakex", "cooperlake", "sapphirerapids"})
 _DEBUG_FLAGS = frozenset({("DEBUG", "1"), ("CMAKE_BUILD_TYPE", "debug")})
-_WIDE_INTERVAL = 1.2
+_WIDE_SCATTER = 1.2
 _NOTABLE_DRIFT = 0.05
 
 
@@ -40,15 +40,15 @@ def case_warnings(replicates: Sequence[Replicate]) -> Iterator[str]:
 
 def scatter_warnings(replicates: Sequence[Replicate]) -> Iterator[str]:
     """For a run on its own. Pairs cancel the scatter."""
-    interval = median_interval([replicate.seconds for replicate in replicates])
-    if not interval:
+    times = [replicate.seconds for replicate in replicates]
+    if len(times) < FEWEST_VALUES:
         yield (
             f"No interval: that takes {FEWEST_VALUES} processes, and {len(replicates)} ran. "
             "Let the command finish, or raise --budget."
         )
-    elif interval[1] / interval[0] > _WIDE_INTERVAL:
+    elif max(times) / min(times) > _WIDE_SCATTER:
         yield (
-            f"The processes differ by {interval[1] / interval[0] - 1:.0%}. "
+            f"The processes differ by {max(times) / min(times) - 1:.0%}. "
             "Stop other work on the machine, or leave it a core with --threads."
         )
 
@@ -67,8 +67,12 @@ def run_warnings(build: Build, hardware: Hardware, settings: Settings) -> list[s
     ]
 
 
+def is_busy(hardware: Hardware) -> bool:
+    return bool(hardware.load and hardware.load.busy_cpus > max(0.5, 0.1 * (hardware.cpu.logical_cpus or 0)))
+
+
 def machine_warnings(hardware: Hardware) -> Iterator[str]:
-    if hardware.load and hardware.load.busy_cpus > max(0.5, 0.1 * (hardware.cpu.logical_cpus or 0)):
+    if hardware.load and is_busy(hardware):
         yield f"Other work kept {hardware.load.busy_cpus:.1f} CPUs busy. Stop it for steady figures."
     if hardware.cpu.governor not in (None, "performance"):
         yield (

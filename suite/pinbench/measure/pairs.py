@@ -5,7 +5,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,13 +16,14 @@ from pinbench.measure.gpus import gpu_memory_share
 from pinbench.measure.replicate import Sampler, warm_sampler
 from pinbench.measure.station import Station
 from pinbench.measure.worker import CaseError
-from pinbench.results.comparison import PairRatios
+from pinbench.results.pairs import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.workloads.workload import Task
 
 # Most of the noise lies between processes, so a pair is kept short. Eleven turns still meet every tenth iteration.
 TURNS = 11
-_TURN_SECONDS, _LONG_TURN_SECONDS = 0.002, 0.03
+_TURN_SECONDS = 0.002
+_LEAD_IN_SHARES = (0.05, 0.3)
 _WARMUP_WINDOW_SECONDS = 0.005
 _FEW_TURNS, _SLOW_SECONDS = 3, 0.25
 # The other side may need somewhat more.
@@ -44,43 +45,67 @@ class Pair:
     took_turns: bool
 
 
-def measure_pair(stations: Sequence[Station], tasks: Sequence[Task], rng: random.Random, is_long: bool = False) -> Pair:
-    """A long pair runs enough iterations to meet a rare cost."""
+def measure_pair(
+    stations: Sequence[Station], tasks: Sequence[Task], rng: random.Random, look_seconds: float = 0
+) -> Pair:
+    """With `look_seconds`, it is a long pair: each side is timed for at least so long, to meet a rare cost."""
     started = time.monotonic()
     seed = rng.randrange(2**32)
-    first, second = rng.sample([0, 1], 2)
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
     with contextlib.ExitStack() as stack:
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
-        for side in (first, second):
+        for side in rng.sample([0, 1], 2):
             with _blaming(side):
-                samplers[side] = stack.enter_context(
-                    warm_sampler(stations[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS)
-                )
-                took_turns = took_turns and (side == second or _leaves_room(samplers[side]))
+                sampler = stack.enter_context(warm_sampler(stations[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS))
+                took_turns = took_turns and not sampler.works_ahead and (bool(samplers) or _leaves_room(sampler))
+                samplers[side] = sampler
                 if took_turns:
-                    samplers[side].worker.suspend()
+                    sampler.worker.suspend()
                 else:
-                    samplers[side].take_all()
-                    replicates[side] = _finish(samplers[side])
-        count = 1
-        if took_turns:
-            count = _FEW_TURNS if max(each.sample_seconds for each in samplers.values()) > _SLOW_SECONDS else TURNS
-            seconds = _LONG_TURN_SECONDS if is_long else _TURN_SECONDS
-            turns = [partial(_blamed_turn, side, samplers[side], seconds) for side in (0, 1)]
-            take_turns(turns[0], turns[1], rng, count)
-            for side, sampler in samplers.items():
-                with _blaming(side):
-                    replicates[side] = _finish(sampler)
-    a, b = samplers[0], samplers[1]
-    timings = (a.undisturbed, b.undisturbed) if a.undisturbed and b.undisturbed else (a.samples, b.samples)
+                    replicates[side] = _alone(sampler, look_seconds)
+        typical = _in_turns(samplers, rng, look_seconds) if took_turns else None
+        for side in samplers.keys() - replicates.keys():
+            with _blaming(side):
+                replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
+    a_seconds, b_seconds = map(statistics.fmean, _timings(samplers))
+    total = math.log(b_seconds / a_seconds)
     ratios = PairRatios(
-        typical=typical_log_ratio(*timings, count),
-        total=math.log(statistics.fmean(timings[1]) / statistics.fmean(timings[0])),
+        typical=total if typical is None else typical,
+        total=total,
         seconds=time.monotonic() - started,
+        long=bool(look_seconds),
+        a_seconds=a_seconds,
     )
     return Pair((replicates[0], replicates[1]), ratios, took_turns)
+
+
+def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look_seconds: float) -> float:
+    """Gives the typical ratio of short turns. Long ones follow in the same processes, so their luck cancels."""
+    count = _FEW_TURNS if max(each.sample_seconds for each in samplers.values()) > _SLOW_SECONDS else TURNS
+
+    def take(samples_of: Callable[[int, Sampler], int]) -> None:
+        a, b = (partial(_blamed_turn, side, samplers[side], samples_of(side, samplers[side])) for side in (0, 1))
+        take_turns(a, b, rng, count)
+
+    def long_turn(side: int, sampler: Sampler) -> int:
+        seconds = sampler.look_seconds(look_seconds)
+        sampler.start_afresh()
+        with _blaming(side), _running(sampler):
+            # Of random length, or every pair would meet a periodic cost at the same phase.
+            sampler.lead_in(seconds * rng.uniform(*_LEAD_IN_SHARES))
+        return sampler.fit(seconds, count)
+
+    take(lambda _, sampler: sampler.samples_in(_TURN_SECONDS))
+    typical = typical_log_ratio(*_timings(samplers), count)
+    if look_seconds and any(sum(each.samples) < each.look_seconds(look_seconds) for each in samplers.values()):
+        take(long_turn)
+    return typical
+
+
+def _timings(samplers: Mapping[int, Sampler]) -> tuple[list[float], list[float]]:
+    a, b = samplers[0], samplers[1]
+    return (a.undisturbed, b.undisturbed) if a.undisturbed and b.undisturbed else (a.samples, b.samples)
 
 
 def take_turns(a: Callable[[], None], b: Callable[[], None], rng: random.Random, turns: int = TURNS) -> None:
@@ -95,15 +120,21 @@ def typical_log_ratio(a: Sequence[float], b: Sequence[float], turns: int = TURNS
     return float(np.median(np.log(medians[1] / medians[0])))
 
 
-def turn(sampler: Sampler, seconds: float = _TURN_SECONDS) -> None:
-    sampler.worker.resume()
-    sampler.take(sampler.samples_in(seconds))
-    sampler.worker.suspend()
+def turn(sampler: Sampler, samples: int) -> None:
+    with _running(sampler):
+        sampler.take(samples)
 
 
-def _blamed_turn(side: int, sampler: Sampler, seconds: float) -> None:
+def _blamed_turn(side: int, sampler: Sampler, samples: int) -> None:
     with _blaming(side):
-        turn(sampler, seconds)
+        turn(sampler, samples)
+
+
+@contextlib.contextmanager
+def _running(sampler: Sampler) -> Iterator[None]:
+    sampler.worker.resume()
+    yield
+    sampler.worker.suspend()
 
 
 @contextlib.contextmanager
@@ -119,6 +150,12 @@ def _leaves_room(sampler: Sampler) -> bool:
     used = sampler.worker.ask("memory")["peak_memory_bytes"] or 0
     fits_gpus = all(share * _MEMORY_MARGIN < 1 - share for share in map(gpu_memory_share, sampler.gpus))
     return fits_gpus and bool(used * _MEMORY_MARGIN < free_memory(used))
+
+
+def _alone(sampler: Sampler, look_seconds: float) -> Replicate:
+    sampler.worker.resume()
+    sampler.take_all(look_seconds)
+    return _finish(sampler)
 
 
 def _finish(sampler: Sampler) -> Replicate:

@@ -23,6 +23,13 @@ def _busy_cpus(hardware: Hardware) -> float:
     return hardware.load.busy_cpus if hardware.load else 0
 
 
+def _missed_note(missed: list[Task], count: int) -> str:
+    return (
+        f"The budget ended before {len(missed)} of {count} cases had run, from {missed[0].label} on. "
+        "Raise --budget, or choose fewer with -w and --set."
+    )
+
+
 class RunRecord:
     def __init__(self, side: Side, earlier: Run | None = None, paired_on: Hardware | None = None) -> None:
         """`earlier` is an interrupted run of the same side, which this one continues.
@@ -85,15 +92,17 @@ class RunRecord:
     def fail(self, task: Task, error: CaseError) -> None:
         self._cases[task.workload.name, task.fingerprint] = failed_case(task, error, self.replicates(task))
 
-    def document(self, complete: bool) -> Run:
+    def document(self, has_ended: bool) -> Run:
         assert self._observed, "a run is probed before anything is recorded"
         build, settings = self._observed
+        missed = [task for task in self.side.tasks if not self.case(task)] if has_ended and not self._paired else []
+        notes = [*self.notes, *([_missed_note(missed, len(self.side.tasks))] if missed else [])]
         return Run(
             kind="run",
             schema_version=1,
             pinbench_version=importlib.metadata.version("pinbench"),
             started=self._started,
-            complete=complete,
+            complete=has_ended and not missed,
             setup=self.side.built.resolved.setup.recorded(),
             build=build,
             runtime=self.side.built.environment.info,
@@ -103,5 +112,5 @@ class RunRecord:
             definitions={workload.name: workload.definition for workload in self.side.workloads},
             sources={key: files for workload in self.side.workloads for key, files in workload.sources.items()},
             cases=[case for case in map(self.case, self.side.tasks) if case],
-            warnings=[*run_warnings(build, self._hardware, settings), *map(scrub, self.notes)],
+            warnings=[*run_warnings(build, self._hardware, settings), *map(scrub, notes)],
         )

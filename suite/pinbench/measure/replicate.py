@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import random
 import statistics
 from collections.abc import Iterator, Sequence
 
@@ -12,14 +13,19 @@ from pinbench.measure.worker import CaseError, Worker
 from pinbench.results.hardware import GpuState
 from pinbench.results.run import Replicate
 from pinbench.stats.settling import has_settled
+from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.workload import Task, WrongOutputError
 
 # Shorter iterations are looped, so that the clock's own cost stays below 0.1%.
 _SHORTEST_SAMPLE_SECONDS = 0.0005
+_FASTEST_GROWTH = 30
 _WINDOW_SECONDS = 0.02
 _LONGEST_WARMUP_SECONDS = 10.0
 _MEASURING_SECONDS = 0.5
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 100
+# A user's own work may flush, log or collect garbage once in a hundred calls. It is waited for this long at most.
+_CALLS_FOR_A_RARE_COST, _LONGEST_LOOK_SECONDS = 128, 4.0
+_MOST_UNLOOPED_SAMPLES = 2000
 
 
 class Sampler:
@@ -36,6 +42,7 @@ class Sampler:
         """The samples less the time that other programs took, unless that could not be told."""
         self._items: int | None = None
         self._settled = False
+        self._has_helpers = self._is_sized = False
         self.sample_seconds = 0.0
         """How long one sample takes once warm, with any set-up around it."""
         prepared = worker.ask("prepare", spec=task.spec)
@@ -49,16 +56,54 @@ class Sampler:
             self._settled = True
             return
         self._warm(1)
+        while not self._is_sized:
+            self._warm(1)
         windows: list[float] = []
         spent = 0.0
         while not self._settled and (spent < _LONGEST_WARMUP_SECONDS or len(windows) < 3):
             count = self.samples_in(window_seconds)
-            windows.append(self._warm(count))
+            windows.append(self._warm(count, 2 * window_seconds))
             spent += count * self.sample_seconds
             self._settled = has_settled(windows)
 
+    @property
+    def works_ahead(self) -> bool:
+        """Whether it must not be paused between iterations, since it would do their work in the pause."""
+        workload = self._task.workload
+        return workload.prefetches or (self._has_helpers and not isinstance(workload, BuiltIn))
+
     def samples_in(self, seconds: float) -> int:
         return min(_MOST_SAMPLES, math.ceil(seconds / (self.sample_seconds or seconds)))
+
+    def look_seconds(self, least: float) -> float:
+        """How long to time it, so that a cost on few of its calls is met."""
+        if isinstance(self._task.workload, BuiltIn) or self._task.workload.is_whole_process:
+            return least
+        return max(least, min(_LONGEST_LOOK_SECONDS, _CALLS_FOR_A_RARE_COST * self.sample_seconds / self._loops))
+
+    def start_afresh(self) -> None:
+        """The samples so far become warm-up."""
+        self._warmup += self.samples
+        self.samples, self.undisturbed, self._items = [], [], None
+
+    def lead_in(self, seconds: float) -> None:
+        """Untimed. Afterwards, a sample is sized by the mean call, and not by a burst from a full queue."""
+        spent, calls = 0.0, 0
+        while seconds - spent > self.sample_seconds:
+            samples = self.samples_in(seconds - spent)
+            reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=seconds - spent)
+            spent, calls = spent + reply["elapsed"], calls + len(reply["seconds"]) * self._loops
+            self._choose_loops(spent / calls)
+            self.sample_seconds = self._loops * spent / calls
+
+    def fit(self, seconds: float, orders: int = 1) -> int:
+        """How many samples each of so many orders takes to fill the time. Short ones are looped, so few are stored."""
+        wanted = math.ceil(seconds / (self.sample_seconds or seconds))
+        if not self._fixed_loops:
+            longer = math.ceil(wanted / _MOST_SAMPLES)
+            self._loops, self.sample_seconds = self._loops * longer, self.sample_seconds * longer
+            wanted = math.ceil(wanted / longer)
+        return math.ceil(min(wanted, _MOST_UNLOOPED_SAMPLES) / orders)
 
     def take(self, samples: int) -> None:
         reply = self.worker.ask("time", samples=samples, loops=self._loops)
@@ -74,10 +119,16 @@ class Sampler:
             timings = zip(reply["seconds"], reply["preempted"], strict=True)
             self.undisturbed += [whole - lost if lost < whole else whole for whole, lost in timings]
 
-    def take_all(self) -> None:
+    def take_all(self, least_seconds: float = 0) -> None:
         """As many as a process that runs alone gives."""
-        fewest = 1 if self._task.workload.is_whole_process else _FEWEST_SAMPLES
-        count = max(fewest, self.samples_in(_MEASURING_SECONDS))
+        if self._task.workload.is_whole_process:
+            self.take(1)
+            return
+        least_seconds = max(least_seconds, _MEASURING_SECONDS)
+        if not isinstance(self._task.workload, BuiltIn):
+            # Of random length, or every process would meet a periodic cost at the same phase.
+            self.lead_in(self.look_seconds(least_seconds) * random.uniform(0.25 * self.works_ahead, 0.5))
+        count = max(_FEWEST_SAMPLES, self.fit(self.look_seconds(least_seconds)))
         # Long samples are ordered one by one, so that --timeout is the limit for each.
         for samples in [1] * count if self.sample_seconds > _LONGEST_WARMUP_SECONDS else [count]:
             self.take(samples)
@@ -90,7 +141,7 @@ class Sampler:
             raise CaseError(str(error), self.worker.end()) from None
         iterations = len(self.samples) * self._loops
         return Replicate(
-            seconds=statistics.median(self.samples),
+            seconds=statistics.fmean(self.samples),
             samples=[_rounded(seconds) for seconds in self.samples],
             loops=self._loops,
             warmup=[_rounded(seconds) for seconds in self._warmup],
@@ -104,17 +155,25 @@ class Sampler:
             compile_seconds=self._compile_seconds,
             gpus=self._gpu_states,
             seed=self.worker.seed,
+            preempted_share=_rounded(1 - sum(self.undisturbed) / sum(self.samples)) if self.undisturbed else None,
             warnings=self._warnings,
         )
 
-    def _warm(self, samples: int) -> float:
-        reply = self.worker.ask("time", samples=samples, loops=self._loops)
+    def _warm(self, samples: int, patience: float | None = None) -> float:
+        reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=patience)
         self._warmup += reply["seconds"]
+        self._has_helpers |= reply["has_helpers"]
         typical = float(statistics.median(reply["seconds"]))
-        untimed = max(0, (reply["elapsed"] - sum(reply["seconds"]) * self._loops) / samples)
-        self._loops = self._fixed_loops or math.ceil(_SHORTEST_SAMPLE_SECONDS / typical)
+        untimed = max(0, (reply["elapsed"] - sum(reply["seconds"]) * self._loops) / len(reply["seconds"]))
+        self._choose_loops(typical)
         self.sample_seconds = typical * self._loops + untimed
         return typical
+
+    def _choose_loops(self, call_seconds: float) -> None:
+        """In stages, because the calls so far may have been the quick ones among slow ones."""
+        wanted = math.ceil(_SHORTEST_SAMPLE_SECONDS / call_seconds)
+        self._is_sized = bool(self._fixed_loops) or wanted <= _FASTEST_GROWTH * self._loops
+        self._loops = self._fixed_loops or min(wanted, _FASTEST_GROWTH * self._loops)
 
 
 @contextlib.contextmanager

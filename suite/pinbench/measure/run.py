@@ -2,13 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pinbench.measure.journal import Keeper
 from pinbench.measure.record import RunRecord
-from pinbench.measure.rounds import measure_rounds
+from pinbench.measure.rounds import Rounds
 from pinbench.measure.side import PlannedSide, Side, check_devices, pin_notes
+from pinbench.measure.stations import Stations
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.run import Failure, Run, Runs, runs_of
 from pinbench.runtimes.builder import Builder
@@ -26,16 +27,15 @@ class RunJob:
         self._plans = plans
         self._builder = Builder(runtime, [plan.resolved for plan in plans])
         self._limits = limits
-        self._runs: dict[int, Run] = {}
-        self._unfinished: dict[int, RunRecord] = {}
+        self._records: dict[RunRecord, PlannedSide] = {}
+        self._has_ended = False
         self._failures: list[Failure] = []
         self._keeper = Keeper(output)
 
     @property
     def document(self) -> Run | Runs | None:
         """What has been measured so far."""
-        forming = {index: record.document(False) for index, record in self._unfinished.items() if record.has_cases}
-        runs = [run for _, run in sorted((self._runs | forming).items())]
+        runs = [record.document(self._has_ended) for record in self._records if record.has_cases]
         if len(self._plans) > 1 and (runs or self._failures):
             return Runs(kind="runs", schema_version=1, runs=runs, failures=self._failures)
         return runs[0] if runs else None
@@ -46,54 +46,50 @@ class RunJob:
 
     def run(self) -> Run | Runs:
         check_devices(self._plans, self._builder.runtime)
-        sides = {}
-        with machine_lock(), self._keeper.saving_on_failure(lambda: self.document):
-            for index, plan in enumerate(self._plans):
-                with self._going_on_without(index):
-                    sides[index] = plan.build(self._builder, self._limits.timeout_seconds)
-                    sides[index].prepare_files()
-            self._resume(sides)
-            notes = list(pin_notes(list(sides.values())))
-            end = time.monotonic() + self._limits.budget_seconds
-            for done, (index, side) in enumerate(sides.items()):
-                now = time.monotonic()
-                with self._going_on_without(index):
-                    self._measure(index, side, now + (end - now) / (len(sides) - done), notes)
+        with (
+            machine_lock(),
+            self._keeper.saving_on_failure(lambda: self.document),
+            contextlib.closing(Stations()) as stations,
+        ):
+            self._start({plan: side for plan in self._plans if (side := self._built(plan))})
+            rounds = Rounds(list(self._records), stations, time.monotonic() + self._limits.budget_seconds)
+            rounds.measure(
+                lambda: self._keeper.save(lambda: self.document),
+                lambda record, error: self._go_on_without(self._records.pop(record), error),
+            )
+            for record in (record for record in self._records if record.side.is_profiled):
+                record.profile(stations.of(record.side))
+            self._has_ended = True
             document = self.document
             assert document
             self._keeper.finish(document)
         progress.clear()
         return document
 
-    @contextlib.contextmanager
-    def _going_on_without(self, index: int) -> Iterator[None]:
-        """Among several setups, one that does not build costs only its own run."""
+    def _built(self, plan: PlannedSide) -> Side | None:
         try:
-            yield
+            side = plan.build(self._builder, self._limits.timeout_seconds)
+            side.prepare_files()
         except BuildError as error:
-            if len(self._plans) == 1:
-                raise
-            progress.say(f"error: {error}")
-            self._failures.append(Failure(setup=self._plans[index].resolved.setup.recorded(), error=scrub(str(error))))
+            self._go_on_without(plan, error)
+            return None
+        return side
 
-    def _resume(self, sides: dict[int, Side]) -> None:
+    def _go_on_without(self, plan: PlannedSide, error: BuildError) -> None:
+        """Among several setups, one that does not build costs only its own run."""
+        if len(self._plans) == 1:
+            raise error
+        progress.say(f"error: {error}")
+        self._failures.append(Failure(setup=plan.resolved.setup.recorded(), error=scrub(str(error))))
+
+    def _start(self, sides: dict[PlannedSide, Side]) -> None:
         journal = self._keeper.resume(list(sides.values()), "run")
-        if earlier := isinstance(journal, Run | Runs) and runs_of(journal):
+        earlier = list(runs_of(journal)) if isinstance(journal, Run | Runs) else []
+        if earlier:
             progress.say(f"Resuming the run that was started at {earlier[0].started:%Y-%m-%d %H:%M} UTC.")
-            for index, side in sides.items():
-                if earlier and earlier[0].setup == side.built.resolved.setup.recorded():
-                    self._runs[index], *earlier = earlier
-
-    def _measure(self, index: int, side: Side, deadline: float, notes: list[str]) -> None:
-        if len(self._plans) > 1:
-            progress.say(f"Setup {index + 1} of {len(self._plans)}: {side.built.resolved.setup.recorded()}")
-        earlier = self._runs.get(index)
-        if earlier and earlier.complete and all(case.status == "ok" for case in earlier.cases):
-            return
-        record = self._unfinished[index] = RunRecord(side, earlier)
-        record.notes += notes
-        with side.station() as station:
-            measure_rounds(record, station, deadline, lambda: self._keeper.save(lambda: self.document))
-            record.profile(station)
-        self._runs[index] = record.document(complete=True)
-        del self._unfinished[index]
+        notes = list(pin_notes(list(sides.values())))
+        for plan, side in sides.items():
+            is_its_own = earlier and earlier[0].setup == side.built.resolved.setup.recorded()
+            record = RunRecord(side, earlier.pop(0) if is_its_own else None)
+            record.notes += notes
+            self._records[record] = plan

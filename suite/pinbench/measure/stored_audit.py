@@ -47,7 +47,7 @@ def _findings(run: Run, peak_gflops: float | None, is_paired: bool) -> Iterator[
 def _of_run(run: Run, peak_gflops: float | None) -> Iterator[str]:
     yield from run_warnings(run.build, run.hardware, run.settings)
     if not run.complete:
-        yield "The run was interrupted. The same command finishes it."
+        yield "The run is unfinished: it was interrupted, or its budget ended before every case had run."
     if run.imported and any(case.seconds for case in run.cases):
         yield _NO_INTERVALS
     if math.isinf(_bound(run, peak_gflops)) and any(case.gflops for case in run.cases):

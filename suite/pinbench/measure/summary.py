@@ -7,7 +7,7 @@ from pinbench.measure.audit import case_warnings, peak_warnings, scatter_warning
 from pinbench.measure.peak import Peak, precision_gain
 from pinbench.measure.worker import CaseError
 from pinbench.results.run import Case, Replicate
-from pinbench.stats.median import median_interval
+from pinbench.stats.student import mean_interval
 from pinbench.system.privacy import scrub
 from pinbench.workloads.workload import Task
 
@@ -16,7 +16,7 @@ _KEPT_LOG_CHARACTERS = 8000
 
 def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paired: bool = False) -> Case:
     times = [replicate.seconds for replicate in replicates]
-    seconds = statistics.median(times)
+    seconds = statistics.fmean(times)
     counts = [replicate.items for replicate in replicates if replicate.items is not None]
     items = min(counts, default=None)
     memory = [replicate.peak_memory_bytes for replicate in replicates if replicate.peak_memory_bytes]
@@ -29,7 +29,7 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
         fingerprint=task.fingerprint,
         status="ok",
         seconds=seconds,
-        interval=median_interval(times),
+        interval=mean_interval(times),
         items=items,
         throughput=items / seconds if items else None,
         gflops=flops / seconds / 1e9 if flops else None,

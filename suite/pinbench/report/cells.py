@@ -1,12 +1,13 @@
 """The cells and labels that a run's tables share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from pinbench.report.claims import differ_in_rounds
 from pinbench.results.run import Case, Params
-from pinbench.system.units import format_seconds, ratio_in_words
+from pinbench.system.units import format_ratio, format_seconds, ratio_in_words
 from pinbench.workloads.workload import case_label
 
-UNSURE = "A ? marks two intervals that overlap or are missing. `pinbench compare` gives verdicts."
+UNSURE = "Where it is undecided, the ratio of times in brackets may be noise. `pinbench compare` gives verdicts."
 _GO_WITHOUT_SAYING = (("dtype", "float32"), ("phase", "inference"))
 
 
@@ -34,6 +35,9 @@ def speed_up(case: Case | None, other: Case | None) -> str:
     if not (case and other and case.seconds and other.seconds):
         return ""
     scale = other.items / case.items if case.items and other.items else 1
-    one, two = case.interval, other.interval
-    is_clear = one and two and (one[1] * scale < two[0] or two[1] < one[0] * scale)
-    return ratio_in_words(case.seconds * scale / other.seconds) + ("" if is_clear else "?")
+    ratio = case.seconds * scale / other.seconds
+    return ratio_in_words(ratio) if differ_in_rounds(other, case, scale) else f"undecided ({format_ratio(ratio)})"
+
+
+def is_unsure(cells: Iterable[str]) -> bool:
+    return any(cell.startswith("undecided") for cell in cells)

@@ -13,6 +13,7 @@ from pinbench.system.units import format_bytes, format_ratio, format_seconds, fo
 from pinbench.workloads.workload import case_label, format_value
 
 _LONGEST_VALUE = 60
+_ALARMS = {"far-slower": "slower in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -46,7 +47,8 @@ def print_verdicts(cases: Sequence[ComparedCase]) -> None:
             wait = format_wait(case.more_seconds)
             # Before there is an interval, the noise is not known yet.
             hope = "would probably settle it" + ("" if case.interval else ", if the machine is quiet")
-            terminal.line(f"undecided: {compared_label(case)}: about {wait} more {hope}.")
+            alarm = "every pair was far slower, which counts as slower; " * (case.alarm == "far-slower")
+            terminal.line(f"undecided: {compared_label(case)}: {alarm}about {wait} more {hope}.")
         for warning in case.warnings:
             terminal.line(f"warning: {compared_label(case)}: {warning}", "yellow")
 
@@ -65,6 +67,11 @@ def verdict_in_words(verdict: str, ratio: float | None, threshold: float) -> str
     return f"same, within {threshold * 100:g}%" if verdict == "same" else verdict
 
 
+def compared_verdict(case: ComparedCase) -> str:
+    words = verdict_in_words(case.verdict, case.ratio, case.threshold)
+    return words + (f", {_ALARMS[case.alarm]}" if case.alarm else "") + ", accepted" * case.accepted
+
+
 def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:
     bounds = f" ({format_ratio(interval[0])}–{format_ratio(interval[1])})" if interval else ""
     return format_ratio(ratio) + bounds if ratio else ""
@@ -74,7 +81,7 @@ def _row(case: ComparedCase) -> list[str]:
     memory = [format_bytes(size) for size in (case.a_peak_memory_bytes, case.b_peak_memory_bytes) if size]
     return [
         compared_label(case),
-        verdict_in_words(case.verdict, case.ratio, case.threshold) + ", accepted" * case.accepted,
+        compared_verdict(case),
         ratio_with_interval(case.ratio, case.interval),
         *(format_seconds(seconds) if seconds else "" for seconds in (case.a_seconds, case.b_seconds)),
         " → ".join(memory) if len(memory) == 2 else "",

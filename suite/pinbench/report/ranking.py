@@ -1,10 +1,10 @@
 """Several frameworks on the same work, fastest first."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pinbench.report import terminal
-from pinbench.report.cells import UNSURE, compile_cell, label, speed_up, time_cell
+from pinbench.report.cells import UNSURE, compile_cell, is_unsure, label, speed_up, time_cell
 from pinbench.results.run import Case, Run
 from pinbench.system.units import significant
 from pinbench.workloads.built_in import TOLERANCES
@@ -21,17 +21,17 @@ def print_rankings(runs: Sequence[Run]) -> None:
     for run in runs:
         for case in run.cases:
             groups.setdefault((label(case), case.fingerprint), []).append((run, case))
-    is_unsure = False
+    has_doubt = False
     for (title, fingerprint), group in groups.items():
         terminal.line(f"\n{title}, fingerprint {fingerprint}", "bold")
-        is_unsure |= _print_ranking(sorted(group, key=lambda entry: _seconds_an_item(entry[1])))
+        has_doubt |= _print_ranking(sorted(group, key=lambda entry: _seconds_an_item(entry[1])))
     if any(_error_cell(case) for run in runs for case in run.cases):
         output, gradient = (TOLERANCES[what]["float32"] for what in ("output", "gradient"))
         terminal.line(
             "\nThe error is the distance from one NumPy reference, over its spread. "
             f"In float32, an output may be off by {output:g}, and a gradient by {gradient:g} (more in deep networks)."
         )
-    if is_unsure:
+    if has_doubt:
         terminal.line(UNSURE)
 
 
@@ -40,7 +40,7 @@ def _print_ranking(group: Sequence[tuple[Run, Case]]) -> bool:
     cases = [case for _, case in group]
     above = ["", *map(speed_up, cases[1:], cases)]
     columns = {
-        "#": [str(place) if case.seconds else "" for place, case in enumerate(cases, 1)],
+        "#": [str(place) if case.seconds else "" for place, case in zip(_places(above), cases, strict=True)],
         "setup": [_name(run) for run, _ in group],
         "time of one iteration (95% interval)": list(map(time_cell, cases)),
         "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
@@ -50,7 +50,15 @@ def _print_ranking(group: Sequence[tuple[Run, Case]]) -> bool:
         "error": list(map(_error_cell, cases)),
     }
     terminal.filled_columns(columns, left_columns=2)
-    return any(cell.endswith("?") for cell in above)
+    return is_unsure([*above, *columns["against the first"]])
+
+
+def _places(against_the_one_above: Sequence[str]) -> Iterator[int]:
+    """A build that is not proven slower than the one above shares its place."""
+    place = 1
+    for position, cell in enumerate(against_the_one_above, 1):
+        place = place if is_unsure([cell]) else position
+        yield place
 
 
 def _name(run: Run) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pinbench.report import terminal
-from pinbench.report.cells import UNSURE, compile_cell, label, notable, speed_up, time_cell
+from pinbench.report.cells import UNSURE, compile_cell, is_unsure, label, notable, speed_up, time_cell
 from pinbench.report.profile_tables import print_profile
 from pinbench.report.ranking import is_contest, print_rankings
 from pinbench.report.sparse_tables import is_sparse, print_sweeps
@@ -121,13 +121,13 @@ def _percent(share: float | None) -> str:
 
 
 def _print_overview(runs: Sequence[Run]) -> None:
-    """Each case down the setups. They ran one after another, so this passes no verdict."""
+    """Each case down the setups."""
     groups: dict[str, list[tuple[Run, Case]]] = {}
     is_against_scipy = sorted(run.build.target == "scipy" for run in runs) == [False, True]
     for run in runs:
         for case in (case for case in run.cases if not (is_against_scipy and is_sparse(run, case))):
             groups.setdefault(label(case), []).append((run, case))
-    is_unsure = False
+    has_doubt = False
     for title, group in groups.items() if len(groups) <= _MOST_IN_OVERVIEW else ():
         against = ["", *(speed_up(case, group[0][1]) for _, case in group[1:])]
         rows = [
@@ -136,8 +136,8 @@ def _print_overview(runs: Sequence[Run]) -> None:
         ]
         terminal.line()
         terminal.table([title, "time of one iteration", "against the first"], rows)
-        is_unsure |= any(cell.endswith("?") for cell in against)
-    if is_unsure:
+        has_doubt |= is_unsure(against)
+    if has_doubt:
         terminal.line(UNSURE)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pinbench.report import terminal
-from pinbench.report.cells import UNSURE, label, speed_up
+from pinbench.report.cells import UNSURE, is_unsure, label, speed_up
 from pinbench.results.run import Case, Run
 from pinbench.system.units import format_seconds
 
@@ -30,7 +30,7 @@ def print_sweeps(runs: Sequence[Run]) -> None:
             headers = ["density", "sparse", "dense", "sparse against dense", "SciPy", "sparse against SciPy"]
             terminal.table(headers[: len(rows[0])], rows, left_columns=0)
             cells += (cell for row in rows for cell in row)
-    if any(cell.endswith("?") for cell in cells):
+    if is_unsure(cells):
         terminal.line(UNSURE)
 
 

@@ -6,8 +6,9 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, NonNegativeInt, Pos
 
 from pinbench.results.base import Record
 from pinbench.results.build import Build, RuntimeInfo
-from pinbench.results.comparison import Difference, OperatorChange, PairRatios
+from pinbench.results.comparison import Alarm, Difference, OperatorChange
 from pinbench.results.hardware import Hardware
+from pinbench.results.pairs import Basis, PairRatios
 from pinbench.results.run import Definition, Interval, Params, Settings, SourceFile
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -26,7 +27,9 @@ class Culprit(Record):
     """The last candidate's time over that of `before`, or the inverse if NEW lacks the commit."""
     interval: Interval
     probability: Probability
-    """That a real change lies among the candidates."""
+    """One minus the chance that noise alone would confirm some step so strongly. In pinbench 0.1, always 0.99."""
+    confirming_pairs: NonNegativeInt | None = None
+    """How many fresh pairs measured the last candidate against `before`."""
     command: str
     """Confirms it."""
     notes: list[str]
@@ -43,13 +46,20 @@ class OpenRange(Record):
     last: str
     candidates: NonNegativeInt
     reason: str
+    ratio: PositiveFloat | None = None
+    """Of a change that was traced to this range, and not confirmed in it. None where none is known to be in it."""
+    subject: str | None = None
+    """Of the one commit, if only one is left."""
 
 
 class SearchedCase(Record):
     workload: str
     params: Params
-    verdict: Literal["slower", "faster", "same", "undecided", "failed", "unsupported"]
+    verdict: Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
     """Of NEW against OLD."""
+    alarm: Alarm | None = None
+    basis: Basis | None = None
+    """Both are as in a comparison."""
     ratio: PositiveFloat | None
     interval: Interval | None
     threshold: PositiveFloat

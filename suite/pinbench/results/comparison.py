@@ -6,9 +6,11 @@ from typing import Literal, Self
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from pinbench.results.base import Record
+from pinbench.results.pairs import Basis, PairRatios
 from pinbench.results.run import Interval, Operator, Params, Run
 
 Verdict = Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
+Alarm = Literal["far-slower", "unmeasured", "lost"]
 
 
 class Difference(Record):
@@ -42,17 +44,6 @@ def operator_changes(
     return sorted(changes, key=lambda change: -abs(change.b_seconds - change.a_seconds))
 
 
-class PairRatios(Record):
-    """Two fresh processes. Both figures are logarithms of B's time over A's."""
-
-    typical: float
-    """The median over their turns."""
-    total: float
-    """Of the mean times, which a rare slow iteration also moves."""
-    seconds: NonNegativeFloat
-    """How long the pair took, with starting its processes."""
-
-
 class ComparedCase(Record):
     workload: str
     params: Params
@@ -62,7 +53,11 @@ class ComparedCase(Record):
     """B's workload, where an imported log has another of the same family."""
     verdict: Verdict
     accepted: bool = False
-    """Whether it is slower, and --accept names it."""
+    """Whether it is slower, or far slower in every pair, and --accept names it."""
+    alarm: Alarm | None = None
+    """Why a case with no verdict on speed must not pass: every pair was far slower, it never ran, or only A runs it."""
+    basis: Basis | None = None
+    """The typical ratio, where the total agrees with it; else the total of each process, or that of all processes."""
     ratio: PositiveFloat | None
     """B's time over A's."""
     interval: Interval | None
@@ -71,7 +66,7 @@ class ComparedCase(Record):
     """The smallest change that matters, as a fraction."""
     a_seconds: PositiveFloat | None
     b_seconds: PositiveFloat | None
-    """After pairs, the two are spread round their geometric mean by the ratio. The runs keep the plain medians."""
+    """After pairs, the two are spread round their geometric mean by the ratio. The runs keep the plain means."""
     a_peak_memory_bytes: int | None
     b_peak_memory_bytes: int | None
     pairing: Literal["turns", "processes"] | None
@@ -95,6 +90,15 @@ class ComparedCase(Record):
             raise ValueError(f"the interval does not support the verdict {self.verdict}")
         return self
 
+    @property
+    def counts_as_slower(self) -> bool:
+        return self.verdict == "slower" or self.alarm == "far-slower"
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it has no verdict on speed for a reason that must stop a gate."""
+        return self.verdict in ("failed", "incomparable") or self.alarm in ("unmeasured", "lost")
+
 
 class Reproduction(Record):
     """B was rebuilt and measured from what A holds."""
@@ -111,6 +115,7 @@ class Comparison(Record):
     kind: Literal["comparison"]
     schema_version: Literal[1]
     complete: bool
+    """False if it was interrupted, or a case was never measured."""
     paired: bool
     """False for two saved results."""
     a: Run

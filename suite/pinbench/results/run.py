@@ -25,8 +25,9 @@ Interval = tuple[PositiveFloat, PositiveFloat]
 Status = Literal["ok", "failed", "unsupported"]
 
 
-def _is_median(seconds: float, values: list[float]) -> bool:
-    return math.isclose(seconds, statistics.median(values), rel_tol=1e-5)  # samples are stored rounded
+def _is_average(seconds: float, values: list[float]) -> bool:
+    """Results of pinbench 0.1 hold medians. Samples are stored rounded."""
+    return any(math.isclose(seconds, of(values), rel_tol=1e-5) for of in (statistics.fmean, statistics.median))
 
 
 class Settings(Record):
@@ -75,7 +76,7 @@ class Replicate(Record):
     """One fresh process measuring a case."""
 
     seconds: PositiveFloat
-    """The median of the samples."""
+    """The mean of the samples. In a result of pinbench 0.1, their median."""
     samples: Annotated[list[PositiveFloat], Field(min_length=1)]
     """Seconds per iteration, in the order taken."""
     loops: PositiveInt
@@ -101,15 +102,22 @@ class Replicate(Record):
     cached_share: float | None = None
     """Of a call with empty caches, the share that the timed calls saved by one that was taken as set-up."""
     seed: int
-    """Chose the process's hash seed, environment size and heap padding."""
+    """Chose the process's hash seed, environment size and heap padding. Those of one pair or round share it."""
+    preempted_share: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """Of its time, how much other programs had its CPU. Known for work on one thread."""
     warnings: list[str] = []
     """Where the framework did not do quite as it was asked."""
 
     @model_validator(mode="after")
     def _figures_agree(self) -> Self:
-        if not _is_median(self.seconds, self.samples):
-            raise ValueError("seconds is not the median of the samples")
+        if not _is_average(self.seconds, self.samples):
+            raise ValueError("seconds is not the mean of the samples")
         return self
+
+    @property
+    def mean_seconds(self) -> float:
+        """Whichever version stored it."""
+        return statistics.fmean(self.samples)
 
 
 class GraphDefinition(Record):
@@ -205,9 +213,9 @@ class Case(Record):
     """Equal fingerprints mean equal work."""
     status: Status
     seconds: PositiveFloat | None
-    """The time of one iteration: the median of the replicates."""
+    """The time of one iteration: the mean of the replicates. In a result of pinbench 0.1, their median."""
     interval: Interval | None
-    """A distribution-free 95% interval for `seconds`. It takes six replicates."""
+    """A 95% interval for `seconds`. It takes six replicates."""
     items: NonNegativeInt | None
     """The samples counted in one iteration."""
     throughput: float | None
@@ -238,10 +246,10 @@ class Case(Record):
         if (self.status == "ok") != (self.seconds is not None):
             raise ValueError("a case has seconds exactly when its status is ok")
         times = [replicate.seconds for replicate in self.replicates]
-        if self.seconds and not (_is_median(self.seconds, times) if times else self.readings):
-            raise ValueError("seconds is not the median of the replicates")
-        if self.interval and not (len(times) >= 6 and set(self.interval) <= set(times)):
-            raise ValueError("the interval does not run between two of at least six replicates")
+        if self.seconds and not (_is_average(self.seconds, times) if times else self.readings):
+            raise ValueError("seconds is not the mean of the replicates")
+        if self.interval and len(times) < 6:
+            raise ValueError("an interval takes at least six replicates")
         if self.interval and not (self.seconds and self.interval[0] <= self.seconds <= self.interval[1]):
             raise ValueError("the interval does not contain seconds")
         if self.throughput is not None and not (
@@ -249,6 +257,13 @@ class Case(Record):
         ):
             raise ValueError("throughput is not items divided by seconds")
         return self
+
+    @property
+    def mean_seconds(self) -> float | None:
+        """Whichever version stored it."""
+        if not (self.seconds and self.replicates):
+            return self.seconds
+        return statistics.fmean(replicate.mean_seconds for replicate in self.replicates)
 
 
 class Import(Record):
@@ -270,7 +285,7 @@ class Run(Record):
     """Set if another program measured it."""
     started: AwareDatetime | None
     complete: bool
-    """False while measuring goes on, and if it was interrupted."""
+    """False while measuring goes on, if it was interrupted, and if a case was never measured."""
     setup: str
     build: Build
     runtime: RuntimeInfo
@@ -303,7 +318,7 @@ class Failure(Record):
 
 
 class Runs(Record):
-    """Several setups, measured one after another."""
+    """Several setups. Those of one command, or of one row of a plan, are measured in shared rounds."""
 
     kind: Literal["runs"]
     schema_version: Literal[1]

@@ -9,10 +9,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pinbench.stats.sequence import RatioSequence, Verdict
+from pinbench.stats.evidence import Evidence
+from pinbench.stats.sequence import Verdict
 
 Carried = frozenset[str]
-Compare = Callable[[Carried, Carried], RatioSequence]
+Compare = Callable[[Carried, Carried], Evidence]
 
 
 class UntestableError(Exception):
@@ -66,10 +67,10 @@ def attribute(factors: Sequence[str], compare: Compare) -> Iterator[Effect]:
 def _effect(order: Sequence[str], compare: Compare, before: Carried, after: Carried) -> Effect:
     named = [tuple(each for each in order if each in chosen) for chosen in (after - before, before)]
     try:
-        sequence = compare(before, after)
+        evidence = compare(before, after)
     except UntestableError as error:
         return Effect(named[0], named[1], reason=str(error))
-    return Effect(named[0], named[1], sequence.verdict, sequence.estimate, sequence.interval)
+    return Effect(named[0], named[1], evidence.verdict, evidence.estimate, evidence.interval)
 
 
 def _beyond_their_own(together: Effect, parts: Sequence[Effect]) -> Iterator[Effect]:

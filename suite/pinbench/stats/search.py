@@ -1,14 +1,16 @@
 """Finding every step in a line of commits, through noise and broken builds."""
 
 import collections
+import contextlib
 import math
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
+from pinbench.results.pairs import PairRatios
+from pinbench.stats.evidence import Evidence, total_log_ratio
 from pinbench.stats.posterior import Posterior
-from pinbench.stats.sequence import ERROR_RATE, RatioSequence
 
 # One comparison that will not settle must not use up the whole budget.
 MOST_PAIRS = 400
@@ -17,9 +19,12 @@ _MOST_PAIRS_FOR_THE_REST = 60
 _FEWEST_PAIRS_TO_SPLIT = 10
 _SURE_TO_CONFIRM = 0.99
 _LEVELS_FORESEEN = 3
+# Where a cost comes in some processes, a reading takes enough pairs to meet it this often.
+_SLOW_PROCESSES_IN_A_READING = 3
 
 OUT_OF_TIME = "the budget ended"
 TOO_CLOSE = "the change is too close to the threshold for this machine's noise"
+UNSETTLED = "a further small change could be neither shown nor ruled out through this machine's noise"
 _FLAKY_END = "one of its ends fails now and then"
 
 
@@ -42,8 +47,8 @@ class Lab(Protocol):
     def build(self, position: int, likely_next: Sequence[int]) -> None:
         """Afterwards it is either built or broken."""
 
-    def pair(self, a: int, b: int) -> float:
-        """A fresh log ratio of b over a. Raises BrokenError or OutOfTimeError."""
+    def pair(self, a: int, b: int, look_seconds: float) -> PairRatios:
+        """Fresh processes of both. Raises BrokenError or OutOfTimeError."""
 
     def pairs_per_build(self) -> float:
         """How many pairs take as long as one build."""
@@ -60,6 +65,8 @@ class Step:
     log_ratio: float
     interval: tuple[float, float]
     probability: float
+    """One minus the chance that noise alone would have confirmed some step of the search so strongly."""
+    pairs: int
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,30 @@ class Unfinished:
     before: int
     after: int
     reason: str
+    log_ratio: float | None = None
+    """Of the change that has been traced to here, and not confirmed."""
+
+
+@dataclass(frozen=True)
+class _Gauge:
+    """How a change is read: in the way that showed it, since the typical call may not have it."""
+
+    noise: float
+    look_seconds: float = 0
+    pairs: int = 1
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        if evidence.basis != "processes":
+            return cls(_spread(evidence.values), evidence.look_seconds)
+        middle = statistics.median(evidence.values)
+        slow = sum(abs(value - middle) > abs(evidence.estimate - middle) for value in evidence.values)
+        pairs = math.ceil(_SLOW_PROCESSES_IN_A_READING * len(evidence.values) / max(1, slow))
+        return cls(abs(evidence.estimate) / 2, evidence.look_seconds, pairs)
+
+    def read(self, lab: Lab, a: int, b: int) -> float:
+        pairs = [lab.pair(a, b, self.look_seconds) for _ in range(self.pairs)]
+        return total_log_ratio(pairs) if self.look_seconds or self.pairs > 1 else pairs[0].typical
 
 
 @dataclass(frozen=True)
@@ -74,6 +105,7 @@ class _Stretch:
     low: int
     high: int
     step: float
+    gauge: _Gauge
 
 
 @dataclass
@@ -83,24 +115,26 @@ class Search:
     cases: int = 1
     steps: list[Step] = field(default_factory=list)
     unfinished: list[Unfinished] = field(default_factory=list)
-    _noise: float = 0.0
-    _flanks: dict[tuple[int, int], RatioSequence] = field(default_factory=dict)
+    _confirmations: int = 0
+    _flanks: dict[tuple[int, int], Evidence] = field(default_factory=dict)
     """Stretches that may hold a further change, with their pairs so far."""
 
-    def compare(self, a: int, b: int, most_pairs: int = MOST_PAIRS) -> RatioSequence:
+    def compare(self, a: int, b: int, most_pairs: int = MOST_PAIRS) -> Evidence:
         """On fresh pairs. It is undecided if time runs out."""
-        sequence = RatioSequence(self.threshold, self.cases)
-        try:
-            while sequence.verdict == "undecided" and len(sequence.values) < most_pairs:
-                sequence.add(self.lab.pair(a, b))
-        except OutOfTimeError:
-            pass
-        return sequence
+        evidence = Evidence(self.threshold, self.cases)
+        with contextlib.suppress(OutOfTimeError):
+            while evidence.wants_more and len(evidence.pairs) < most_pairs:
+                evidence.add(self.lab.pair(a, b, evidence.look_seconds))
+        return evidence
 
-    def explain(self, low: int, high: int, ends: RatioSequence) -> None:
+    def explain(self, low: int, high: int, ends: Evidence) -> None:
         """Find the steps behind a confirmed change between two built positions."""
-        self._noise = _spread(ends.values)
-        waiting = [_Stretch(low, high, ends.estimate)]
+        if set(range(low + 1, high)).issubset(self.lab.broken()):
+            # No search chose these two, so their own pairs are the confirmation.
+            self._confirmations += 1
+            self._record(low, high, ends)
+            return
+        waiting = [_Stretch(low, high, ends.estimate, _Gauge.of(ends))]
         while waiting or self._flanks:
             # Ruling a change out takes many pairs, so it waits until every known change has been traced.
             if not waiting:
@@ -117,7 +151,7 @@ class Search:
 
     def _examine(self, stretch: _Stretch) -> list[_Stretch]:
         """Gives the parts of it that still hold a change."""
-        posterior = Posterior(stretch.low, stretch.high, stretch.step, self._noise)
+        posterior = Posterior(stretch.low, stretch.high, stretch.step, stretch.gauge.noise)
         readings: dict[tuple[int, int], list[float]] = collections.defaultdict(list)
         while True:
             built = sorted(position for position in self.lab.built() if stretch.low <= position <= stretch.high)
@@ -128,7 +162,7 @@ class Search:
             if posterior.mass(a, b) >= (_SURE_TO_CONFIRM if untried is None else self._sure_to_build()):
                 self.lab.show(a, b)
                 if untried is None:
-                    self._confirm(stretch, a, b, posterior.mass(a, b))
+                    self._confirm(stretch, a, b)
                     return []
                 self.lab.build(untried, posterior.next_levels(a, b, self.lab.broken(), _LEVELS_FORESEEN)[1:])
                 continue
@@ -136,12 +170,14 @@ class Search:
                 return self._stop(stretch, posterior, built, TOO_CLOSE)
             ends = posterior.most_telling(built)
             try:
-                readings[ends].append(self.lab.pair(*ends))
+                readings[ends].append(stretch.gauge.read(self.lab, *ends))
             except OutOfTimeError:
                 return self._stop(stretch, posterior, built, OUT_OF_TIME)
             posterior.observe(*ends, readings[ends][-1])
             if parts := self._split(stretch, ends, readings[ends]):
-                return [part for part in parts if abs(part.step) > 0.75 * math.log1p(self.threshold)]
+                small = [part for part in parts if abs(part.step) <= 0.75 * math.log1p(self.threshold)]
+                self._suspect([(part.low, part.high) for part in small])
+                return [part for part in parts if part not in small]
 
     def _sure_to_build(self) -> float:
         """The dearer a build is, the more pairs are worth taking so that none is wasted."""
@@ -152,55 +188,64 @@ class Search:
         if len(readings) < _FEWEST_PAIRS_TO_SPLIT:
             return []
         inside = statistics.median(readings)
-        doubt = 4 * max(self._noise, _spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
+        doubt = 4 * max(stretch.gauge.noise, _spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
         if not max(doubt, 0.25) < inside / stretch.step < 1 - max(doubt, 0.25):
             return []
         outside = [(a, b) for a, b in ((stretch.low, ends[0]), (ends[1], stretch.high)) if a < b]
         if len(outside) == 1:
-            return [_Stretch(*ends, inside), _Stretch(*outside[0], stretch.step - inside)]
+            return [_Stretch(*ends, inside, stretch.gauge), _Stretch(*outside[0], stretch.step - inside, stretch.gauge)]
         self._suspect(outside)
-        return [_Stretch(*ends, inside)]
+        return [_Stretch(*ends, inside, stretch.gauge)]
 
-    def _confirm(self, stretch: _Stretch, a: int, b: int, mass: float) -> None:
+    def _confirm(self, stretch: _Stretch, a: int, b: int) -> None:
         """Then both flanks are compared. That finds other steps, and the true one if noise led astray."""
-        most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps else MOST_PAIRS
+        most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps and stretch.gauge.pairs == 1 else MOST_PAIRS
         fresh = self.compare(a, b, most_pairs)
         self._suspect([(stretch.low, a), (b, stretch.high)])
+        self._confirmations += 1
         if fresh.verdict == "undecided":
-            self.unfinished.append(Unfinished(a, b, why_undecided(fresh, most_pairs)))
-        elif fresh.verdict != "same" and (interval := fresh.interval):
-            # The confirmation has an error rate, so no more than that is ever claimed.
-            self.steps.append(Step(a, b, fresh.estimate, interval, min(mass, 1 - ERROR_RATE)))
+            log_ratio = fresh.estimate if fresh.pairs else stretch.step
+            self.unfinished.append(Unfinished(a, b, why_undecided(fresh, most_pairs), log_ratio))
+        elif fresh.verdict != "same":
+            self._record(a, b, fresh)
+
+    def _record(self, a: int, b: int, evidence: Evidence) -> None:
+        assert evidence.interval
+        probability = max(0, 1 - self._confirmations * evidence.chance)
+        self.steps.append(Step(a, b, evidence.estimate, evidence.interval, probability, len(evidence.pairs)))
 
     def _suspect(self, ranges: Sequence[tuple[int, int]]) -> None:
-        self._flanks |= {(a, b): RatioSequence(self.threshold, self.cases) for a, b in ranges if a < b}
+        self._flanks |= {(a, b): Evidence(self.threshold, self.cases) for a, b in ranges if a < b}
 
     def _sample_a_flank(self) -> list[_Stretch]:
         """One pair, for each flank in turn. Gives the flank back once it is seen to hold a change."""
-        ends = min(self._flanks, key=lambda each: len(self._flanks[each].values))
-        sequence = self._flanks.pop(ends)
+        ends = min(self._flanks, key=lambda each: len(self._flanks[each].pairs))
+        evidence = self._flanks.pop(ends)
         try:
-            sequence.add(self.lab.pair(*ends))
+            evidence.add(self.lab.pair(*ends, evidence.look_seconds))
         except OutOfTimeError:
             self.unfinished.append(Unfinished(*ends, f"{OUT_OF_TIME} before a further change was ruled out"))
             return []
         except BrokenError:
             self.unfinished.append(Unfinished(*ends, _FLAKY_END))
             return []
-        if sequence.verdict == "undecided" and len(sequence.values) < _MOST_PAIRS_FOR_THE_REST:
-            self._flanks[ends] = sequence
-            return []
-        return [_Stretch(*ends, sequence.estimate)] if abs(sequence.estimate) > sequence.delta else []
+        if evidence.wants_more and len(evidence.pairs) < _MOST_PAIRS_FOR_THE_REST:
+            self._flanks[ends] = evidence
+        elif abs(evidence.estimate) > evidence.delta:
+            return [_Stretch(*ends, evidence.estimate, _Gauge.of(evidence))]
+        elif evidence.verdict == "undecided":
+            self.unfinished.append(Unfinished(*ends, UNSETTLED))
+        return []
 
     def _stop(self, stretch: _Stretch, posterior: Posterior, built: Sequence[int], reason: str) -> list[_Stretch]:
         a = max(position for position in built if posterior.mass(stretch.low, position) < 0.025)
         b = min(position for position in built if posterior.mass(position, stretch.high) < 0.025)
-        self.unfinished.append(Unfinished(a, b, reason))
+        self.unfinished.append(Unfinished(a, b, reason, stretch.step))
         return []
 
 
-def why_undecided(sequence: RatioSequence, most_pairs: int = MOST_PAIRS) -> str:
-    return OUT_OF_TIME if len(sequence.values) < most_pairs else TOO_CLOSE
+def why_undecided(evidence: Evidence, most_pairs: int = MOST_PAIRS) -> str:
+    return OUT_OF_TIME if len(evidence.pairs) < most_pairs else TOO_CLOSE
 
 
 def _spread(values: Sequence[float]) -> float:

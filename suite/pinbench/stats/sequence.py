@@ -3,6 +3,9 @@
 It is a betting confidence sequence (Waudby-Smith and Ramdas, JRSS B 2024) for Huber's location. For each candidate
 location, a gambler bets that the next value lies above it, and another that it lies below. At the true location
 neither game can be won, so a fortune of 1/α refutes the candidate with error α, however long the game has run.
+
+The bets treat 5% and 150× alike, and take ten values for either. So a tenth of the error rate goes to Student's
+interval, which proves a huge change sooner.
 """
 
 import math
@@ -11,23 +14,30 @@ from typing import Literal
 
 import numpy as np
 
+from pinbench.stats.student import location_interval
+
 ERROR_RATE = 0.01
+DEFAULT_THRESHOLD = 0.02
 Verdict = Literal["slower", "faster", "same", "undecided"]
 
-_STAKES = (0.1, 0.3, 0.6, 0.95)
+STAKES = (0.1, 0.3, 0.6, 0.95)
 _ROOT_STEPS = 40
+_STUDENTS_SHARE = 0.1
+# Student's interval trusts the shape of the noise, so it must clear a margin that no noise reaches.
+_HUGE = math.log(1.25)
+_LEAST_SPREAD = 0.03
 
 
 class Fortune:
     """Of a gambler who splits one unit among the stakes, and whose payoffs lie between -1 and 1."""
 
     def __init__(self) -> None:
-        self._logs = [0.0] * len(_STAKES)
+        self._logs = [0.0] * len(STAKES)
         self.now = self.highest = 1.0
 
     def play(self, payoff: float) -> None:
-        self._logs = [log + math.log1p(stake * payoff) for log, stake in zip(self._logs, _STAKES, strict=True)]
-        self.now = sum(math.exp(min(log, 500)) for log in self._logs) / len(_STAKES)
+        self._logs = [log + math.log1p(stake * payoff) for log, stake in zip(self._logs, STAKES, strict=True)]
+        self.now = sum(math.exp(min(log, 500)) for log in self._logs) / len(STAKES)
         self.highest = max(self.highest, self.now)
 
 
@@ -36,7 +46,10 @@ class RatioSequence:
         """`cases` is how many sequences share the error rate."""
         self.delta = math.log1p(threshold)
         self.values: list[float] = []
-        self._winning = 2 * cases / ERROR_RATE
+        self._error_rate = ERROR_RATE / cases
+        self._winning = 2 / (self._error_rate * (1 - _STUDENTS_SHARE))
+        self._huge: tuple[float, float] | None = None
+        """Student's interval, once it has proven a huge change."""
         # By direction and location: the four games that a verdict rests on.
         self._games = {(sign, sign * share * self.delta): Fortune() for sign in (1, -1) for share in (0.5, -1)}
         for value in log_ratios:
@@ -46,9 +59,39 @@ class RatioSequence:
         self.values.append(log_ratio)
         for (sign, location), fortune in self._games.items():
             fortune.play(sign * self._payoff(log_ratio, location))
+        self._huge = self._huge_change() or self._huge
 
     @property
     def verdict(self) -> Verdict:
+        if self._huge and self.is_rough and self._huge[0] <= self.estimate <= self._huge[1]:
+            return "slower" if self._huge[0] > 0 else "faster"
+        return self._by_bets
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether only Student's interval has an answer yet, which is a wide one."""
+        return self._huge is not None and self._by_bets == "undecided"
+
+    @property
+    def chance(self) -> float:
+        """At most, that two sides which are alike would lean so far to one side."""
+        if self.is_rough:
+            return self._error_rate * _STUDENTS_SHARE
+        values = np.array(self.values)
+        return min(1, 2 / (1 - _STUDENTS_SHARE) / max(self._highest_fortune(sign * values, 0) for sign in (1, -1)))
+
+    def _huge_change(self) -> tuple[float, float] | None:
+        # If half of all processes were slow, every fourth pair would look like a huge slowdown.
+        looks = len(self.values) - math.ceil(math.log(2 / self._error_rate, 4)) + 1
+        margin = max(_HUGE, self.delta)
+        if looks < 1 or abs(sum(self.values)) < margin * len(self.values) or self._by_bets != "undecided":
+            return None
+        error_rate = self._error_rate * _STUDENTS_SHARE / (looks * (looks + 1))
+        low, high = location_interval(self.values, error_rate, _LEAST_SPREAD)
+        return (low, high) if low > margin or high < -margin else None
+
+    @property
+    def _by_bets(self) -> Verdict:
         """A bound that only had to clear zero would call half the threshold `slower` one time in twenty."""
         if self._is_won(1, 0.5) and self._pull(self.delta) > 0:
             return "slower"
@@ -65,6 +108,8 @@ class RatioSequence:
     @property
     def interval(self) -> tuple[float, float] | None:
         """None until there are enough values to refute anything."""
+        if self.is_rough and self.verdict != "undecided":
+            return self._huge
         values = np.array(self.values)
         if not self.values or not self._refutes(values, values.min() - 2 * self.delta):
             return None
@@ -81,7 +126,7 @@ class RatioSequence:
     def _needed(self, sign: int, location: float, estimate: float) -> int:
         fortune = self._games[sign, location]
         payoffs = [sign * self._payoff(value, location) for value in self.values or [estimate]]
-        growth = max(sum(math.log1p(stake * payoff) for payoff in payoffs) / len(payoffs) for stake in _STAKES)
+        growth = max(sum(math.log1p(stake * payoff) for payoff in payoffs) / len(payoffs) for stake in STAKES)
         shortfall = math.log(self._winning / max(fortune.now, 1e-9)) if fortune.highest < self._winning else 0
         # An estimate on the threshold is soon carried to one side of it, which bounds the wait.
         return math.ceil(shortfall / max(growth, 0.005))
@@ -97,12 +142,24 @@ class RatioSequence:
         return self._games[sign, sign * share * self.delta].highest >= self._winning
 
     def _refutes(self, values: np.ndarray, location: float) -> bool:
+        return self._highest_fortune(values, location) >= self._winning
+
+    def _highest_fortune(self, values: np.ndarray, location: float) -> float:
         payoffs = np.clip((values - location) / self.delta, -1, 1)
-        logs = np.cumsum(np.log1p(np.outer(payoffs, _STAKES)), axis=0)
-        return bool(np.exp(np.minimum(logs, 500)).mean(axis=1).max() >= self._winning)
+        logs = np.cumsum(np.log1p(np.outer(payoffs, STAKES)), axis=0)
+        return float(np.exp(np.minimum(logs, 500)).mean(axis=1).max())
 
     def _lowest_standing(self, values: np.ndarray) -> float:
         return _boundary(lambda location: self._refutes(values, location), values.min() - 2 * self.delta, values.max())
+
+
+def verdict_of(estimate: float, interval: tuple[float, float], delta: float) -> Verdict:
+    """The same rule, for an interval from elsewhere."""
+    if interval[0] > delta / 2 and estimate > delta:
+        return "slower"
+    if interval[1] < -delta / 2 and estimate < -delta:
+        return "faster"
+    return "same" if -delta <= interval[0] and interval[1] <= delta else "undecided"
 
 
 def huber_location(values: Sequence[float], delta: float) -> float:

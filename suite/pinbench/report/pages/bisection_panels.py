@@ -15,12 +15,14 @@ from pinbench.report.pages.ratio_panels import difference_panels, operator_panel
 from pinbench.report.pages.series import as_release, grouped
 from pinbench.report.run_tables import build_title
 from pinbench.results.bisection import Bisection, Culprit, Measurement, SearchedCase, Visit
+from pinbench.results.pairs import PairRatios
+from pinbench.stats.evidence import total_log_ratio
 from pinbench.system.units import format_ratio, ratio_in_words
 from pinbench.workloads.workload import case_label
 
 _HASH = re.compile(r"\b([0-9a-f]{9})[0-9a-f]{31}\b")
 _COURSE = (
-    "Each line joins two builds that were measured in pairs. A dashed one held no change. Its ratio is a plain median."
+    "Each line joins two builds that were measured in pairs. A dashed one held no change. Its ratio has no interval."
 )
 Origins = Mapping[str, Origin]
 
@@ -28,10 +30,10 @@ Origins = Mapping[str, Origin]
 def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     origins = {visit.ref: _origin(bisection, visit, file) for visit in bisection.visits}
     ends = _short(f"{bisection.old} to {bisection.new}, on {machine_name(bisection.hardware, bisection.settings)}")
-    columns = ["case", "culprit", "change", "ratio (99% interval)", "probability"]
+    columns = ["case", "culprit", "change", "ratio (99% interval)", "confirming pairs"]
     rows = [_culprit_row(culprit, origins) for culprit in bisection.culprits]
     notes = [
-        *["It was interrupted."] * (not bisection.complete),
+        *["It is unfinished."] * (not bisection.complete),
         *(line for case in bisection.cases for line, _ in remainder_lines(case)),
         *(
             f"{_short(visit.ref)} was stepped round: {visit.error.splitlines()[0]}"
@@ -66,7 +68,7 @@ def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
     named = " or ".join(
         f"{_short(ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
     )
-    figures = [ratio_with_interval(culprit.ratio, culprit.interval), f"{culprit.probability:.0%}"]
+    figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
     return Row(
         [_label(culprit), named, ratio_in_words(culprit.ratio), *figures],
         _of(origins, culprit.candidates[-1], culprit.before),
@@ -81,9 +83,10 @@ def _course(bisection: Bisection, label: str, ends: str, measured: Sequence[Meas
     positions = {visit.ref: position for position, visit in enumerate(visits)}
     threshold = next((case.threshold for case in bisection.cases if _label(case) == label), 0)
     blamed = {(each.before, each.candidates[-1]) for each in bisection.culprits if _label(each) == label}
+    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if _label(case) == label)
     rows = []
     for step, each in enumerate((each for each in measured if each.pairs), 1):
-        ratio = math.exp(statistics.median(pair.typical for pair in each.pairs))
+        ratio = math.exp(_plain_ratio(each.pairs, is_total))
         kind = (
             "culprit"
             if (each.a, each.b) in blamed
@@ -102,6 +105,12 @@ def _course(bisection: Bisection, label: str, ends: str, measured: Sequence[Meas
     axes = {"x": "the builds, oldest first", "y": "step"}
     columns = ["step", "A", "B", "B/A", "pairs"]
     return Panel("bisections", f"The search: {label}", ends, columns, rows, 3, "course", {**axes}, [_COURSE])
+
+
+def _plain_ratio(pairs: list[PairRatios], is_total: bool) -> float:
+    if is_total:
+        return total_log_ratio([pair for pair in pairs if pair.long] if pairs[-1].long else pairs)
+    return statistics.median(pair.typical for pair in pairs)
 
 
 def _place(visit: Visit) -> tuple[Any, ...]:

@@ -56,6 +56,8 @@ class Figure:
     fingerprint: str | None
     status: str
     seconds: float | None
+    mean_seconds: float | None
+    """For a history, whose older results hold medians."""
     interval: Interval | None
     items: int | None
     facts: Facts
@@ -144,6 +146,7 @@ def _figure(run: Run, case: Case, sitting: Sitting) -> Figure:
         fingerprint=case.fingerprint and sys.intern(case.fingerprint),
         status=case.status,
         seconds=case.seconds,
+        mean_seconds=case.mean_seconds,
         interval=case.interval,
         items=case.items,
         facts=case_facts(case),

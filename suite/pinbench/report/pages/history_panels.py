@@ -61,7 +61,7 @@ def _changes(ordered: Sequence[Figure], threshold: float) -> dict[int, Change]:
     measured = [figure for figure in ordered if figure.seconds and not figure.sitting.is_imported]
     changes = {}
     for alike in grouped(measured, lambda figure: (figure.fingerprint, figure.sitting.machine)).values():
-        for at, ratio in change_points([figure.seconds or 0 for figure in alike], threshold):
+        for at, ratio in change_points([figure.mean_seconds or 0 for figure in alike], threshold):
             changes[id(alike[at])] = Change(alike[at - 1], alike[at], ratio)
     return changes
 

@@ -22,7 +22,7 @@ def run_origin(run: Run, file: str, side: str | None = None) -> Origin:
         "Imported": f"{run.imported.format}, with the SHA-256 {run.imported.sha256}" if run.imported else None,
         **build_facts(run.build),
         **machine_facts(run.hardware, run.settings, run.runtime),
-        "Warnings": "\n".join([*run.warnings, *["The run was interrupted."] * (not run.complete)]),
+        "Warnings": "\n".join([*run.warnings, *["The run is unfinished."] * (not run.complete)]),
         "To reproduce": None if run.build.recipe else "It has no pins, so it cannot be rebuilt.",
     }
     if run.imported:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pinbench.report.cells import notable
 from pinbench.report.comparison_tables import (
     compared_label,
+    compared_verdict,
     comparison_warnings,
     ratio_with_interval,
     short,
-    verdict_in_words,
 )
 from pinbench.report.explanation_tables import cause_cells, remainder_cells
 from pinbench.report.pages.origins import machine_name, run_origin, stated
@@ -33,10 +33,12 @@ def ratio_panels(document: Comparison | Explanation, file: str) -> Iterator[Pane
     names = [_side_name(run.setup, run.build.commit if run.build.commit_info else None) for run in (a, b)]
     machines = " and ".join(dict.fromkeys(machine_name(run.hardware, run.settings) for run in (a, b)))
     sides = f"A is {names[0]}, B is {names[1]}, on {machines}"
-    cases = sorted(document.cases, key=lambda case: (_WORST_FIRST.index(case.verdict), case.accepted))
+    cases = sorted(
+        document.cases, key=lambda case: (0 if case.alarm else _WORST_FIRST.index(case.verdict), case.accepted)
+    )
     columns = ["case", "B against A", "B/A (99% interval)", "A", "B"]
     rows = [_verdict_row(case, origins, document.command) for case in cases]
-    notes = [*["It was interrupted."] * (not document.complete), *comparison_warnings(a, b, document.warnings)]
+    notes = [*["It is unfinished."] * (not document.complete), *comparison_warnings(a, b, document.warnings)]
     yield Panel("verdicts", _tally(cases), sides, columns, rows, 2, "ratios", {"x": RATIO_AXIS}, notes)
     if isinstance(document, Explanation):
         yield from _cause_panels(document, sides, origins)
@@ -91,8 +93,7 @@ def _tally(cases: Sequence[ComparedCase]) -> str:
 
 
 def _verdict_row(case: ComparedCase, origins: Sequence[Origin], command: str | None) -> Row:
-    label, verdict = compared_label(case), verdict_in_words(case.verdict, case.ratio, case.threshold)
-    verdict += ", accepted" * case.accepted
+    label, verdict = compared_label(case), compared_verdict(case)
     times = [format_seconds(seconds) if seconds else "" for seconds in (case.a_seconds, case.b_seconds)]
     facts = {"Pairs": str(len(case.pairs) or "none: two saved results"), "Threshold": f"{100 * case.threshold:g}%"}
     return Row(

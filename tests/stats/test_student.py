@@ -2,20 +2,20 @@ import random
 
 import pytest
 
-from pinbench.stats.median import FEWEST_VALUES, median_interval
 from pinbench.stats.settling import has_settled
+from pinbench.stats.student import FEWEST_VALUES, mean_interval
 
 
-def test_the_ranks_are_those_of_the_sign_test():
-    assert median_interval(range(FEWEST_VALUES - 1)) is None
-    assert [median_interval(range(1, count + 1)) for count in (6, 9, 20)] == [(1, 6), (2, 8), (6, 15)]
+def test_an_interval_takes_six_processes():
+    assert mean_interval([1, 2, 3, 4, 5][: FEWEST_VALUES - 1]) is None
+    assert mean_interval([99, 101] * 3) == pytest.approx((98.857, 101.156), abs=0.001)
 
 
 @pytest.mark.parametrize("count", [6, 11])
-def test_coverage_on_heavy_tails(count):
+def test_it_covers_the_mean_of_skewed_times(count):
     rng = random.Random(0)
-    intervals = [median_interval([rng.paretovariate(1) for _ in range(count)]) for _ in range(4000)]
-    assert sum(low <= 2 <= high for low, high in intervals) / 4000 > 0.95
+    intervals = [mean_interval([rng.gammavariate(25, 1) for _ in range(count)]) for _ in range(2000)]
+    assert sum(low <= 25 <= high for low, high in intervals) / 2000 > 0.94
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,88 @@
+"""The verdict on one case of two saved runs, which share no pairs."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from pinbench.investigate.verdicts import figures, judged_case
+from pinbench.measure.audit import is_busy
+from pinbench.results.comparison import ComparedCase, Verdict
+from pinbench.results.run import Case, Run
+from pinbench.stats.sequence import verdict_of
+from pinbench.stats.unpaired import DRIFT_ALLOWANCE, FEWEST_REPLICATES, unpaired_interval
+from pinbench.workloads.workload import format_value
+
+# These choose how the work is done. Any other param may change how much there is of it.
+_WAYS_OF_WORKING = {"dtype", "storage", "workers", "series"}
+_COMPARE_SETUPS = "Compare the setups themselves, which measures them in pairs on one machine."
+
+
+class Rules(NamedTuple):
+    drift: float = DRIFT_ALLOWANCE
+    """How far the machine may have moved between the runs."""
+    if_confounded: Verdict = "incomparable"
+    """For a ratio that may come from other hardware, or from another amount of work."""
+
+
+def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cases: int, rules: Rules) -> ComparedCase:
+    assert a.mean_seconds
+    assert b.mean_seconds
+    estimate = math.log(b.mean_seconds / a.mean_seconds)
+    times = [[replicate.mean_seconds for replicate in case.replicates] for case in (a, b)]
+    interval = unpaired_interval(times[0], times[1], cases)
+    verdict: Verdict = "undecided"
+    if interval:
+        drift = math.log1p(rules.drift)
+        interval = interval[0] - drift - _load(runs[1], b), interval[1] + drift + _load(runs[0], a)
+        verdict = verdict_of(estimate, interval, math.log1p(threshold))
+    reason = _why_undecided(a, b, interval is not None, rules) if verdict == "undecided" else None
+    if confounder := _other_work(a, b) or (interval and _other_hardware(*runs)):
+        verdict, reason = rules.if_confounded, confounder
+    fields = figures(estimate, interval) | {"a_seconds": a.mean_seconds, "b_seconds": b.mean_seconds}
+    return judged_case(a, b, threshold, verdict=verdict, reason=reason, **fields)
+
+
+def hardware_of(run: Run) -> object:
+    """What must be equal for two runs' times to say something about their software."""
+    cpu = run.hardware.cpu
+    return cpu.model, cpu.signature, cpu.features, cpu.cores
+
+
+def _other_hardware(a: Run, b: Run) -> str | None:
+    gpus = [[gpu.model for gpu in run.hardware.gpus[:1]] for run in (a, b) if run.settings.is_gpu]
+    if hardware_of(a) == hardware_of(b) and gpus[:1] == gpus[-1:]:
+        return None
+    return f"The two ran on different hardware, so the ratio says nothing about the software. {_COMPARE_SETUPS}"
+
+
+def _other_work(a: Case, b: Case) -> str | None:
+    differing = [
+        f"{name}={format_value(a.params.get(name))} against {format_value(b.params.get(name))}"
+        for name in a.params | b.params
+        if a.params.get(name) != b.params.get(name) and name not in _WAYS_OF_WORKING
+    ]
+    if not differing:
+        return None
+    return f"The two sides did different work: {', '.join(differing)}. Measure both with the same --set."
+
+
+def _load(run: Run, case: Case) -> float:
+    """The log of how much other programs may have slowed it."""
+    shares = [replicate.preempted_share for replicate in case.replicates if replicate.preempted_share is not None]
+    if shares:
+        return -math.log1p(-statistics.fmean(shares))
+    load = run.hardware.load
+    return math.log1p(load.busy_cpus / (run.hardware.cpu.logical_cpus or 1)) if load and is_busy(run.hardware) else 0
+
+
+def _why_undecided(a: Case, b: Case, has_interval: bool, rules: Rules) -> str:
+    if has_interval and rules.drift:
+        return (
+            f"A machine drifts by {rules.drift:.0%} between runs, or more under load, so saved results prove only "
+            f"larger changes, and `same` only within a wider --threshold. {_COMPARE_SETUPS}"
+        )
+    if has_interval:
+        return "The interval reaches across the threshold."
+    if a.readings or b.readings:
+        return "An imported figure has no interval, so it gets no verdict."
+    return f"An interval takes {FEWEST_REPLICATES} processes on each side."

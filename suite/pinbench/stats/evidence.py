@@ -1,0 +1,176 @@
+"""From a case's pairs to a verdict on its total time.
+
+The typical ratio of short pairs settles fastest, so it is judged first. It stands only if it agrees with the total:
+long pairs look for a cost on some calls, and the balance of outlying pairs for a cost in some processes.
+"""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from pinbench.results.pairs import Basis, PairRatios
+from pinbench.stats.minority import Imbalance, imbalance
+from pinbench.stats.sequence import ERROR_RATE, RatioSequence, Verdict, verdict_of
+from pinbench.stats.student import ratio_of_sums
+
+# For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
+_LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
+_PAIRS_BEFORE_A_LOOK = 9
+# Two processes rarely differ by more through noise alone.
+_FAR = math.log(1.1)
+_AGREEING_SHARE = 0.6
+# A huge change is proven by a few pairs. More narrow its interval, which is worth this much waiting.
+_SECONDS_FOR_PRECISION = 10
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    basis: Basis
+    wants_more: bool
+
+
+class Evidence:
+    """The pairs of one case so far."""
+
+    def __init__(self, threshold: float, cases: int = 1) -> None:
+        """`cases` is how many comparisons share the error rate."""
+        self.threshold = threshold
+        self.delta = math.log1p(threshold)
+        self.pairs: list[PairRatios] = []
+        self.look_seconds = 0.0
+        """How long each side is to be timed in the next pair. Zero asks for a short pair."""
+        self._error_rate = ERROR_RATE / cases
+        self._typical, self._totals = RatioSequence(threshold, cases), RatioSequence(threshold, cases)
+        self._long: list[PairRatios] = []
+        self._is_uneven = False
+        """Whether the long pairs' totals disagree with the typical ratio."""
+        self._judgement = Judgement("undecided", "typical", wants_more=True)
+
+    def add(self, pair: PairRatios) -> None:
+        self.pairs.append(pair)
+        self._typical.add(pair.typical)
+        if pair.long:
+            self._long.append(pair)
+            self._totals.add(pair.total)
+            self._is_uneven = self._long_pairs_disagree()
+        self._judgement = self._judge()
+        self.look_seconds = self._next_look_seconds()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._judgement.verdict
+
+    @property
+    def basis(self) -> Basis:
+        return self._judgement.basis
+
+    @property
+    def wants_more(self) -> bool:
+        return self._judgement.wants_more
+
+    @property
+    def values(self) -> list[float]:
+        """The log ratios that are judged."""
+        return self._sequence.values
+
+    @property
+    def estimate(self) -> float:
+        return self._over_all_processes()[0] if self.basis == "processes" else self._sequence.estimate
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if self.basis == "processes":
+            return self._over_all_processes()[1]
+        if self._is_slower_either_way and (typical := self._typical.interval):
+            return min(typical[0], *self.values), max(typical[1], *self.values)
+        return self._sequence.interval
+
+    @property
+    def chance(self) -> float:
+        """At most, that noise alone would give evidence of a change as strong as this."""
+        if self.basis == "processes":
+            return min(self._error_rate, self._imbalance().chance)
+        return (self._typical if self._is_slower_either_way else self._sequence).chance
+
+    @property
+    def is_far_slower(self) -> bool:
+        """Whether every pair was slower by more than noise explains: 50% for one pair, 25% for two, down to 10%."""
+        far = max(self.delta, _FAR, math.log1p(0.5 / max(1, len(self.values))))
+        return bool(self.values) and min(self.values) > far
+
+    def seconds_needed(self) -> float:
+        """How much more measuring would probably give a verdict."""
+        sequence = self._sequence
+        pairs = sequence.values_needed() if sequence.verdict == "undecided" else len(sequence.values)
+        return pairs * statistics.fmean(pair.seconds for pair in self._judged_pairs)
+
+    @property
+    def _sequence(self) -> RatioSequence:
+        return self._totals if self._is_uneven else self._typical
+
+    @property
+    def _judged_pairs(self) -> list[PairRatios]:
+        return self._long if self._is_uneven else self.pairs
+
+    @property
+    def _is_slower_either_way(self) -> bool:
+        """The typical time is proven slower, and the totals, too few to prove anything, only change by how much."""
+        is_open = self._is_uneven and self._totals.verdict == "undecided"
+        return is_open and self._typical.verdict == "slower" and min(self._totals.values) > self.delta
+
+    def _judge(self) -> Judgement:
+        sequence, balance = self._sequence, self._imbalance()
+        if balance.chance <= self._error_rate or self.basis == "processes":
+            verdict = verdict_of(*self._over_all_processes(), self.delta)
+            return Judgement(verdict, "processes", verdict == "undecided")
+        basis: Basis = "total" if self._is_uneven else "typical"
+        verdict = sequence.verdict
+        if verdict == "undecided":
+            return Judgement("slower" if self._is_slower_either_way else verdict, basis, wants_more=True)
+        if not self._long or (balance.may_grow and self._outliers_matter(verdict)):
+            return Judgement(verdict if verdict == "slower" else "undecided", basis, wants_more=True)
+        is_cheap = sum(pair.seconds for pair in self._judged_pairs) < _SECONDS_FOR_PRECISION
+        return Judgement(verdict, basis, wants_more=sequence.is_rough and is_cheap)
+
+    def _imbalance(self) -> Imbalance:
+        return imbalance(self.values, self.delta)
+
+    def _outliers_matter(self, verdict: Verdict) -> bool:
+        """Whether the total over all processes lies outside what the verdict would claim."""
+        total = total_log_ratio(self._judged_pairs)
+        if verdict == "same":
+            return abs(total) > self.delta / 2
+        low, high = self._sequence.interval or (-math.inf, math.inf)
+        return not low - _FAR / 2 <= total <= high + _FAR / 2
+
+    def _over_all_processes(self) -> tuple[float, tuple[float, float]]:
+        # It is looked at after every pair, so it gets only a part of the error rate.
+        a, b = zip(*map(_times, self._judged_pairs), strict=True)
+        return ratio_of_sums(a, b, self._error_rate / 10)
+
+    def _long_pairs_disagree(self) -> bool:
+        tolerance = max(self.delta, abs(statistics.median(self._typical.values)) / 10)
+        gaps = [pair.total - pair.typical for pair in self._long]
+        agreeing = max(sum(sign * gap > tolerance for gap in gaps) for sign in (1, -1))
+        return agreeing > _AGREEING_SHARE * len(gaps) or abs(statistics.fmean(gaps)) > max(_FAR, 2 * tolerance)
+
+    def _next_look_seconds(self) -> float:
+        if self._long:
+            return self.look_seconds if self._is_uneven else 0
+        if len(self.pairs) < _PAIRS_BEFORE_A_LOOK and self._typical.verdict == "undecided":
+            return 0
+        is_slower = statistics.median(pair.typical for pair in self.pairs) > self.delta
+        shows_already = statistics.median(pair.total - pair.typical for pair in self.pairs) > _FAR
+        return _LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS
+
+
+def total_log_ratio(pairs: list[PairRatios]) -> float:
+    """Over all their processes."""
+    a, b = (sum(times) for times in zip(*map(_times, pairs), strict=True))
+    return math.log(b / a)
+
+
+def _times(pair: PairRatios) -> tuple[float, float]:
+    a = pair.a_seconds or 1
+    return a, a * math.exp(pair.total)
