@@ -7,8 +7,9 @@ from pathlib import Path
 from pinbench.cli.jobs import run_and_show, show
 from pinbench.cli.output import default_output, print_plan
 from pinbench.fleet.commands import Measuring, prepare_comparison
+from pinbench.fleet.overwriting import check_output
 from pinbench.investigate.accepting import Accepted
-from pinbench.investigate.saved import are_results, check_output, compare_saved, load_run
+from pinbench.investigate.saved import are_results, compare_saved, load_run
 from pinbench.investigate.thresholds import Thresholds
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.report.comparison_tables import print_comparison

@@ -15,6 +15,7 @@ from pinbench.investigate.revival import Revival
 from pinbench.investigate.saved import are_results, compare_saved, load_run
 from pinbench.investigate.strangers import ask_about
 from pinbench.investigate.thresholds import Thresholds
+from pinbench.investigate.unpaired import Rules
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.report.explanation_tables import print_explanation
 from pinbench.runtimes.runtime import Runtime
@@ -53,7 +54,9 @@ def main(
             check_output(output, [*one.selection.supplied_files, *other.selection.supplied_files])
             ask_about(list(dict.fromkeys([*one.foreign, *other.foreign])), yes or dry_run)
             bench = bench_of_results(one, other, runtime, limits.timeout_seconds)
-        job = ExplainJob(compare_saved(runs[0], runs[1], thresholds), bench, output, limits.budget_seconds)
+        # Other hardware or another param is a difference to explain, and no reason to stop.
+        saved = compare_saved(runs[0], runs[1], thresholds, rules=Rules(if_confounded="undecided"))
+        job = ExplainJob(saved, bench, output, limits.budget_seconds)
     else:
         plans = plan_comparison(a, b, shared, dataclasses.replace(selection, profile=True))
         check_output(output, inputs_of(plans))
@@ -69,6 +72,5 @@ def main(
             )
         return 0
     explanation = run_and_show(job, print_explanation, output, as_json)
-    verdicts = {case.verdict for case in explanation.cases}
-    is_empty = verdicts <= {"unsupported"} and not explanation.operators
-    return PinbenchError.exit_status if verdicts & {"failed", "incomparable"} or is_empty else 0
+    is_empty = all(case.verdict == "unsupported" for case in explanation.cases) and not explanation.operators
+    return PinbenchError.exit_status if is_empty or any(case.is_broken for case in explanation.cases) else 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pinbench.fleet.commands import Job
+from pinbench.measure.journal import CUT_SHORT
 from pinbench.results import store
 from pinbench.results.schema import Document
 from pinbench.system import progress
@@ -22,7 +23,7 @@ def run_and_show(job: Job[Kind], print_tables: Callable[[Kind], None], output: P
         if unfinished := job.document:
             progress.clear()
             show(unfinished, print_tables, output, as_json)
-            progress.say("It is unfinished." + " The same command goes on from here." * job.can_resume)
+            progress.say(CUT_SHORT + " The same command goes on from here." * job.can_resume)
         raise
     show(document, print_tables, output, as_json)
     return document

@@ -48,6 +48,7 @@ def main(
     found, verdicts = comparison.reproduction, {case.verdict for case in comparison.cases}
     assert found
     has_failed = "failed" in verdicts and found.figures == "differ"
-    if has_failed or "incomparable" in verdicts or all(case.status != "ok" for case in comparison.b.cases):
+    has_nothing = all(case.status != "ok" for case in comparison.b.cases)
+    if has_failed or has_nothing or "incomparable" in verdicts or not comparison.complete:
         return PinbenchError.exit_status
     return int(bool(found.software or (found.same_hardware and found.figures == "differ")))

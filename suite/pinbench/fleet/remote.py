@@ -9,7 +9,7 @@ from pinbench.fleet.builds import build_names, build_work, with_gpus
 from pinbench.fleet.cluster import Cluster, Work, open_cluster
 from pinbench.fleet.node import run_command
 from pinbench.investigate.wishes import WISHES_VARIABLE, Wishes, read_wishes
-from pinbench.measure.journal import Keeper
+from pinbench.measure.journal import CUT_SHORT, Keeper
 from pinbench.measure.side import PlannedSide
 from pinbench.results import store
 from pinbench.results.schema import Document
@@ -32,6 +32,8 @@ class RemoteJob(Generic[Made]):
         self._keeper = Keeper(output)
         self._builds: dict[str, Work] = {}
         self._relayed: dict[Path, int] = {}
+        self._has_ended = False
+        """Whether the command came to its end, which it also does when its budget leaves a case unmeasured."""
         self.document: Made | None = None
 
     def run(self) -> Made:
@@ -47,7 +49,7 @@ class RemoteJob(Generic[Made]):
                 cluster.cancel_all()
                 self.document = cast(Made, store.load(result)) if result.exists() else None
             assert work.outcome
-            if work.outcome.is_passing or not (self.document and _is_complete(self.document)):
+            if work.outcome.is_passing or not (self.document and (self._has_ended or _is_complete(self.document))):
                 error = UsageError if work.outcome.status == UsageError.exit_status else PinbenchError
                 raise error(work.outcome.error or f"Job {work.job_id} failed, as it says above.")
         self._keeper.finish(self.document)
@@ -84,6 +86,8 @@ class RemoteJob(Generic[Made]):
             stream.seek(self._relayed.get(log, 0))
             for line in (line for line in stream if line.endswith(b"\n")):
                 self._relayed[log] = self._relayed.get(log, 0) + len(line)
+                if line.startswith((_RESULT_LINE, CUT_SHORT.encode())):
+                    self._has_ended = line.startswith(_RESULT_LINE)
                 if not line.startswith(_RESULT_LINE):
                     progress.say(line.decode(errors="replace").rstrip())
 

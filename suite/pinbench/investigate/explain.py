@@ -58,7 +58,7 @@ class ExplainJob:
     @property
     def document(self) -> Explanation | None:
         comparison = self._comparison or (self._compared.document if isinstance(self._compared, CompareJob) else None)
-        return self._document(comparison, complete=False) if comparison else None
+        return self._document(comparison, has_ended=False) if comparison else None
 
     def run(self) -> Explanation:
         with self._keeper.saving_on_failure(lambda: self.document):
@@ -66,7 +66,7 @@ class ExplainJob:
             self._clock.seconds -= sum(pair.seconds for case in self._comparison.cases for pair in case.pairs)
             if self._bench:
                 self._test(self._comparison, self._bench)
-            document = self._document(self._comparison, complete=True)
+            document = self._document(self._comparison, has_ended=True)
             self._keeper.finish(document)
         progress.clear()
         return document
@@ -84,7 +84,7 @@ class ExplainJob:
                 for _ in self._experiments[-1].steps():
                     self._keeper.save(lambda: self.document)
 
-    def _document(self, comparison: Comparison, complete: bool) -> Explanation:
+    def _document(self, comparison: Comparison, has_ended: bool) -> Explanation:
         a, b = comparison.a, comparison.b
         differences = suspects(a, b, [(case.workload, case.b_workload or case.workload) for case in comparison.cases])
         command = comparison.command and comparison.command.replace(" --profile", "")
@@ -94,7 +94,7 @@ class ExplainJob:
         return Explanation(
             kind="explanation",
             schema_version=1,
-            complete=complete,
+            complete=has_ended and comparison.complete,
             paired=comparison.paired,
             a=a,
             b=b,

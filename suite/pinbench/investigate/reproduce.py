@@ -1,5 +1,6 @@
 """`pinbench reproduce`: rebuild a run from its own pins, measure it again, and compare."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -7,9 +8,11 @@ from pinbench.investigate.differences import Facts, differing
 from pinbench.investigate.revival import Revival
 from pinbench.investigate.saved import compare_saved
 from pinbench.investigate.thresholds import Thresholds
+from pinbench.investigate.unpaired import Rules, hardware_of
 from pinbench.measure.journal import Keeper
 from pinbench.measure.record import RunRecord
-from pinbench.measure.rounds import measure_rounds
+from pinbench.measure.rounds import Rounds
+from pinbench.measure.stations import Stations
 from pinbench.measure.time_limits import TimeLimits
 from pinbench.results.build import Build
 from pinbench.results.comparison import Comparison, Reproduction
@@ -20,6 +23,8 @@ from pinbench.system.machine_lock import machine_lock
 
 # Two runs of one build on one machine differ by up to this much.
 DEFAULT_THRESHOLD = "10%"
+# That threshold is the allowance for drift, and other hardware is to be expected.
+_RULES = Rules(drift=0, if_confounded="undecided")
 
 
 class ReproduceJob:
@@ -49,17 +54,17 @@ class ReproduceJob:
             record = self._record = RunRecord(side, earlier.b if isinstance(earlier, Comparison) else None)
             record.notes += revival.notes
             deadline = time.monotonic() + self._limits.budget_seconds
-            with side.station() as station:
-                measure_rounds(record, station, deadline, lambda: self._keeper.save(lambda: self.document))
+            with contextlib.closing(Stations()) as stations:
+                Rounds([record], stations, deadline).measure(lambda: self._keeper.save(lambda: self.document))
             document = self._document(record, True)
             self._keeper.finish(document)
         progress.clear()
         return document
 
-    def _document(self, record: RunRecord, complete: bool) -> Comparison:
+    def _document(self, record: RunRecord, has_ended: bool) -> Comparison:
         a = self._revival.run
-        b = record.document(complete).model_copy(update={"setup": a.setup})
-        comparison = compare_saved(a, b, self._thresholds)
+        b = record.document(has_ended).model_copy(update={"setup": a.setup})
+        comparison = compare_saved(a, b, self._thresholds, rules=_RULES)
         verdicts = {case.verdict for case in comparison.cases if case.a_seconds or case.verdict == "incomparable"}
         is_whole = verdicts == {"same"} and len(comparison.cases) == len(a.cases)
         was_ok = {(case.workload, case.fingerprint) for case in a.cases if case.status == "ok"}
@@ -72,7 +77,7 @@ class ReproduceJob:
             figures="differ" if differs else "agree" if is_whole else "undecided",
         )
         return comparison.model_copy(
-            update={"complete": complete, "reproduction": reproduction, "warnings": comparison.warnings[1:]}
+            update={"complete": b.complete, "reproduction": reproduction, "warnings": comparison.warnings[1:]}
         )
 
 
@@ -97,5 +102,5 @@ def _libraries(build: Build, is_system: bool) -> Facts:
 
 
 def _hardware(run: Run) -> object:
-    cpu, gpus = run.hardware.cpu, run.hardware.gpus if run.settings.is_gpu else []
-    return cpu.model, cpu.signature, cpu.features, cpu.cores, len(run.settings.cpus), [gpu.model for gpu in gpus]
+    gpus = run.hardware.gpus if run.settings.is_gpu else []
+    return hardware_of(run), len(run.settings.cpus), [gpu.model for gpu in gpus]

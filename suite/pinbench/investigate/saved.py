@@ -43,14 +43,6 @@ def _names_a_result(text: str) -> bool:
     )
 
 
-def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
-    if not output:
-        return
-    if output.resolve() in (Path(_PART.sub("", str(path))).resolve() for path in inputs):
-        raise UsageError(f"The output {output} would overwrite a file that is being read. Choose another name.")
-    store.check_writable(output)
-
-
 def load_run(typed: Path) -> Run:
     """FILE::2 is the second of several runs, and FILE::a the first side of a comparison."""
     part = _PART.search(str(typed))

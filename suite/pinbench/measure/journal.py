@@ -14,6 +14,7 @@ from pinbench.system.errors import UsageError
 from pinbench.system.files import value_hash
 from pinbench.system.paths import cache_folder
 
+CUT_SHORT = "It is unfinished."
 # After that long, the machine may no longer be as it was.
 _FRESH_SECONDS = 24 * 3600
 # A document of thousands of cases takes seconds to check and write.

@@ -42,10 +42,12 @@ class Rounds:
         self._forecasts = {record: Forecast(record.side.tasks, record.peak.stated) for record in records}
         self._next_forecast = 0.0
 
-    def measure(self, save: Callable[[], None], on_error: Callable[[RunRecord, BuildError], None]) -> None:
+    def measure(
+        self, save: Callable[[], None], on_error: Callable[[RunRecord, BuildError], None] | None = None
+    ) -> None:
         """Calls `save` after every process. None starts after the deadline, but each setup's first always does.
 
-        A setup whose build turns out to be wrong goes to `on_error`, and is left out from then on.
+        A setup whose build turns out to be wrong goes to `on_error`, if there is one, and is left out from then on.
         """
         broken: set[RunRecord] = set()
         for step, process in enumerate(self._schedule):
@@ -58,6 +60,8 @@ class Rounds:
             try:
                 self._take(process)
             except BuildError as error:
+                if not on_error:
+                    raise
                 broken.add(record)
                 on_error(record, error)
             save()

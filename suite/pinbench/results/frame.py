@@ -30,7 +30,7 @@ def to_frame(documents: Iterable[Document]) -> "pd.DataFrame":
 def rows_of(document: Document) -> list[dict[str, object]]:
     if isinstance(document, Comparison | Explanation):
         sides = {"a": document.a.setup, "b": document.b.setup}
-        fields = {"workload", "verdict", "accepted", "threshold", "a_seconds", "b_seconds"}
+        fields = {"workload", "verdict", "alarm", "accepted", "threshold", "a_seconds", "b_seconds"}
         return [_ratio_row(sides | case.model_dump(include=fields), case) for case in document.cases]
     if isinstance(document, Bisection):
         ends = {"old": document.old, "new": document.new}

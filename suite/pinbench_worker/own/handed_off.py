@@ -72,13 +72,16 @@ class HandedOff:
     def rehearsing(self) -> Iterator[None]:
         """Not for a first call, which may start a pool or a server that lasts."""
         collected: Set[int] = set()
+
+        def note_collected(_: Hook, handle: Any) -> None:
+            if get_ident() == self._thread:
+                collected.add(id(handle))
+
         with contextlib.ExitStack() as hooks:
             for hook in _STARTS:
                 hooks.callback(_watch(hook, self._note))
             for hook in _COLLECTS:
-                hooks.callback(
-                    _watch(hook, lambda _, handle: get_ident() == self._thread and collected.add(id(handle)))
-                )
+                hooks.callback(_watch(hook, note_collected))
             hooks.callback(_watch(_TASK_DONE, lambda _, queue: self._marked_queues.add(queue)))
             yield
             started, self._started = self._started, []

@@ -182,7 +182,7 @@ class Array(Place):
         return [self.target]
 
     def was_blank(self) -> bool:
-        return len(set(self.before[1])) <= self.target.itemsize
+        return len(set(self.before[1])) <= int(self.target.itemsize)
 
     def _is_reordered(self) -> bool:
         if self.target.dtype.kind not in "iufSUmM" or self.was_blank():

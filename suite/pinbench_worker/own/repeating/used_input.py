@@ -62,7 +62,12 @@ def for_overwritten(rehearsal: Rehearsal) -> Optional[Plan]:
         if rehearsal.first_seconds < _DEARER * rehearsal.warm_seconds():
             return None
         states = [place.read() for place in written]
-        used = rehearsal.seconds(lambda: [place.write(state) for place, state in zip(written, states)])
+
+        def use_up() -> None:
+            for place, state in zip(written, states):
+                place.write(state)
+
+        used = rehearsal.seconds(use_up)
         if rehearsal.seconds(restore) < _DEARER * min(used, 2 * rehearsal.warm_seconds()) + _NOISE_SECONDS:
             return None
     return Plan(restore, 1)
@@ -86,7 +91,13 @@ def for_draining(rehearsal: Rehearsal) -> Optional[Plan]:
             # Seldom, and followed by the call that may compile.
             renew, step, samples = plan.renew, rehearsal.step, itertools.cycle(range(calls // 2 // plan.loops))
             next(samples)
-            plan.renew = lambda: next(samples) or (renew(), step.rehearse())
+
+            def renew_now_and_then() -> None:
+                if not next(samples):
+                    renew()
+                    step.rehearse()
+
+            plan.renew = renew_now_and_then
     return plan
 
 
@@ -94,7 +105,7 @@ def for_emptied_result(rehearsal: Rehearsal) -> Optional[Plan]:
     """Input that cannot be seen, as in a database, shows in a first answer that no later call gives."""
     if _is_empty(rehearsal.outline[""]) or rehearsal.first_seconds < 2 * rehearsal.second.seconds:
         return None
-    if not all(_is_empty(outline(call().result)[""]) for call in (lambda: rehearsal.second, rehearsal.call)):
+    if not (_is_empty(outline(rehearsal.second.result)[""]) and _is_empty(outline(rehearsal.call().result)[""])):
         return None
     warm = rehearsal.warm_seconds()
     if rehearsal.first_seconds < _FAR_DEARER * warm + LOOPED_SECONDS:
@@ -122,7 +133,12 @@ def setting_up(rehearsal: Rehearsal, used: Sequence[Place]) -> Plan:
                 )
             )
     restore = restoring([place for place in used if place.can_be_restored and id(place.target) in watch.reached])
-    return Plan(lambda: (restore(), step.set_up_again()), 1, sets_up=True)
+
+    def renew() -> None:
+        restore()
+        step.set_up_again()
+
+    return Plan(renew, 1, sets_up=True)
 
 
 def guard_generators(rehearsal: Rehearsal, plan: Plan) -> None:
