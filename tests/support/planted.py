@@ -13,6 +13,18 @@ def run():
             total = (total + number) & 127
     return total
 """
+_PERIODIC = """
+
+plain, calls = run, 0
+
+
+def run():
+    global calls
+    calls += 1
+    for _ in range({extra} * (calls % {period} == 0)):
+        plain()
+    return plain()
+"""
 _SETUP = 'from setuptools import setup\n\nsetup(name="kernel", version="1", py_modules=["kernel"])\n'
 
 
@@ -20,10 +32,15 @@ def kernel(rounds):
     return {"kernel.py": _KERNEL.format(rounds=round(rounds))}
 
 
+def periodic_kernel(rounds, period, share):
+    """One call in each `period` does so much more that the total grows by `share`."""
+    return {"kernel.py": kernel(rounds)["kernel.py"] + _PERIODIC.format(extra=round(period * share), period=period)}
+
+
 def planted_history(path, rounds, broken=(), month="2018-03"):
-    """`rounds` is the work at each commit. The commits are named by their positions."""
+    """`rounds` is the work at each commit, or its files. The commits are named by their positions."""
     history = History(path, month)
     for position, work in enumerate(rounds):
-        files = {"kernel.py": "def run(:\n"} if position in broken else kernel(work)
+        files = {"kernel.py": "def run(:\n"} if position in broken else work if isinstance(work, dict) else kernel(work)
         history.commit(str(position), files | {"setup.py": _SETUP, "changes.txt": f"{position}\n"})
     return history

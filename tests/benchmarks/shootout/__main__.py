@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinbench.system.files import write_atomically
 from tests.benchmarks.shootout.contestants import with_asv, with_pinbench
-from tests.benchmarks.shootout.trials import all_trials
+from tests.benchmarks.shootout.trials import AGAINST_ASV, COUNTS, all_trials
 from tests.support import simulation
 from tests.support.cli import ROOT
 
@@ -20,6 +20,11 @@ ROWS = {
     "a 5% step among 64 commits: the right commit": ("step", lambda trial, result: result["named"] == [trial.answer]),
     "a flat history: no change": ("flat", lambda _, result: result["outcome"] == "no-change"),
     "20% broken: the fewest candidates": ("broken", lambda trial, result: result["named"] == [trial.answer]),
+    "a periodic 20% called `slower`": ("periodic", lambda _, result: result["verdict"] == "slower"),
+    "a periodic 20%: the right commit": ("periodic-step", lambda trial, result: result["named"] == [trial.answer]),
+    "10× after a start of 3 s: `slower` in a minute": ("slow-start", lambda _, result: result["verdict"] == "slower"),
+    "`run` beside a drifting load: no claim": ("ranking", lambda _, result: not result["claims"]),
+    "identical builds in 2 s: status 0": ("hurried", lambda _, result: result["status"] == 0),
 }
 
 
@@ -53,6 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=ROOT / "results" / "shootout", help="where it resumes from")
     parser.add_argument("--tools", nargs="*", choices=TOOLS, default=TOOLS)
+    parser.add_argument("--kinds", nargs="*", choices=COUNTS, default=COUNTS, help="of trial")
     parser.add_argument("--share", type=float, default=1, help="of the trials to run")
     parser.add_argument("--replays", type=int, default=1000)
     parser.add_argument("--record", action="store_true", help="keep the noise of identical builds for the replays")
@@ -63,8 +69,9 @@ def main():
     saved = {
         tool: json.loads(Path(f"{tool}.json").read_bytes()) if Path(f"{tool}.json").exists() else {} for tool in TOOLS
     }
-    for trial in all_trials(options.share):
-        for tool in (tool for tool in TOOLS if tool in options.tools and str(trial) not in saved[tool]):
+    for trial in (trial for trial in all_trials(options.share) if trial.kind in options.kinds):
+        entered = TOOLS if trial.kind in AGAINST_ASV else TOOLS[:1]
+        for tool in (tool for tool in entered if tool in options.tools and str(trial) not in saved[tool]):
             if tool == "pinbench":
                 result = with_pinbench(trial, folder)
             else:

@@ -9,7 +9,6 @@ import time
 
 from tests.benchmarks.shootout.trials import CPU
 from tests.support.cli import COMMAND, pinbench
-from tests.support.planted import BENCH
 
 _ASV_BENCHMARK = "import kernel\n{attributes}\n\n\ndef time_kernel():\n    kernel.run()\n"
 _SITE = "import shutil, sysconfig; shutil.copy(r'{build_dir}/kernel.py', sysconfig.get_path('purelib'))"
@@ -19,19 +18,25 @@ _ASV_SAMPLE_SECONDS = 0.012
 
 def with_pinbench(trial, folder):
     path, commits = trial.history(folder)
-    (folder / "b.py").write_text(BENCH)
+    (folder / "b.py").write_text(trial.bench)
     options = ["--repo", str(path), "--runtime", "local"]
-    ends = [f"project@{commits[0]}", f"project@{commits[-1]}"]
-    if not trial.is_search and not (folder / f"{trial.kind}.built").exists():
-        pinbench("build", *ends, *options)
-        (folder / f"{trial.kind}.built").touch()
-    command = [*COMMAND, "bisect" if trial.is_search else "compare", *ends, *options, "-w", "b.py", "--threads", "1"]
+    setups = [f"project@{commit}" for commit in (commits if trial.kind == "ranking" else (commits[0], commits[-1]))]
+    if not trial.is_search and not (folder / f"{path.name}.built").exists():
+        pinbench("build", *setups, *options)
+        (folder / f"{path.name}.built").touch()
+    name = "bisect" if trial.is_search else "run" if trial.kind == "ranking" else "compare"
+    command = [*COMMAND, name, *setups, *options, "-w", "b.py", "--threads", "1", *trial.options]
     with trial.conditions():
         started = time.monotonic()
         done = subprocess.run([*command, "--json", "-o", "last.json"], cwd=folder, capture_output=True, text=True)
         seconds = time.monotonic() - started
     assert done.returncode in (0, 1), done.stderr
     document = json.loads(done.stdout)
+    if trial.kind == "ranking":
+        assert "against the first" in done.stderr
+        times = [run["cases"][0]["seconds"] for run in document["runs"]]
+        claims = re.findall(r"[\d.]+. (?:slower|faster)", done.stderr.partition("against the first")[2])
+        return {"claims": claims, "spread": max(times) / min(times), "seconds": seconds}
     if trial.is_search:
         named = [[commits.index(each) for each in culprit["candidates"]] for culprit in document["culprits"]]
         figures = {"builds": document["builds"], "measuring": document["measuring_seconds"]}
@@ -40,6 +45,7 @@ def with_pinbench(trial, folder):
     (case,) = document["cases"]
     pairs = [round(pair["typical"], 5) for pair in case["pairs"]]
     figures = {"measuring": sum(pair["seconds"] for pair in case["pairs"]), "workload": case["a_seconds"]}
+    figures |= {"status": done.returncode, "ratio": case["ratio"]}
     return {"verdict": case["verdict"], "pairs": pairs, "warnings": case["warnings"], "seconds": seconds, **figures}
 
 

@@ -9,10 +9,14 @@ import timeit
 from dataclasses import dataclass
 from functools import cache
 
-from tests.support.planted import kernel, planted_history
+from tests.support.planted import BENCH, kernel, periodic_kernel, planted_history
 from tests.support.simulation import broken_commits, fewest_candidates
 
-COUNTS = {"identical": 80, "slower": 80, "step": 20, "flat": 10, "broken": 10}
+AGAINST_ASV = {"identical": 80, "slower": 80, "step": 20, "flat": 10, "broken": 10}
+COUNTS = AGAINST_ASV | {"periodic": 20, "periodic-step": 20, "slow-start": 20, "ranking": 20, "hurried": 20}
+_BUDGETS = {"slow-start": "1m", "hurried": "2s"}
+_PERIODS = (5, 10, 25, 50, 100)
+_SLOW_START = "import time\n\ntime.sleep(3)\n"
 COMMITS = 64
 WORKLOAD_SECONDS = 0.003
 CPU = max(os.sched_getaffinity(0))
@@ -23,6 +27,17 @@ while True:
     while time.monotonic() < end:
         pass
     time.sleep(random.uniform(0.1, 1))
+"""
+# Its share of the core rises and falls over about as long as a run takes.
+_DRIFTING_NEIGHBOUR = """
+import math, random, time
+period, phase = random.uniform(10, 40), random.uniform(0, 2 * math.pi)
+while True:
+    share = (1 + math.sin(phase + 2 * math.pi * time.monotonic() / period)) / 2
+    end = time.monotonic() + 0.02 * share
+    while time.monotonic() < end:
+        pass
+    time.sleep(0.02 * (1 - share))
 """
 
 
@@ -43,7 +58,7 @@ class Trial:
 
     @property
     def is_search(self):
-        return self.kind not in ("identical", "slower")
+        return self.kind in ("step", "flat", "broken", "periodic-step")
 
     @property
     def is_noisy(self):
@@ -51,9 +66,17 @@ class Trial:
 
     @property
     def culprit(self):
-        if self.kind in ("identical", "flat"):
+        if self.kind in ("identical", "flat", "ranking", "hurried"):
             return None
         return random.Random(str(self)).randrange(1, COMMITS) if self.is_search else 1
+
+    @property
+    def bench(self):
+        return _SLOW_START * (self.kind == "slow-start") + BENCH
+
+    @property
+    def options(self):
+        return ["--budget", _BUDGETS[self.kind]] if self.kind in _BUDGETS else []
 
     @property
     def broken(self):
@@ -66,26 +89,28 @@ class Trial:
         return list(range(before + 1, after + 1))
 
     def history(self, folder):
-        """Its path and its commits. Comparisons of one kind share theirs."""
-        path = folder / (f"{self.kind}-{self.number}" if self.is_search else self.kind)
+        """Its path and its commits. Comparisons of one kind share theirs, unless their periods differ."""
+        path = folder / (f"{self.kind}-{self.number}" if self.is_search or self.kind == "periodic" else self.kind)
         if not path.exists():
-            positions = range(COMMITS if self.is_search else 2)
-            base = calibrated_rounds()
-            rounds = [base * (1.05 if self.culprit and position >= self.culprit else 1) for position in positions]
-            planted_history(path.with_suffix(".partial"), rounds, self.broken, "2023-08").path.rename(path)
+            positions = range(COMMITS if self.is_search else 3 if self.kind == "ranking" else 2)
+            kernels = [self._kernel(bool(self.culprit) and position >= self.culprit) for position in positions]
+            planted_history(path.with_suffix(".partial"), kernels, self.broken, "2023-08").path.rename(path)
         listed = subprocess.check_output(["git", "rev-list", "--reverse", "main"], cwd=path, text=True)
         return path, listed.split()
 
+    def _kernel(self, is_slower):
+        if self.kind.startswith("periodic"):
+            return periodic_kernel(calibrated_rounds(), _PERIODS[self.number // 2 % len(_PERIODS)], 0.2 * is_slower)
+        return kernel(calibrated_rounds() * ((10 if self.kind == "slow-start" else 1.05) if is_slower else 1))
+
     @contextlib.contextmanager
     def conditions(self):
-        if not self.is_noisy:
+        scripts = [_DRIFTING_NEIGHBOUR] * 2 if self.kind == "ranking" else [_NEIGHBOUR] * self.is_noisy
+        with contextlib.ExitStack() as stack:
+            for script in scripts:
+                command = ["taskset", "-c", str(CPU), sys.executable, "-c", script]
+                stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
             yield
-            return
-        with subprocess.Popen(["taskset", "-c", str(CPU), sys.executable, "-c", _NEIGHBOUR]) as neighbour:
-            try:
-                yield
-            finally:
-                neighbour.kill()
 
 
 def all_trials(share):
