@@ -29,6 +29,9 @@ class Work:
     returned: Dict[str, Any] = {}
     """An outline of each part of that."""
 
+    cached_share: Optional[float] = None
+    """How much of an iteration's work a cache saves that is taken as set-up."""
+
     warnings: Sequence[str] = ()
 
     compile_seconds: Optional[float] = None

@@ -76,7 +76,7 @@ class Worker:
 
     def outputs(self) -> Message:
         work = self._work
-        first_call = {"first_output": work.first_output, "returned": work.returned}
+        first_call = {"first_output": work.first_output, "returned": work.returned, "cached_share": work.cached_share}
         return dict(self.memory(), outputs=work.outputs(), waiting=work.waiting_share(), **first_call)
 
     def profile(self, spec: Dict[str, Any]) -> Message:

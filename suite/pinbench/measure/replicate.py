@@ -151,6 +151,7 @@ class Sampler:
             output_error=output_error,
             output=reply["first_output"],
             returned=reply["returned"],
+            cached_share=reply["cached_share"],
             waiting_share=reply["waiting"],
             compile_seconds=self._compile_seconds,
             gpus=self._gpu_states,
