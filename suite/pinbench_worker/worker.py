@@ -20,6 +20,7 @@ from pinbench_worker.preemption import Preemption
 from pinbench_worker.work import Failure, Unsupported, Work
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
+_LONGEST_TMPDIR = 70
 
 
 class Worker:
@@ -100,12 +101,21 @@ class Worker:
 def _module_for(spec: Dict[str, Any]) -> Any:
     """A user's own workload runs in the same way on every target."""
     if spec["kind"] in ("callable", "asv", "command"):
+        _keep_temporary_files()
         if spec["data"]:
             os.environ["PINBENCH_DATA"] = os.path.abspath(spec["data"])
         return importlib.import_module("pinbench_worker.own." + spec["kind"])
     if importlib.util.find_spec("adapter." + spec["kind"]) is None:
         raise Unsupported("this target's adapter runs no work of the kind '{}'".format(spec["kind"]))
     return importlib.import_module("adapter." + spec["kind"])
+
+
+def _keep_temporary_files() -> None:
+    """In the work folder, where they are seen and removed. A socket among them needs a short path."""
+    folder = os.path.join(os.environ.setdefault("PINBENCH_WORK", os.getcwd()), "tmp")
+    if len(os.fsencode(folder)) <= _LONGEST_TMPDIR:
+        os.makedirs(folder, exist_ok=True)
+        os.environ.setdefault("TMPDIR", folder)
 
 
 def _describe(error: BaseException, work_folder: str) -> str:

@@ -69,7 +69,7 @@ def test_a_real_slowdown_among_broken_commits_is_found_and_its_command_confirms_
     (culprit,) = api.load("b.json").culprits
     assert (culprit.candidates, culprit.subjects) == ([history.commits["3"], history.commits["4"]], ["3", "4"])
     assert "commits left" in done.stderr
-    assert all(text in done.stdout for text in (history.commits["4"], "× slower", "probability 99%", culprit.command))
+    assert all(text in done.stdout for text in (history.commits["4"], "× slower", "confirmed against", culprit.command))
     assert document(*shlex.split(culprit.command)[1:], status=1)["cases"][0]["verdict"] == "slower"
 
 
@@ -150,13 +150,12 @@ def test_a_reverted_slowdown_does_not_hide_the_lasting_one(history):
     assert sum("reverts this" in note for culprit in bisection.culprits for note in culprit.notes) == 1
 
 
-def test_a_change_that_the_median_hides_is_flagged(history):
+def test_a_change_that_the_median_hides_is_followed(history):
     history.commit("a", {"factors.py": "ALL = 40"})
     Path("b.py").write_text(PERIODIC)
     options = {"workload": "b.py", "threads": 1, "threshold": "50%", "runtime": "local"}
-    (case,) = api.bisect("project@root", "project@main", repo=history.path, **options).cases
-    assert case.verdict == "same"
-    assert "median hides" in case.warnings[0]
+    bisection = api.bisect("project@root", "project@main", repo=history.path, **options)
+    assert (bisection.cases[0].basis, named(history, bisection)[0][0]) == ("total", ["a"])
 
 
 @pytest.mark.matrix

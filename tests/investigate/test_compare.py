@@ -14,7 +14,7 @@ from tests.support.marks import DOCKER_IN_MATRIX
 SIX = "pypi:six@1.11.0"
 STORED = FIXTURES / "documents" / "run-1.json"
 WORKLOAD = """
-import itertools, os, time
+import itertools, os, queue, threading, time
 ROUNDS = int(os.environ.get("ROUNDS", 1))
 
 def bench_more(size=20000):
@@ -35,6 +35,31 @@ def bench_periodic(period=10):
             pass
 
     return spin
+
+def bench_token():
+    expiry = [0]
+
+    def get():
+        if ROUNDS > 1 and time.monotonic() > expiry[0]:
+            time.sleep(0.1)
+            expiry[0] = time.monotonic() + 0.05
+        time.sleep(0.001)
+
+    return get
+
+def bench_reader():
+    items = queue.Queue(64)
+    read = lambda: [items.put(time.sleep(0.001 * ROUNDS)) for _ in itertools.count()]
+    threading.Thread(target=read, daemon=True).start()
+    return items.get
+
+def bench_less():
+    return lambda: list(range(20000 // ROUNDS))
+
+def bench_lost():
+    if ROUNDS > 1:
+        raise NotImplementedError
+    return dict
 
 def bench_crashes():
     return os.abort if ROUNDS > 1 else dict
@@ -70,23 +95,43 @@ def test_a_param_set_differently_is_the_experiment():
     assert (case.verdict, case.params, case.b_params) == ("faster", {"size": 80000}, {"size": 20000})
 
 
-def test_a_periodic_cost_is_flagged_and_a_crash_fails_only_its_case():
+def test_a_periodic_cost_is_slower_and_a_crash_fails_only_its_case():
     periodic, crashes = document(*arguments("periodic", "crashes"), status=3)["cases"]
-    assert (periodic["verdict"], crashes["verdict"]) == ("same", "failed")
-    assert "median hides" in periodic["warnings"][0]
+    assert (periodic["verdict"], periodic["basis"], crashes["verdict"]) == ("slower", "total", "failed")
+    assert "only some calls" in periodic["warnings"][0]
     assert crashes["reason"].startswith("B: The worker crashed")
 
 
 @pytest.mark.matrix
-def test_a_cost_too_rare_for_a_short_pair_is_flagged():
-    (case,) = document(*arguments("periodic"), "--set", "period=70")["cases"]
-    assert case["verdict"] == "same"
-    assert "median hides" in case["warnings"][0]
+def test_a_cost_too_rare_for_a_short_pair_is_slower():
+    (case,) = document(*arguments("periodic"), "--set", "period=70", status=1)["cases"]
+    assert (case["verdict"], case["basis"]) == ("slower", "total")
 
 
-def test_a_short_budget_is_undecided_and_says_how_much_more():
-    assert "more would probably settle it" in pinbench(*arguments("more"), *ONE_PROCESS).stdout
-    pinbench(*arguments("more"), *ONE_PROCESS, "--fail-on", "Slower, undecided", status=1)
+@pytest.mark.parametrize("name", ["reader", pytest.param("token", marks=pytest.mark.matrix)])
+def test_pauses_between_turns_do_not_inflate_a_ratio(name):
+    """They are 4 and 3 times slower, and would read dozens of times slower."""
+    (case,) = document(*arguments(name), status=1)["cases"]
+    assert 1.5 < case["ratio"] < 8
+
+
+def test_a_side_that_returns_less_or_cannot_run_a_case_stops_the_gate():
+    (less,) = document(*arguments("less"), "--budget", "2s", status=3)["cases"]
+    (lost,) = document(*arguments("lost"), status=3)["cases"]
+    assert (less["verdict"], lost["verdict"], lost["alarm"]) == ("incomparable", "unsupported", "lost")
+    assert "of size 5,000" in less["reason"]
+
+
+def test_a_short_budget_passes_only_what_it_measured_and_did_not_see_far_slower():
+    def speeds(b):
+        command = ("--command", "echo $SPEED img/s", "--metric", r"(\d+)", *ONE_PROCESS)
+        return *arguments(a=f"SPEED=100 {SIX}", b=f"SPEED={b} {SIX}"), *command
+
+    assert "more would probably settle it" in pinbench(*speeds(100)).stdout
+    pinbench(*speeds(100), "--fail-on", "Slower, undecided", status=1)
+    assert document(*speeds(25), status=1)["cases"][0]["alarm"] == "far-slower"
+    cut_short = document(*arguments("steady", "periodic"), *ONE_PROCESS, status=3)
+    assert (cut_short["complete"], cut_short["cases"][1]["alarm"]) == (False, "unmeasured")
 
 
 def test_commands_take_turns_as_whole_processes():
@@ -119,9 +164,31 @@ def saved(name, factor=1.0, edit=lambda run: None):
     return name
 
 
-@pytest.mark.parametrize(("factor", "verdict"), [(1.0, "same"), (1.04, "undecided"), (1.3, "slower"), (0.7, "faster")])
-def test_saved_results_allow_for_drift_between_runs(factor, verdict):
-    assert {case.verdict for case in api.compare(saved("a.json"), saved("b.json", factor)).cases} == {verdict}
+@pytest.mark.parametrize(
+    ("factor", "threshold", "verdict"),
+    [
+        (1, "2%", "undecided"),
+        (1, "10%", "same"),
+        (1.04, "2%", "undecided"),
+        (1.3, "2%", "slower"),
+        (0.7, "2%", "faster"),
+    ],
+)
+def test_saved_results_allow_for_drift_between_runs(factor, threshold, verdict):
+    cases = api.compare(saved("a.json"), saved("b.json", factor), threshold=threshold).cases
+    assert {case.verdict for case in cases} == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda run: run["hardware"]["cpu"].update(model="Other"), "different hardware"),
+        (lambda run: [case["params"].update(batch=1000 + case["params"]["batch"]) for case in run["cases"]], "batch="),
+    ],
+)
+def test_saved_results_of_other_hardware_or_other_work_get_no_verdict(edit, cause):
+    cases = api.compare(saved("a.json"), saved("b.json", 2, edit)).cases
+    assert {(case.verdict, cause in case.reason) for case in cases} == {("incomparable", True)}
 
 
 def test_saved_results_say_that_they_are_unpaired_and_what_differs():

@@ -16,6 +16,7 @@ from pinbench_worker.work import Failure
 from tests.support.cli import FIXTURES
 
 FOLDER = FIXTURES / "repeating"
+PLACES = {"folder": str(FOLDER), "copy": ".", "modules": []} | dict.fromkeys(("data", "checkout", "current_folder"))
 SAMPLES = 12
 
 
@@ -27,7 +28,7 @@ def benchmarks_in(file):
 def observe(reader, spec):
     """As the timing loop goes, which loops a call unless the work says how often."""
     sys.path.append(str(FOLDER))
-    work, done, found = reader(spec | {"folder": str(FOLDER)}), Path(os.environ["DONE"]), set()
+    work, done, found = reader(spec | PLACES), Path(os.environ["DONE"]), set()
     work.before_timing()
     for _ in range(SAMPLES):
         work.before_sample()
@@ -44,7 +45,9 @@ def observe(reader, spec):
 @pytest.fixture(autouse=True)
 def _file_of_what_is_done(tmp_path, monkeypatch):
     monkeypatch.setenv("DONE", str(tmp_path / "done"))
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "work").mkdir()
+    monkeypatch.setenv("PINBENCH_WORK", str(tmp_path / "work"))
+    monkeypatch.chdir(tmp_path / "work")
 
 
 def in_a_child(reader, spec):

@@ -17,7 +17,7 @@ def noises(count, make=heavy_tails):
 def with_rare_cost(noise, typical, rare_cost):
     evidence = Evidence(0.02)
     while evidence.wants_more:
-        evidence.add(simulated_pair(typical + next(noise), evidence.look_seconds, rare_cost + next(noise) / 2))
+        evidence.add(simulated_pair(typical + next(noise), evidence.look, rare_cost + next(noise) / 2))
     return evidence
 
 
@@ -58,10 +58,10 @@ def test_a_search_follows_a_cost_on_few_calls():
 
 def test_a_search_follows_a_cost_in_some_processes():
     class Unlucky(SimulatedLab):
-        def pair(self, a, b, look_seconds):
+        def pair(self, a, b, look):
             one, other = (10 if position >= 37 and rng.random() < 1 / 3 else 1 for position in (a, b))
-            ratio = super().pair(a, b, look_seconds).typical + math.log(other / one)
-            return PairRatios(typical=ratio, total=ratio, seconds=1, long=bool(look_seconds), a_seconds=one)
+            ratio = super().pair(a, b, look).typical + math.log(other / one)
+            return PairRatios(typical=ratio, total=ratio, seconds=1, long=bool(look), a_seconds=one)
 
     rng = random.Random(0)
     found = [[step.after for step in searched(Unlucky(levels({}), noise))[1].steps] for noise in noises(20)]

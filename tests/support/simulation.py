@@ -62,16 +62,16 @@ SIMULATED = {noise.__name__: noise for noise in (heavy_tails, drifting, bimodal,
 REAL = {name: recorded(name) for name in ("quiet", "noisy")}
 
 
-def simulated_pair(typical, look_seconds, rare_cost=0.0):
+def simulated_pair(typical, look, rare_cost=0.0):
     """Only a long pair meets the rare cost."""
-    total = typical + rare_cost * bool(look_seconds)
-    return PairRatios(typical=typical, total=total, seconds=0.2 + 2 * look_seconds, long=bool(look_seconds))
+    total = typical + rare_cost * bool(look)
+    return PairRatios(typical=typical, total=total, seconds=0.2 + 2 * (look.seconds if look else 0), long=bool(look))
 
 
 def compared(noise, log_ratio, cases=1, most_pairs=2000):
     evidence = Evidence(THRESHOLD, cases)
     while evidence.wants_more and len(evidence.pairs) < most_pairs:
-        evidence.add(simulated_pair(log_ratio + next(noise), evidence.look_seconds))
+        evidence.add(simulated_pair(log_ratio + next(noise), evidence.look))
     return evidence
 
 
@@ -97,13 +97,13 @@ class SimulatedLab:
         assert position not in self.tried
         self.tried.add(position)
 
-    def pair(self, a, b, look_seconds):
+    def pair(self, a, b, look):
         assert {a, b} <= self.built()
         if self.pairs >= self.most_pairs:
             raise OutOfTimeError
         self.pairs += 1
         typical = self.levels[b] - self.levels[a] + next(self.noise)
-        return simulated_pair(typical, look_seconds, self.rare_costs[b] - self.rare_costs[a] if self.rare_costs else 0)
+        return simulated_pair(typical, look, self.rare_costs[b] - self.rare_costs[a] if self.rare_costs else 0)
 
     def pairs_per_build(self):
         return 10

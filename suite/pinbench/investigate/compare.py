@@ -123,6 +123,7 @@ class CompareJob:
             deadline = time.monotonic() + self._limits.budget_seconds
             stations = [stack.enter_context(side.station()) for side in sides]
             self._measure(stations, deadline)
+            self._drop_short_replicates()
             for record, station in zip(self._records, stations, strict=True):
                 record.profile(station)
             document = self._document(has_ended=True)
@@ -175,7 +176,7 @@ class CompareJob:
 
     def _take_pair(self, stations: Sequence[Station], trial: _Trial, rng: random.Random) -> None:
         try:
-            pair = measure_pair(stations, trial.tasks, rng, trial.evidence.look_seconds)
+            pair = measure_pair(stations, trial.tasks, rng, trial.evidence.look)
         except PairError as error:
             self._fail(trial.tasks[error.side], error.side, error.cause)
             if error.cause.status == "unsupported":
@@ -185,6 +186,12 @@ class CompareJob:
             record.add(task, replicate)
         trial.evidence.add(pair.ratios)
         trial.took_turns &= pair.took_turns
+
+    def _drop_short_replicates(self) -> None:
+        """Where only long pairs are judged, so that each side's own time is the total too."""
+        for trial in (trial for trial in self._trials if trial.evidence.basis == "total"):
+            for record, task in zip(self._records, trial.tasks, strict=True):
+                record.keep_last(task, max(2, len(trial.evidence.judged_pairs)))
 
     def _fail(self, task: Task, side: int, error: CaseError) -> None:
         self._records[side].fail(task, error)

@@ -69,7 +69,7 @@ class Experiment:
                 progress.now_and_then(f"Testing {', '.join(sorted(after - before))}: pair {len(evidence.pairs) + 1}")
                 started = time.monotonic()
                 try:
-                    evidence.add(measure_pair([one, other], tasks, random.Random(), evidence.look_seconds).ratios)
+                    evidence.add(measure_pair([one, other], tasks, random.Random(), evidence.look).ratios)
                 except PairError as error:
                     raise UntestableError(scrub(with_advice(tasks[error.side], error.cause))) from None
                 finally:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pinbench.investigate.history import Point
 from pinbench.investigate.workshop import Workshop
 from pinbench.results.pairs import PairRatios
+from pinbench.stats.evidence import Look
 from pinbench.system import progress
 from pinbench.workloads.workload import Task
 
@@ -52,11 +53,11 @@ class Line:
             self.build(position)
         return position not in self.broken()
 
-    def pair(self, a: int, b: int, look_seconds: float) -> PairRatios:
+    def pair(self, a: int, b: int, look: Look | None) -> PairRatios:
         self._pairs[a, b] += 1
         sides = f"{self._points[b]} against {self._points[a]}"
         progress.now_and_then(f"Measuring {self._task.label}: {sides}, pair {self._pairs[a, b]}")
-        ratios = self._workshop.pair(self._task, self._points[a], self._points[b], look_seconds)
+        ratios = self._workshop.pair(self._task, self._points[a], self._points[b], look)
         self._on_progress()
         return ratios
 

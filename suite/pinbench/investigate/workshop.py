@@ -26,6 +26,7 @@ from pinbench.results.pairs import PairRatios
 from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
+from pinbench.stats.evidence import Look
 from pinbench.stats.search import BrokenError, OutOfTimeError
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, PassingBuildError, UsageError
@@ -112,7 +113,7 @@ class Workshop:
     def pairs_per_build(self) -> float:
         return self._build_seconds / (self._pair_seconds or math.inf)
 
-    def pair(self, task: Task, a: Point, b: Point, look_seconds: float) -> PairRatios:
+    def pair(self, task: Task, a: Point, b: Point, look: Look | None) -> PairRatios:
         key = task.label, a.ref, b.ref
         if self._unreplayed.get(key):
             return self._unreplayed[key].popleft()
@@ -121,7 +122,7 @@ class Workshop:
         tasks = [self._same_task(task, point) for point in (a, b)]
         with self._on_the_clock():
             try:
-                pair = measure_pair([self._station(a), self._station(b)], tasks, self._rng, look_seconds)
+                pair = measure_pair([self._station(a), self._station(b)], tasks, self._rng, look)
             except PairError as error:
                 point = (a, b)[error.side]
                 raise self._failure(task, point, error.cause.status, with_advice(task, error.cause)) from None

@@ -18,6 +18,7 @@ from pinbench.measure.station import Station
 from pinbench.measure.worker import CaseError
 from pinbench.results.pairs import PairRatios
 from pinbench.results.run import Replicate
+from pinbench.stats.evidence import Look
 from pinbench.workloads.workload import Task
 
 # Most of the noise lies between processes, so a pair is kept short. Eleven turns still meet every tenth iteration.
@@ -46,10 +47,9 @@ class Pair:
 
 
 def measure_pair(
-    stations: Sequence[Station], tasks: Sequence[Task], rng: random.Random, look_seconds: float = 0
+    stations: Sequence[Station], tasks: Sequence[Task], rng: random.Random, look: Look | None = None
 ) -> Pair:
-    """With `look_seconds`, it is a long pair: each side is timed for at least so long, to meet a rare cost."""
-    started = time.monotonic()
+    started, look_seconds = time.monotonic(), look.seconds if look else 0
     seed = rng.randrange(2**32)
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
@@ -64,7 +64,7 @@ def measure_pair(
                     sampler.worker.suspend()
                 else:
                     replicates[side] = _alone(sampler, look_seconds)
-        typical = _in_turns(samplers, rng, look_seconds) if took_turns else None
+        typical = _in_turns(samplers, rng, look) if took_turns else None
         for side in samplers.keys() - replicates.keys():
             with _blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
@@ -80,8 +80,8 @@ def measure_pair(
     return Pair((replicates[0], replicates[1]), ratios, took_turns)
 
 
-def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look_seconds: float) -> float:
-    """Gives the typical ratio of short turns. Long ones follow in the same processes, so their luck cancels."""
+def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | None) -> float:
+    """Gives the typical ratio of short turns. A long look follows in the same processes, so their luck cancels."""
     count = _FEW_TURNS if max(each.sample_seconds for each in samplers.values()) > _SLOW_SECONDS else TURNS
 
     def take(samples_of: Callable[[int, Sampler], int]) -> None:
@@ -89,7 +89,8 @@ def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look_seconds:
         take_turns(a, b, rng, count)
 
     def long_turn(side: int, sampler: Sampler) -> int:
-        seconds = sampler.look_seconds(look_seconds)
+        assert look
+        seconds = sampler.look_seconds(look.seconds)
         sampler.start_afresh()
         with _blaming(side), _running(sampler):
             # Of random length, or every pair would meet a periodic cost at the same phase.
@@ -98,7 +99,12 @@ def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look_seconds:
 
     take(lambda _, sampler: sampler.samples_in(_TURN_SECONDS))
     typical = typical_log_ratio(*_timings(samplers), count)
-    if look_seconds and any(sum(each.samples) < each.look_seconds(look_seconds) for each in samplers.values()):
+    if look and not look.in_turns:
+        for side in rng.sample([0, 1], 2):
+            samplers[side].start_afresh()
+            with _blaming(side), _running(samplers[side]):
+                samplers[side].take_all(look.seconds)
+    elif look and any(sum(each.samples) < each.look_seconds(look.seconds) for each in samplers.values()):
         take(long_turn)
     return typical
 

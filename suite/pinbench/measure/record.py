@@ -83,6 +83,14 @@ class RunRecord:
         longest = max(case.compile_seconds or 0, self._cold_compiles.get(task.label, 0)) or None
         self._cases[task.workload.name, task.fingerprint] = case.model_copy(update={"compile_seconds": longest})
 
+    def keep_last(self, task: Task, count: int) -> None:
+        """Of its replicates, where the earlier ones were too short to show the work as it is."""
+        if (case := self.case(task)) and case.status == "ok":
+            kept = measured_case(task, case.replicates[-count:], self.peak, self._paired)
+            self._cases[task.workload.name, task.fingerprint] = kept.model_copy(
+                update={"compile_seconds": case.compile_seconds}
+            )
+
     def profile(self, station: Station) -> None:
         """Once the timing is over."""
         for task in self.side.tasks if self.side.is_profiled else ():

@@ -24,6 +24,16 @@ _SECONDS_FOR_PRECISION = 10
 
 
 @dataclass(frozen=True)
+class Look:
+    """A long pair, in which each side is timed for at least so many seconds."""
+
+    seconds: float
+    in_turns: bool
+    """Turns cancel noise, so they show best that there is a rare cost. But one that comes by the clock grows with
+    every pause, so its size is measured without any."""
+
+
+@dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
     basis: Basis
@@ -38,9 +48,9 @@ class Evidence:
         self.threshold = threshold
         self.delta = math.log1p(threshold)
         self.pairs: list[PairRatios] = []
-        self.look_seconds = 0.0
-        """How long each side is to be timed in the next pair. Zero asks for a short pair."""
-        self._error_rate = ERROR_RATE / cases
+        self.look: Look | None = None
+        """For the next pair. None asks for a short one."""
+        self._cases, self._error_rate = cases, ERROR_RATE / cases
         self._typical, self._totals = RatioSequence(threshold, cases), RatioSequence(threshold, cases)
         self._long: list[PairRatios] = []
         self._is_uneven = False
@@ -52,10 +62,12 @@ class Evidence:
         self._typical.add(pair.typical)
         if pair.long:
             self._long.append(pair)
+            if len(self._long) == 2:  # the first took turns
+                self._totals = RatioSequence(self.threshold, self._cases)
             self._totals.add(pair.total)
             self._is_uneven = self._long_pairs_disagree()
         self._judgement = self._judge()
-        self.look_seconds = self._next_look_seconds()
+        self.look = self._next_look()
 
     @property
     def verdict(self) -> Verdict:
@@ -103,15 +115,15 @@ class Evidence:
         """How much more measuring would probably give a verdict."""
         sequence = self._sequence
         pairs = sequence.values_needed() if sequence.verdict == "undecided" else len(sequence.values)
-        return pairs * statistics.fmean(pair.seconds for pair in self._judged_pairs)
+        return pairs * statistics.fmean(pair.seconds for pair in self.judged_pairs)
 
     @property
     def _sequence(self) -> RatioSequence:
         return self._totals if self._is_uneven else self._typical
 
     @property
-    def _judged_pairs(self) -> list[PairRatios]:
-        return self._long if self._is_uneven else self.pairs
+    def judged_pairs(self) -> list[PairRatios]:
+        return self._long[1:] or self._long if self._is_uneven else self.pairs
 
     @property
     def _is_slower_either_way(self) -> bool:
@@ -130,7 +142,7 @@ class Evidence:
             return Judgement("slower" if self._is_slower_either_way else verdict, basis, wants_more=True)
         if not self._long or (balance.may_grow and self._outliers_matter(verdict)):
             return Judgement(verdict if verdict == "slower" else "undecided", basis, wants_more=True)
-        is_cheap = sum(pair.seconds for pair in self._judged_pairs) < _SECONDS_FOR_PRECISION
+        is_cheap = sum(pair.seconds for pair in self.judged_pairs) < _SECONDS_FOR_PRECISION
         return Judgement(verdict, basis, wants_more=sequence.is_rough and is_cheap)
 
     def _imbalance(self) -> Imbalance:
@@ -138,7 +150,7 @@ class Evidence:
 
     def _outliers_matter(self, verdict: Verdict) -> bool:
         """Whether the total over all processes lies outside what the verdict would claim."""
-        total = total_log_ratio(self._judged_pairs)
+        total = total_log_ratio(self.judged_pairs)
         if verdict == "same":
             return abs(total) > self.delta / 2
         low, high = self._sequence.interval or (-math.inf, math.inf)
@@ -146,7 +158,7 @@ class Evidence:
 
     def _over_all_processes(self) -> tuple[float, tuple[float, float]]:
         # It is looked at after every pair, so it gets only a part of the error rate.
-        a, b = zip(*map(_times, self._judged_pairs), strict=True)
+        a, b = zip(*map(_times, self.judged_pairs), strict=True)
         return ratio_of_sums(a, b, self._error_rate / 10)
 
     def _long_pairs_disagree(self) -> bool:
@@ -155,14 +167,14 @@ class Evidence:
         agreeing = max(sum(sign * gap > tolerance for gap in gaps) for sign in (1, -1))
         return agreeing > _AGREEING_SHARE * len(gaps) or abs(statistics.fmean(gaps)) > max(_FAR, 2 * tolerance)
 
-    def _next_look_seconds(self) -> float:
+    def _next_look(self) -> Look | None:
         if self._long:
-            return self.look_seconds if self._is_uneven else 0
+            return Look(self.look.seconds if self.look else _LOOK_SECONDS, in_turns=False) if self._is_uneven else None
         if len(self.pairs) < _PAIRS_BEFORE_A_LOOK and self._typical.verdict == "undecided":
-            return 0
+            return None
         is_slower = statistics.median(pair.typical for pair in self.pairs) > self.delta
         shows_already = statistics.median(pair.total - pair.typical for pair in self.pairs) > _FAR
-        return _LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS
+        return Look(_LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS, in_turns=True)
 
 
 def total_log_ratio(pairs: list[PairRatios]) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from pinbench.results.pairs import PairRatios
-from pinbench.stats.evidence import Evidence, total_log_ratio
+from pinbench.stats.evidence import Evidence, Look, total_log_ratio
 from pinbench.stats.posterior import Posterior
 
 # One comparison that will not settle must not use up the whole budget.
@@ -47,7 +47,7 @@ class Lab(Protocol):
     def build(self, position: int, likely_next: Sequence[int]) -> None:
         """Afterwards it is either built or broken."""
 
-    def pair(self, a: int, b: int, look_seconds: float) -> PairRatios:
+    def pair(self, a: int, b: int, look: Look | None) -> PairRatios:
         """Fresh processes of both. Raises BrokenError or OutOfTimeError."""
 
     def pairs_per_build(self) -> float:
@@ -83,21 +83,21 @@ class _Gauge:
     """How a change is read: in the way that showed it, since the typical call may not have it."""
 
     noise: float
-    look_seconds: float = 0
+    look: Look | None = None
     pairs: int = 1
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
         if evidence.basis != "processes":
-            return cls(_spread(evidence.values), evidence.look_seconds)
+            return cls(_spread(evidence.values), evidence.look)
         middle = statistics.median(evidence.values)
         slow = sum(abs(value - middle) > abs(evidence.estimate - middle) for value in evidence.values)
         pairs = math.ceil(_SLOW_PROCESSES_IN_A_READING * len(evidence.values) / max(1, slow))
-        return cls(abs(evidence.estimate) / 2, evidence.look_seconds, pairs)
+        return cls(abs(evidence.estimate) / 2, evidence.look, pairs)
 
     def read(self, lab: Lab, a: int, b: int) -> float:
-        pairs = [lab.pair(a, b, self.look_seconds) for _ in range(self.pairs)]
-        return total_log_ratio(pairs) if self.look_seconds or self.pairs > 1 else pairs[0].typical
+        pairs = [lab.pair(a, b, self.look) for _ in range(self.pairs)]
+        return total_log_ratio(pairs) if self.look or self.pairs > 1 else pairs[0].typical
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Search:
         evidence = Evidence(self.threshold, self.cases)
         with contextlib.suppress(OutOfTimeError):
             while evidence.wants_more and len(evidence.pairs) < most_pairs:
-                evidence.add(self.lab.pair(a, b, evidence.look_seconds))
+                evidence.add(self.lab.pair(a, b, evidence.look))
         return evidence
 
     def explain(self, low: int, high: int, ends: Evidence) -> None:
@@ -222,7 +222,7 @@ class Search:
         ends = min(self._flanks, key=lambda each: len(self._flanks[each].pairs))
         evidence = self._flanks.pop(ends)
         try:
-            evidence.add(self.lab.pair(*ends, evidence.look_seconds))
+            evidence.add(self.lab.pair(*ends, evidence.look))
         except OutOfTimeError:
             self.unfinished.append(Unfinished(*ends, f"{OUT_OF_TIME} before a further change was ruled out"))
             return []

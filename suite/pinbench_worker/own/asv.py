@@ -75,7 +75,7 @@ class Timed(Repeated):
 
     def seconds(self, timed: float) -> float:
         gc.enable()
-        return timed
+        return super().seconds(timed)
 
     def outputs(self) -> None:
         super().outputs()

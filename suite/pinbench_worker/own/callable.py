@@ -40,7 +40,7 @@ class Call(Repeated):
         if "mxnet" in sys.modules:
             self.before_sample()
             with raising_swallowed_errors():
-                self._step.rehearse()
+                self.seconds(self._step.rehearse().seconds)
 
 
 def _copied(value: Any) -> Any:

@@ -5,6 +5,7 @@ from _thread import get_ident
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from pinbench_worker.own.outline import outline
+from pinbench_worker.own.repeating.new_files import NewFiles
 from pinbench_worker.own.repeating.places import ABSENT, GROWN, STORED, Place, Slot
 from pinbench_worker.own.repeating.watch import COMPILERS, Watch
 from pinbench_worker.own.step import Step, Trial
@@ -33,7 +34,8 @@ class Rehearsal:
         """For work that is set up before every sample in any case."""
         self.watch = Watch(step.function)
         step.held = set(self.watch.reached)
-        with raising_swallowed_errors(), self.watch.following():
+        self.new_files = NewFiles()
+        with raising_swallowed_errors(), self.new_files.noting(), self.watch.following():
             first = step.rehearse()
         self.first_seconds = first.seconds
         self.summary, self.outline = summarise(first.result), outline(first.result)

@@ -2,6 +2,7 @@
 
 from typing import Optional
 
+from pinbench_worker.own.repeating.new_files import remove
 from pinbench_worker.own.repeating.rehearsal import Plan, Rehearsal
 from pinbench_worker.own.waiting import finish_pending_work
 from pinbench_worker.work import Work
@@ -12,7 +13,9 @@ _LARGE_BYTES = 1 << 16
 class Repeated(Work):
     def __init__(self, rehearsal: Rehearsal, plan: Plan) -> None:
         self._step, self._plan = rehearsal.step, plan
-        self.loops, self.returned = plan.loops, rehearsal.outline
+        self._stored = rehearsal.new_files.answers(lambda: rehearsal.call(plan.renew))
+        remove(self._stored)
+        self.loops, self.returned = 1 if self._stored else plan.loops, rehearsal.outline
         self.warnings, self.cached_share = rehearsal.warnings, rehearsal.cached_share
         # Large copies are kept to the end, so that they can be taken off the peak exactly.
         copied = [place for place in rehearsal.watch.places if place.saved is not None]
@@ -27,6 +30,10 @@ class Repeated(Work):
     def before_sample(self) -> None:
         self._plan.check()
         self._plan.renew()
+
+    def seconds(self, timed: float) -> float:
+        remove(self._stored)  # at once, or the next process would take them for its input
+        return timed
 
     def outputs(self) -> None:
         self._plan.check()
