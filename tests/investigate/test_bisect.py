@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import pinbench as api
+from pinbench.investigate.workshop import Workshop
+from pinbench.report.bisection_text import print_bisection
+from pinbench.stats.search import Search
 from tests.support.cli import document, pinbench, read_until, started
 from tests.support.history import History
 from tests.support.planted import BENCH, planted_history
@@ -221,3 +224,18 @@ def test_a_repository_out_of_reach_leaves_the_releases_as_the_answer():
     (culprit,) = bisection.culprits
     assert (bisection.complete, culprit.candidates) == (True, ["1.12.0"])
     assert "Cannot reach" in culprit.notes[0]
+
+
+def test_a_search_that_runs_out_of_time_says_what_it_narrowed_to(history, monkeypatch, capsys):
+    grow(history, *"abcd", c=2)
+    confirm = Search._confirm
+
+    def confirm_too_late(*arguments):
+        monkeypatch.setattr(Workshop, "is_out_of_time", True)
+        confirm(*arguments)
+
+    monkeypatch.setattr(Search, "_confirm", confirm_too_late)
+    print_bisection(bisection := bisected(history))
+    traced = bisection.cases[0].open_ranges[0]
+    assert (bisection.outcome, traced.last, traced.candidates) == ("undecided", history.commits["c"], 1)
+    assert f"Narrowed to {traced.last[:10]}" in capsys.readouterr().out

@@ -159,6 +159,9 @@ def saved(name, factor=1.0, edit=lambda run: None):
         times = [factor * (1 + position / 1000) for position in range(7)]
         replicates = [case["replicates"][0] | {"seconds": seconds, "samples": [seconds]} for seconds in times]
         case.update(replicates=replicates, seconds=times[3], interval=None, throughput=None)
+    run["hardware"]["load"] = None
+    for definition in run["definitions"].values():
+        definition["identity"] = "0" * 16
     edit(run)
     Path(name).write_text(json.dumps(run))
     return name
@@ -189,6 +192,13 @@ def test_saved_results_allow_for_drift_between_runs(factor, threshold, verdict):
 def test_saved_results_of_other_hardware_or_other_work_get_no_verdict(edit, cause):
     cases = api.compare(saved("a.json"), saved("b.json", 2, edit)).cases
     assert {(case.verdict, cause in case.reason) for case in cases} == {("incomparable", True)}
+
+
+def test_saved_results_allow_for_a_load_that_was_seen():
+    def edit(run):
+        run["hardware"]["load"] = json.loads(STORED.read_bytes())["hardware"]["load"]
+
+    assert {case.verdict for case in api.compare(saved("a.json"), saved("b.json", 1.3, edit)).cases} == {"undecided"}
 
 
 def test_saved_results_say_that_they_are_unpaired_and_what_differs():

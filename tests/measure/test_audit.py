@@ -42,9 +42,11 @@ def warnings_for(hardware, replicates):
     )
 
 
-def test_a_case_is_the_median_of_its_processes():
-    case = measured_case(RESNET, [replicate(seconds) for seconds in (0.1, 0.11, 0.09, 0.1, 0.1, 5)], Peak(1e11, 1e15))
-    assert (case.seconds, case.interval, case.throughput) == (0.1, (0.09, 5), 10)
+def test_a_case_is_the_mean_of_its_processes():
+    case = measured_case(
+        RESNET, [replicate(seconds) for seconds in (0.09, 0.09, 0.09, 0.09, 0.09, 0.15)], Peak(1e11, 1e15)
+    )
+    assert (case.seconds, *case.interval, case.throughput) == pytest.approx((0.1, 0.07733, 0.1293, 10), rel=1e-3)
     assert (case.gflops, case.peak_share) == pytest.approx((81.78368512, 0.8178368512))
 
 

@@ -27,7 +27,7 @@ def test_a_workload_that_goes_wrong_fails_alone_and_names_its_line():
     cases = cases_of(SIX, "-w", OWN / "faulty.py", "--runtime", "local", status=3)
     assert cases["faulty/raises"]["error"] == "faulty.py, line 5: ZeroDivisionError: division by zero"
     assert "must return the callable" in cases["faulty/returns_nothing"]["error"]
-    assert "would never run" in cases["faulty/generator"]["error"]
+    assert cases["faulty/generator"]["replicates"][0]["returned"][""]["size"] == 10
     assert "SystemExit" in cases["faulty/exits"]["error"]
     assert "--with" in cases["faulty/lacks_a_package"]["error"]
     assert (cases["faulty/skips"]["status"], cases["faulty/works"]["status"]) == ("unsupported", "ok")
@@ -53,7 +53,8 @@ def test_an_asv_folder_runs_unchanged():
         "kinds.track_size": "unsupported",
     }
     options = ("-w", OWN / "asv::kinds.Consumes", "--runtime", "local")
-    assert list(cases_of(SIX, *options, "--set", "kind=a", *ONE_PROCESS)) == ["kinds.Consumes.time_pop 1 a"]
+    chosen = cases_of(SIX, *options, "--set", "kind=a", "--set", "size=1", *ONE_PROCESS)
+    assert list(chosen) == ["kinds.Consumes.time_pop 1 a"]
     assert "values that it lists" in pinbench("run", SIX, *options, "--set", "size=9", status=2).stderr
 
 

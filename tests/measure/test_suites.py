@@ -29,7 +29,8 @@ def test_one_command_sets_sparse_against_dense_and_scipy():
 
 def test_a_users_libsvm_file_is_hashed_and_its_rows_counted():
     Path("my rows.t").write_text("1 1:0.5 3:2\n0 2:1\n-1 1:3\n")
-    run = document("run", "-w", "sparse", "--data", "my rows.t", "--set", "batch=2", *LOCAL, *ONE_PROCESS)
+    run = document("run", "-w", "sparse", "--data", "my rows.t", "--set", "batch=2", *LOCAL, *ONE_PROCESS, status=3)
+    assert (run["complete"], "before 1 of 2 cases had run" in run["warnings"][-1]) == (False, True)
     assert run["definitions"]["sparse/libsvm"]["data"]["name"] == "my rows.t"
     assert (run["cases"][0]["params"]["epoch_size"], run["cases"][0]["items"]) == (2000, 3)
 
@@ -43,7 +44,7 @@ def test_kdda_as_a_dense_matrix_is_refused_before_it_allocates():
 
 @pytest.mark.parametrize("setup", ["mxnet:mkldnn@1.5.0", "mxnet"])
 def test_a_profile_counts_each_call_once(setup):
-    run = document("run", setup, "-w", "operators/blocked-slice", "--profile", *LOCAL, *ONE_PROCESS)
+    run = document("run", setup, "-w", "operators/blocked-slice", "--profile", *LOCAL, *ONE_PROCESS, status=3)
     counts = {operator["name"]: operator["count"] for operator in run["cases"][0]["profile"]}
     assert (counts["slice"], counts["Concat"]) == (8, 1)
     assert Path("/dev/null").is_char_device()

@@ -17,11 +17,21 @@ def test_the_table_has_rates_with_their_intervals_and_keeps_text_as_text(capsys)
     assert "[bold]x[/nope] �[2J" in output
 
 
-def test_a_speed_up_says_which_way_it_goes_and_whether_it_is_clear():
+def test_a_speed_up_is_claimed_only_where_the_rounds_agree_on_it():
     base = pinbench.load(FIXTURES / "documents" / "run-1.json").cases[0]
+    drift = (1, 2.5, 1.2, 3, 1, 2)
 
-    def case(seconds, items=1):
-        return base.model_copy(update={"seconds": seconds, "interval": (0.9 * seconds, 1.1 * seconds), "items": items})
+    def case(factor, items=1, loads=drift, first_seed=0):
+        replicates = [
+            base.replicates[0].model_copy(update={"seconds": factor * load, "seed": seed})
+            for seed, load in enumerate(loads, first_seed)
+        ]
+        return base.model_copy(update={"seconds": factor * sum(loads) / 6, "replicates": replicates, "items": items})
 
-    cells = [speed_up(each, case(1)) for each in (case(0.5), case(2), case(1.15), case(2, items=8))]
-    assert cells == ["2.00× faster", "2.00× slower", "1.15× slower?", "4.00× faster"]
+    proven = [speed_up(each, case(1)) for each in (case(0.5), case(1.15), case(2, items=8))]
+    assert proven == ["2.00× faster", "1.15× slower", "4.00× faster"]
+    out_of_step, at_another_time = case(1.5, loads=drift[::-1]), case(2, first_seed=100)
+    assert [speed_up(each, case(1)) for each in (out_of_step, at_another_time)] == [
+        "undecided (1.50)",
+        "undecided (2.00)",
+    ]

@@ -80,9 +80,9 @@ def edited(edit):
         (lambda: edited(lambda run: run["build"].pop("commit")), "$.build: 'commit' is a required"),
         (lambda: edited(lambda run: run["cases"][0].update(seconds="fast")), "$.cases[0].seconds"),
         (lambda: edited(lambda run: run["cases"][0].update(throughput=1e6)), "not items divided by seconds"),
-        (lambda: edited(lambda run: run["cases"][0].update(replicates=[])), "not the median of the replicates"),
-        (lambda: edited(lambda run: run["cases"][0]["replicates"][0].update(samples=[9])), "median of the samples"),
-        (lambda: edited(lambda run: run["cases"][0].update(interval=[1e-9, 9])), "at least six replicates"),
+        (lambda: edited(lambda run: run["cases"][0].update(replicates=[])), "not the mean of the replicates"),
+        (lambda: edited(lambda run: run["cases"][0]["replicates"][0].update(samples=[9])), "mean of the samples"),
+        (lambda: edited(lambda run: run["cases"][0].update(interval=[8, 9])), "does not contain seconds"),
         (lambda: edited(lambda run: run.update(definitions={})), "has no definition"),
     ],
 )

@@ -138,7 +138,7 @@ def test_a_team_compiles_each_commit_once(project, registry, engine, monkeypatch
     assert not re.search("Compiling|Building", again.stderr)
 
 
-def test_the_checkout_never_stands_in_for_a_commit_unannounced(tmp_path, monkeypatch):
+def test_the_checkout_never_stands_in_for_a_commit(tmp_path, monkeypatch):
     history = History(tmp_path / "project")
     files = {
         "src/mine.py": "VALUE = 1",
@@ -156,7 +156,6 @@ def test_the_checkout_never_stands_in_for_a_commit_unannounced(tmp_path, monkeyp
 
     assert [[case["status"] for case in run["cases"]] for run in runs] == [["failed", "ok", "ok"], ["ok"] * 3]
     assert [run["cases"][2]["seconds"] for run in runs] == [1, 2]
-    assert any("python -m train" in warning for warning in runs[0]["warnings"])
     assert "hunter2" not in str(runs)
 
 

@@ -93,7 +93,8 @@ class Sampler:
             samples = self.samples_in(seconds - spent)
             reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=seconds - spent)
             spent, calls = spent + reply["elapsed"], calls + len(reply["seconds"]) * self._loops
-            self._choose_loops(spent / calls)
+            if self.works_ahead:
+                self._choose_loops(spent / calls)
             self.sample_seconds = self._loops * spent / calls
 
     def fit(self, seconds: float, orders: int = 1) -> int:
@@ -105,8 +106,9 @@ class Sampler:
             wanted = math.ceil(wanted / longer)
         return math.ceil(min(wanted, _MOST_UNLOOPED_SAMPLES) / orders)
 
-    def take(self, samples: int) -> None:
-        reply = self.worker.ask("time", samples=samples, loops=self._loops)
+    def take(self, samples: int, patience: float | None = None) -> float:
+        """Gives how long they took."""
+        reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=patience)
         self._gpu_states = list(map(gpu_state, self.gpus))
         self.samples += reply["seconds"]
         self.sample_seconds = self.sample_seconds or reply["elapsed"] / samples
@@ -118,6 +120,7 @@ class Sampler:
             # A slice can fall just outside the clock, and must not be taken off then.
             timings = zip(reply["seconds"], reply["preempted"], strict=True)
             self.undisturbed += [whole - lost if lost < whole else whole for whole, lost in timings]
+        return float(reply["elapsed"])
 
     def take_all(self, least_seconds: float = 0) -> None:
         """As many as a process that runs alone gives."""
@@ -128,10 +131,13 @@ class Sampler:
         if not isinstance(self._task.workload, BuiltIn):
             # Of random length, or every process would meet a periodic cost at the same phase.
             self.lead_in(self.look_seconds(least_seconds) * random.uniform(0.25 * self.works_ahead, 0.5))
-        count = max(_FEWEST_SAMPLES, self.fit(self.look_seconds(least_seconds)))
+        seconds = self.look_seconds(least_seconds)
+        count = max(_FEWEST_SAMPLES, self.fit(seconds))
         # Long samples are ordered one by one, so that --timeout is the limit for each.
-        for samples in [1] * count if self.sample_seconds > _LONGEST_WARMUP_SECONDS else [count]:
-            self.take(samples)
+        spent = sum(map(self.take, [1] * count if self.sample_seconds > _LONGEST_WARMUP_SECONDS else [count]))
+        # A rare cost in the lead-in makes the calls seem dearer than they are.
+        if spent < seconds / 2 and count < _MOST_UNLOOPED_SAMPLES:
+            self.take(_MOST_UNLOOPED_SAMPLES - count, patience=seconds - spent)
 
     def finish(self) -> Replicate:
         reply = self.worker.ask("outputs")

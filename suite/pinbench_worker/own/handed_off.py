@@ -134,6 +134,8 @@ class HandedOff:
     def _is_served(self, queue: Any) -> bool:
         if sys.modules["threading"].active_count() > 1 and _wait_until_taken(queue, _TAKEN_SECONDS):
             self._queues.add(queue)
+            with queue.all_tasks_done:  # which shows whether its server marks them
+                queue.all_tasks_done.wait_for(lambda: not queue.unfinished_tasks, _TAKEN_SECONDS)
         return queue in self._queues
 
 

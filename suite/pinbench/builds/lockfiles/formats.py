@@ -45,7 +45,7 @@ def _read_uv(file: str, read: Read) -> ProjectLock:
         for name in (file, "pyproject.toml"):
             (folder / name).write_text(read(name) or "", "utf-8")
         options = ("--frozen", "--offline", "--no-default-groups", "--no-emit-project", "--format=pylock.toml")
-        exported = run_uv("export", "--no-config", f"--project={folder}", *options)
+        exported = run_uv("export", "--no-config", f"--directory={folder}", *options)
     if exported.returncode:
         raise ValueError(exported.stderr.replace(f"{folder}/", "").strip())
     needed = _read_pylock(file, lambda _: exported.stdout)

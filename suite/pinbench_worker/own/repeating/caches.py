@@ -52,6 +52,8 @@ def for_cached(rehearsal: Rehearsal) -> Optional[Plan]:
     is_filled = warm > _UNFILLED_SECONDS and (isinstance(result, (list, dict, set, bytearray)) or is_array(result))
     likely = [memo for memo in returned if not (is_filled and any(result is value for value in memo.values))]
     likely += [memo for memo in data if is_idle and (memo.is_keyed or _may_give(memo, result))]
+    # A long call that gives one entry of a table has worked with the table.
+    likely = [memo for memo in likely if warm < _UNFILLED_SECONDS or memo.is_keyed or memo.answers < _MANY_ANSWERS]
     plan = _if_dearer(rehearsal, likely) if likely and may_save else None
     if not plan and keyed and may_save:
         _note_saving(rehearsal, keyed)
@@ -129,7 +131,6 @@ def _may_give(memo: Memo, result: Any) -> bool:
 
 def _if_dearer(rehearsal: Rehearsal, memos: Sequence[Memo]) -> Optional[Plan]:
     places = list({id(memo.place): memo.place for memo in memos if memo.place}.values())
-    caches = [memo.cache for memo in memos if memo.cache]
     least = _DEARER * rehearsal.warm_seconds() + _IDLE_SECONDS
     if not all(place.can_be_restored for place in places):
         is_dearer = rehearsal.first_seconds > least and rehearsal.seconds(rehearsal.step.set_up_again) > least
@@ -139,7 +140,8 @@ def _if_dearer(rehearsal: Rehearsal, memos: Sequence[Memo]) -> Optional[Plan]:
         places = [place for place in rehearsal.settled if place.can_be_restored]
         if rehearsal.warm_seconds() > _UNFILLED_SECONDS or not rehearsal.redoes(places, places):
             return None
-    return _clearing(rehearsal, memos, places) if rehearsal.seconds(restoring(places, caches)) > least else None
+    plan = _clearing(rehearsal, memos, places)
+    return plan if rehearsal.seconds(plan.renew) > least else None
 
 
 def _clearing(rehearsal: Rehearsal, memos: Sequence[Memo], flags: Sequence[Place] = ()) -> Plan:
