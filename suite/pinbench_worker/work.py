@@ -32,6 +32,9 @@ class Work:
     cached_share: Optional[float] = None
     """How much of an iteration's work a cache saves that is taken as set-up."""
 
+    reads_clock = False
+    """Whether an iteration may do other work after a pause, as when a token has expired."""
+
     warnings: Sequence[str] = ()
 
     compile_seconds: Optional[float] = None

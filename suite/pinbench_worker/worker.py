@@ -43,7 +43,7 @@ class Worker:
 
     def prepare(self, spec: Dict[str, Any]) -> Message:
         work = self._work = _module_for(spec).prepare(spec)
-        return {"loops": work.loops, "warnings": work.warnings, "compile_seconds": work.compile_seconds}
+        return {name: getattr(work, name) for name in ("loops", "warnings", "compile_seconds", "reads_clock")}
 
     def list_benchmarks(self, spec: Dict[str, Any]) -> Message:
         return {"benchmarks": _module_for(spec).list_benchmarks(spec)}

@@ -84,3 +84,10 @@ def test_pairs_that_are_all_far_slower_are_an_alarm(ratios, is_alarming):
 @pytest.mark.parametrize("pairs", [1, 2, 4, 8])
 def test_real_noise_is_rarely_an_alarm(name, pairs):
     assert sum(compared(noise, 0, most_pairs=pairs).is_far_slower for noise in noises(500, REAL[name])) <= 5
+
+
+def test_one_stray_long_pair_does_not_dismiss_a_cost_that_was_seen():
+    evidence, costs = Evidence(0.02), iter([0.2, -0.4, *[0.2] * 30])
+    while evidence.wants_more:
+        evidence.add(simulated_pair(0, evidence.look, next(costs) if evidence.look else 0))
+    assert (evidence.verdict, evidence.basis) == ("slower", "total")

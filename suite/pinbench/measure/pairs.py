@@ -99,7 +99,8 @@ def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | 
 
     take(lambda _, sampler: sampler.samples_in(_TURN_SECONDS))
     typical = typical_log_ratio(*_timings(samplers), count)
-    if look and not look.in_turns:
+    if look and look.is_judged and any(each.reads_clock for each in samplers.values()):
+        # Turns cancel noise, but a cost that comes by the clock would grow with every pause.
         for side in rng.sample([0, 1], 2):
             samplers[side].start_afresh()
             with _blaming(side), _running(samplers[side]):

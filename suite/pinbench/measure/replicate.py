@@ -49,6 +49,7 @@ class Sampler:
         self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1
         self._compile_seconds = prepared["compile_seconds"]
+        self.reads_clock = prepared["reads_clock"]
 
     def warm_up(self, window_seconds: float) -> None:
         """Until the timings stop falling. The first iteration, which sets things up, never counts."""

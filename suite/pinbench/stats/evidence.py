@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pinbench.results.pairs import Basis, PairRatios
 from pinbench.stats.minority import Imbalance, imbalance
 from pinbench.stats.sequence import ERROR_RATE, RatioSequence, Verdict, verdict_of
-from pinbench.stats.student import ratio_of_sums
+from pinbench.stats.student import ratio_of_sums, spread
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
 _LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
@@ -19,6 +19,8 @@ _PAIRS_BEFORE_A_LOOK = 9
 # Two processes rarely differ by more through noise alone.
 _FAR = math.log(1.1)
 _AGREEING_SHARE = 0.6
+# A gap that was seen to be far is not dismissed on fewer long pairs.
+_PAIRS_TO_DISMISS = 5
 # A huge change is proven by a few pairs. More narrow its interval, which is worth this much waiting.
 _SECONDS_FOR_PRECISION = 10
 
@@ -28,9 +30,8 @@ class Look:
     """A long pair, in which each side is timed for at least so many seconds."""
 
     seconds: float
-    in_turns: bool
-    """Turns cancel noise, so they show best that there is a rare cost. But one that comes by the clock grows with
-    every pause, so its size is measured without any."""
+    is_judged: bool
+    """The first only shows whether there is a rare cost. Later ones give its size."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,10 @@ class Evidence:
         self._typical.add(pair.typical)
         if pair.long:
             self._long.append(pair)
-            if len(self._long) == 2:  # the first took turns
+            if len(self._long) == 2:  # the first only raised the doubt
                 self._totals = RatioSequence(self.threshold, self._cases)
             self._totals.add(pair.total)
-            self._is_uneven = self._long_pairs_disagree()
+            self._is_uneven = self._totals_disagree()
         self._judgement = self._judge()
         self.look = self._next_look()
 
@@ -161,20 +162,29 @@ class Evidence:
         a, b = zip(*map(_times, self.judged_pairs), strict=True)
         return ratio_of_sums(a, b, self._error_rate / 10)
 
-    def _long_pairs_disagree(self) -> bool:
-        tolerance = max(self.delta, abs(statistics.median(self._typical.values)) / 10)
+    def _totals_disagree(self) -> bool:
+        typical = statistics.median(self._typical.values)
+        tolerance = max(self.delta, abs(typical) / 10)
+        if min(typical, *(pair.total for pair in self._long)) > self.delta:
+            # It is slower either way, so a gap that is no more than the pairs' noise is not worth a wait.
+            tolerance = max(tolerance, min(_FAR, 2 * spread(self._typical.values)))
         gaps = [pair.total - pair.typical for pair in self._long]
         agreeing = max(sum(sign * gap > tolerance for gap in gaps) for sign in (1, -1))
-        return agreeing > _AGREEING_SHARE * len(gaps) or abs(statistics.fmean(gaps)) > max(_FAR, 2 * tolerance)
+        is_in_doubt = len(gaps) < _PAIRS_TO_DISMISS and max(abs(gaps[0]), abs(self._short_pairs_gap())) > _FAR
+        is_large = abs(statistics.fmean(gaps)) > max(_FAR, 2 * tolerance)
+        return agreeing > _AGREEING_SHARE * len(gaps) or is_large or is_in_doubt
+
+    def _short_pairs_gap(self) -> float:
+        return statistics.median([pair.total - pair.typical for pair in self.pairs if not pair.long] or [0])
 
     def _next_look(self) -> Look | None:
         if self._long:
-            return Look(self.look.seconds if self.look else _LOOK_SECONDS, in_turns=False) if self._is_uneven else None
-        if len(self.pairs) < _PAIRS_BEFORE_A_LOOK and self._typical.verdict == "undecided":
+            return Look(self.look.seconds if self.look else _LOOK_SECONDS, is_judged=True) if self._is_uneven else None
+        shows_already = len(self.pairs) > 2 and self._short_pairs_gap() > _FAR
+        if len(self.pairs) < _PAIRS_BEFORE_A_LOOK and self._typical.verdict == "undecided" and not shows_already:
             return None
         is_slower = statistics.median(pair.typical for pair in self.pairs) > self.delta
-        shows_already = statistics.median(pair.total - pair.typical for pair in self.pairs) > _FAR
-        return Look(_LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS, in_turns=True)
+        return Look(_LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS, is_judged=False)
 
 
 def total_log_ratio(pairs: list[PairRatios]) -> float:

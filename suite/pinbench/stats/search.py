@@ -11,6 +11,7 @@ from typing import Protocol, Self
 from pinbench.results.pairs import PairRatios
 from pinbench.stats.evidence import Evidence, Look, total_log_ratio
 from pinbench.stats.posterior import Posterior
+from pinbench.stats.student import spread
 
 # One comparison that will not settle must not use up the whole budget.
 MOST_PAIRS = 400
@@ -89,7 +90,7 @@ class _Gauge:
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
         if evidence.basis != "processes":
-            return cls(_spread(evidence.values), evidence.look)
+            return cls(spread(evidence.values), evidence.look)
         middle = statistics.median(evidence.values)
         slow = sum(abs(value - middle) > abs(evidence.estimate - middle) for value in evidence.values)
         pairs = math.ceil(_SLOW_PROCESSES_IN_A_READING * len(evidence.values) / max(1, slow))
@@ -188,7 +189,7 @@ class Search:
         if len(readings) < _FEWEST_PAIRS_TO_SPLIT:
             return []
         inside = statistics.median(readings)
-        doubt = 4 * max(stretch.gauge.noise, _spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
+        doubt = 4 * max(stretch.gauge.noise, spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
         if not max(doubt, 0.25) < inside / stretch.step < 1 - max(doubt, 0.25):
             return []
         outside = [(a, b) for a, b in ((stretch.low, ends[0]), (ends[1], stretch.high)) if a < b]
@@ -246,9 +247,3 @@ class Search:
 
 def why_undecided(evidence: Evidence, most_pairs: int = MOST_PAIRS) -> str:
     return OUT_OF_TIME if len(evidence.pairs) < most_pairs else TOO_CLOSE
-
-
-def _spread(values: Sequence[float]) -> float:
-    """A standard deviation that outliers do not move."""
-    middle = statistics.median(values)
-    return 1.4826 * statistics.median(abs(value - middle) for value in values)

@@ -39,3 +39,9 @@ def ratio_of_sums(a: Sequence[float], b: Sequence[float], error_rate: float) -> 
     estimate = math.log(b_mean / a_mean)
     low, high = location_interval(influences, error_rate, 0)
     return estimate, (estimate + low, estimate + high)
+
+
+def spread(values: Sequence[float]) -> float:
+    """A standard deviation that outliers do not move."""
+    middle = statistics.median(values)
+    return 1.4826 * statistics.median(abs(value - middle) for value in values)

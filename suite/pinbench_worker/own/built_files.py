@@ -1,13 +1,13 @@
-"""Adding what the build made, such as compiled modules, to a copy of its commit."""
+"""Adding what the build made, such as compiled modules, to a copy of its commit.
 
-import filecmp
+Only the first worker does it, so what is slow to load is imported late.
+"""
+
 import importlib.machinery
 import os
-import shutil
 import sys
 from typing import Any, Dict, Iterator, Tuple
 
-from pinbench_worker.packing import TREE
 from pinbench_worker.work import Failure
 
 _HOMES = ("", "src", "python", "lib")
@@ -26,6 +26,8 @@ def complete_copy(spec: Dict[str, Any], replaces: bool) -> None:
 
 
 def _installed(top: str, modules: Any) -> Iterator[Tuple[str, str]]:
+    from pinbench_worker.packing import TREE
+
     trees = [entry for entry in sys.path if os.path.basename(entry.rstrip("/")) == TREE]
     if trees:  # a project with no packaging
         yield trees[0], top
@@ -38,6 +40,9 @@ def _installed(top: str, modules: Any) -> Iterator[Tuple[str, str]]:
 
 
 def _add(source: str, destination: str, replaces: bool) -> None:
+    import filecmp
+    import shutil
+
     if os.path.islink(destination):
         return
     if os.path.isdir(source):

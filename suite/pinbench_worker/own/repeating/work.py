@@ -8,6 +8,7 @@ from pinbench_worker.own.waiting import finish_pending_work
 from pinbench_worker.work import Work
 
 _LARGE_BYTES = 1 << 16
+_CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "now", "utcnow", "timer", "default_timer"}
 
 
 class Repeated(Work):
@@ -17,6 +18,7 @@ class Repeated(Work):
         remove(self._stored)
         self.loops, self.returned = 1 if self._stored else plan.loops, rehearsal.outline
         self.warnings, self.cached_share = rehearsal.warnings, rehearsal.cached_share
+        self.reads_clock = not _CLOCKS.isdisjoint(rehearsal.watch.names_used)
         # Large copies are kept to the end, so that they can be taken off the peak exactly.
         copied = [place for place in rehearsal.watch.places if place.saved is not None]
         self._copies = [(place.saved, place.bytes_saved) for place in copied if place.bytes_saved > _LARGE_BYTES]
