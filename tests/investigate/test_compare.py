@@ -194,6 +194,26 @@ def test_saved_results_of_other_hardware_or_other_work_get_no_verdict(edit, caus
     assert {(case.verdict, cause in case.reason) for case in cases} == {("incomparable", True)}
 
 
+def test_saved_results_with_too_few_processes_do_not_pass_when_far_slower():
+    def cut_short(run):
+        for case in run["cases"]:
+            case.update(replicates=case["replicates"][3:4])
+
+    pinbench("compare", saved("a.json"), saved("b.json", 1.2, cut_short))
+    assert document("compare", "a.json", saved("b.json", 100, cut_short), status=1)["cases"][0]["alarm"] == "far-slower"
+
+
+def test_a_callable_that_0_1_measured_proves_no_change_and_its_secrets_spread_no_further():
+    def own(run, version="0.1.0"):
+        definition = {"kind": "callable", "identity": "0", "entry": "b.py::f", "sources": "k", "data": None}
+        run.update(pinbench_version=version, definitions=dict.fromkeys(run["definitions"], definition))
+        run["sources"] = {"k": {".env": {"sha256": "0", "text": "hunter2" if version == "0.1.0" else None}}}
+
+    comparison = api.compare(saved("a.json", 1, own), saved("b.json", 9, lambda run: own(run, "0.2.0")))
+    assert {case.verdict for case in comparison.cases} == {"incomparable"}
+    assert "hunter2" not in comparison.model_dump_json()
+
+
 def test_saved_results_allow_for_a_load_that_was_seen():
     def edit(run):
         run["hardware"]["load"] = json.loads(STORED.read_bytes())["hardware"]["load"]

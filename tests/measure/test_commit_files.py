@@ -71,6 +71,19 @@ def test_a_bench_file_and_its_tools_are_shared_and_the_code_that_it_imports_is_n
         api.run("pypi:six@1.11.0", workload=_imports_a_copy_of_six(), **QUICK)
 
 
+def test_the_settings_that_only_the_projects_code_reads_come_from_the_commit(tmp_path):
+    history = History(tmp_path / "project")
+    code = "from pathlib import Path\nCOST = int((Path(__file__).parent / 'cost.cfg').read_text())"
+    files = {"scripts/superfast.py": code, "src/pkg/__init__.py": "", "setup.py": SETUP}
+    history.commit("old", files | {"scripts/cost.cfg": "1"})
+    bench = "from scripts.superfast import COST\ndef bench_cost():\n    return lambda: COST"
+    history.commit("new", {"scripts/cost.cfg": "2", "b.py": bench})
+    history.write({".env": "KEY=hunter2hunter2"})
+    runs = api.run("project@HEAD~1", "project", repo=history.path, workload=history.path / "b.py", **QUICK).runs
+    assert [run.cases[0].replicates[0].output for run in runs] == [[1], [2]]
+    assert not runs[1].build.dirty, "an untracked .env is no part of a build"
+
+
 def _imports_a_copy_of_six():
     write({"b.py": "import src.six\ndef bench_a(): pass", "src/six.py": ""})
     return "b.py"

@@ -16,7 +16,9 @@ from pinbench_worker.work import Failure
 from tests.support.cli import FIXTURES
 
 FOLDER = FIXTURES / "repeating"
-PLACES = {"folder": str(FOLDER), "copy": ".", "modules": []} | dict.fromkeys(("data", "checkout", "current_folder"))
+PLACES = {"folder": str(FOLDER), "copy": ".", "modules": [], "elsewhere": []} | dict.fromkeys(
+    ("data", "checkout", "current_folder")
+)
 SAMPLES = 12
 
 

@@ -3,6 +3,7 @@ import re
 import pinbench
 from pinbench.report.cells import speed_up
 from pinbench.report.run_tables import print_run
+from pinbench.results.run import OutputPart
 from tests.support.cli import FIXTURES
 
 
@@ -35,3 +36,13 @@ def test_a_speed_up_is_claimed_only_where_the_rounds_agree_on_it():
         "undecided (1.50)",
         "undecided (2.00)",
     ]
+
+
+def test_a_setup_that_returns_less_is_not_called_faster():
+    base = pinbench.load(FIXTURES / "documents" / "run-1.json").cases[0]
+
+    def case(size):
+        update = {"returned": {"": OutputPart(kind="numbers", size=size)}}
+        return base.model_copy(update={"replicates": [each.model_copy(update=update) for each in base.replicates]})
+
+    assert speed_up(case(0), case(100)) == "incomparable: other output"

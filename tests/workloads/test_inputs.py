@@ -9,6 +9,8 @@ from pinbench.system.errors import UsageError
 from pinbench.workloads.own import folder, inputs
 from pinbench.workloads.own.project import Project
 from pinbench.workloads.selection import select
+from pinbench_worker.own.built_files import complete_copy
+from pinbench_worker.work import Failure
 from tests.workloads.test_own import tasks, write
 
 START = "import glob, importlib, json, os, sys\nfrom pathlib import Path\nHERE = Path(__file__).resolve().parent\n"
@@ -177,3 +179,30 @@ def test_a_benchmark_that_cannot_be_listed_is_refused(hidden):
     with pytest.raises(UsageError, match="cannot be listed"):
         tasks("b.py")
     assert len(tasks("b.py::*")) == 1
+
+
+def test_code_that_holds_a_secret_or_is_only_spoken_of_stays_out_of_a_result():
+    write({"run.sh": '. ./env.sh\necho "run deploy.sh first"\npython b.py', "env.sh": "export API_TOKEN=abcdefgh"})
+    write({"b.py": "import secrets, settings, sorting", "secrets.py": "A = 1", "deploy.sh": "true"})
+    write({"settings.py": "db_password = 'hunter2hunter2'", "sorting.py": "f(key=operator.neg, pad_token='endoftext')"})
+    held = {path for path, text in stored(command="sh run.sh").items() if text is not None}
+    assert held == {"run.sh", "b.py", "sorting.py"}
+
+
+def test_a_listing_that_depends_on_a_param_is_never_dropped_for_its_size(monkeypatch):
+    for module in (folder, inputs):
+        monkeypatch.setattr(module, "MOST_FILES", 20)
+    write({f"cases/small/{number}.txt": "" for number in range(15)})
+    write({"b.py": bench("(HERE / 'cases' / size).glob('*.txt')")})
+    assert len(stored("b.py")) == 16
+
+
+def test_a_listing_by_an_absolute_path_is_fingerprinted_and_must_be_in_sight():
+    far = Path("../far").resolve()
+    write({"b.py": bench(f"glob.glob('{far}/*.txt')"), "../far/a.txt": "1"})
+    (before,) = tasks("b.py")
+    write({"../far/b.txt": "2"})
+    assert tasks("b.py")[0].fingerprint != before.fingerprint
+    far.rename(far.with_name("gone"))
+    with pytest.raises(Failure, match="cannot see those files"):
+        complete_copy(before.spec, replaces=False)

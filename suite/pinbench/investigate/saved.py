@@ -16,6 +16,7 @@ from pinbench.results.bisection import Bisection
 from pinbench.results.comparison import ComparedCase, Comparison
 from pinbench.results.run import Case, Run, Runs, runs_of
 from pinbench.system.errors import UsageError
+from pinbench.system.privacy import has_private_name
 
 _PART = re.compile(r"::([1-9]\d{0,5}|[abAB])$")
 _FOR_A_GATE = Rules()
@@ -79,12 +80,24 @@ def compare_saved(
         schema_version=1,
         complete=all(case.alarm != "unmeasured" for case in cases),
         paired=False,
-        a=a,
-        b=b,
+        a=_without_private_files(a),
+        b=_without_private_files(b),
         differences=found,
         cases=cases,
         warnings=warnings,
     )
+
+
+def _without_private_files(run: Run) -> Run:
+    """A result of pinbench 0.1 may hold one unasked, which must spread no further."""
+    sources = {
+        key: {
+            path: file.model_copy(update={"text": None}) if has_private_name(path) else file
+            for path, file in files.items()
+        }
+        for key, files in run.sources.items()
+    }
+    return run.model_copy(update={"sources": sources}) if run.pinbench_version.startswith("0.1.") else run
 
 
 def _unmeasured(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: Thresholds) -> Iterator[ComparedCase]:

@@ -14,6 +14,7 @@ from pinbench.workloads.workload import format_value
 
 # These choose how the work is done. Any other param may change how much there is of it.
 _WAYS_OF_WORKING = {"dtype", "storage", "workers", "series"}
+_FAR = 1.5
 _COMPARE_SETUPS = "Compare the setups themselves, which measures them in pairs on one machine."
 
 
@@ -36,10 +37,14 @@ def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cas
         interval = interval[0] - drift - _load(runs[1], b), interval[1] + drift + _load(runs[0], a)
         verdict = verdict_of(estimate, interval, math.log1p(threshold))
     reason = _why_undecided(a, b, interval is not None, rules) if verdict == "undecided" else None
-    if confounder := _other_work(a, b) or (interval and _other_hardware(*runs)):
+    is_far_slower = all(times) and min(times[1]) > _FAR * math.exp(_load(runs[1], b)) * max(times[0])
+    is_change = verdict in ("slower", "faster") or is_far_slower
+    confounder = _other_work(a, b) or ((interval or is_change) and _other_hardware(*runs))
+    if confounder := confounder or (is_change and _other_timing(runs, a.workload)):
         verdict, reason = rules.if_confounded, confounder
+    alarm = "far-slower" if is_far_slower and verdict == "undecided" and not confounder else None
     fields = figures(estimate, interval) | {"a_seconds": a.mean_seconds, "b_seconds": b.mean_seconds}
-    return judged_case(a, b, threshold, verdict=verdict, reason=reason, **fields)
+    return judged_case(a, b, threshold, verdict=verdict, reason=reason, alarm=alarm, **fields)
 
 
 def hardware_of(run: Run) -> object:
@@ -53,6 +58,12 @@ def _other_hardware(a: Run, b: Run) -> str | None:
     if hardware_of(a) == hardware_of(b) and gpus[:1] == gpus[-1:]:
         return None
     return f"The two ran on different hardware, so the ratio says nothing about the software. {_COMPARE_SETUPS}"
+
+
+def _other_timing(runs: tuple[Run, Run], workload: str) -> str | None:
+    if len({run.may_have_skipped_work(workload) for run in runs}) == 1:
+        return None
+    return f"pinbench 0.1 measured one side, and may have timed less of the work. {_COMPARE_SETUPS}"
 
 
 def _other_work(a: Case, b: Case) -> str | None:

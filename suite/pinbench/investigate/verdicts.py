@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pinbench.investigate.differences import case_notes
-from pinbench.investigate.outputs import output_difference
+from pinbench.measure.outputs import output_difference
 from pinbench.results.comparison import ComparedCase
 from pinbench.results.run import Case, Params
 from pinbench.stats.evidence import Evidence

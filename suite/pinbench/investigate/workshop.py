@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from pinbench.builds.resolve import resolve
 from pinbench.investigate.history import History, Point
-from pinbench.investigate.outputs import output_difference
 from pinbench.investigate.wishes import Wishes, post_wishes
+from pinbench.measure.outputs import output_difference
 from pinbench.measure.pairs import PairError, measure_pair
 from pinbench.measure.profile import profile
 from pinbench.measure.provenance import observe_build

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from pinbench.measure.outputs import output_difference
 from pinbench.report.claims import differ_in_rounds
 from pinbench.results.run import Case, Params
 from pinbench.system.units import format_ratio, format_seconds, ratio_in_words
@@ -34,10 +35,12 @@ def speed_up(case: Case | None, other: Case | None) -> str:
     """Of the first against the second, for each item."""
     if not (case and other and case.seconds and other.seconds):
         return ""
+    if case.params == other.params and output_difference(other.replicates, case.replicates):
+        return "incomparable: other output"
     scale = other.items / case.items if case.items and other.items else 1
     ratio = case.seconds * scale / other.seconds
     return ratio_in_words(ratio) if differ_in_rounds(other, case, scale) else f"undecided ({format_ratio(ratio)})"
 
 
 def is_unsure(cells: Iterable[str]) -> bool:
-    return any(cell.startswith("undecided") for cell in cells)
+    return any(cell.startswith(("undecided", "incomparable")) for cell in cells)

@@ -20,5 +20,6 @@ def cache_root() -> Path:
 
 def cache_folder(name: str) -> Path:
     folder = cache_root() / name
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # builds of the user's own code lie in it
     folder.mkdir(parents=True, exist_ok=True)
     return folder

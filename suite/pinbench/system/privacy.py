@@ -18,6 +18,10 @@ _SHORTEST_SECRET = 8
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|[^\s'"]*)""")
 _SECRET = re.compile(r"(TOKEN|SECRET|PASSW(OR)?D|(^|_|API)KEY|(^|_)PASS|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s{\[]+)""")
+_PRIVATE_FILE = re.compile(
+    r"^\.|\.(env|pem|key)$|(^|[_.-])(secret|token|passw(or)?d|(api)?key|credential)s?([_.-]|$)", re.IGNORECASE
+)
+_LITERAL = re.compile(r"""(?<![\w-])(\w+)["']?[ \t]*[=:][ \t]*(["']?)([\w+/=.:@-]{8,})\2(?=[\s,;)}]|$)""")
 _given_to_workers: set[str] = set()
 
 
@@ -35,6 +39,18 @@ def secrets_in(text: str, is_private: bool) -> set[str]:
     found = {value.strip(" \t\r\"',") for name, value in _SETTING.findall(text) if is_private or is_secret(name)}
     found |= set(map(str.strip, text.splitlines())) if is_private else set()
     return {each for each in found if len(each) >= _SHORTEST_SECRET}
+
+
+def has_private_name(path: str | Path) -> bool:
+    return bool(_PRIVATE_FILE.search(os.path.basename(path)))
+
+
+def spells_a_secret(code: str, is_shell: bool) -> bool:
+    """As in API_KEY = "abcd1234", and not in key=operator.neg or pad_token="endoftext"."""
+    return any(
+        is_secret(name) and (quote or is_shell) and (name.isupper() or re.search(r"\d", value))
+        for name, quote, value in _LITERAL.findall(code)
+    )
 
 
 def hide(text: str, secrets: Iterable[str]) -> str:

@@ -17,12 +17,23 @@ def complete_copy(spec: Dict[str, Any], replaces: bool) -> None:
     """Once for all workers. With `replaces`, the build's file wins over one that is there."""
     if spec["data"] and not os.access(spec["data"], os.R_OK):
         raise Failure("The worker's user cannot read --data. Make it readable for all, or use --runtime local.")
+    for pattern in filter(_lists_nothing, spec["elsewhere"]):
+        raise Failure(
+            "The workload lists {}, and the worker cannot see those files. "
+            "Give them with --data, and read them from $PINBENCH_DATA.".format(pattern)
+        )
     done = spec["copy"] + ".complete"
     if spec["checkout"] is None or os.path.exists(done):
         return
     for source, destination in _installed(os.path.join(spec["copy"], spec["checkout"]), spec["modules"]):
         _add(source, destination, replaces)
     open(done, "w").close()
+
+
+def _lists_nothing(pattern: str) -> bool:
+    import glob
+
+    return not any(glob.iglob(os.path.expanduser(pattern), recursive=True))
 
 
 def _installed(top: str, modules: Any) -> Iterator[Tuple[str, str]]:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,10 @@ from pinbench.builds.sources.tree import SubmoduleChoice
 from pinbench.results.store import is_document
 from pinbench.system.errors import BuildError
 from pinbench.system.files import file_hash
+
+_SECRETS = re.compile(
+    r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|(secrets|credentials)\.(json|ya?ml|toml|ini))$|\.(env|pem|key)$"
+)
 
 
 class WorkingTree(CommitTree):
@@ -68,9 +73,9 @@ class WorkingTree(CommitTree):
                 yield path, WorkingTree._at(self._folder / path)
 
     def _untracked(self) -> list[str]:
-        """Without pinbench's own results, or each run would make another build."""
+        """Without pinbench's own results, or each run would make another build. A build is no place for secrets."""
         others = self._listed("--others", "--exclude-standard", "--exclude=__pycache__")
-        return [path for path in others if not is_document(self._folder / path)]
+        return [path for path in others if not (is_document(self._folder / path) or _SECRETS.search(path))]
 
     def _listed(self, *options: str) -> list[str]:
         return [path.rstrip("/") for path in git(self._folder, "ls-files", "-z", *options).split("\0") if path]

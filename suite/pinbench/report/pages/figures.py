@@ -58,6 +58,7 @@ class Figure:
     seconds: float | None
     mean_seconds: float | None
     """For a history, whose older results hold medians."""
+    may_have_skipped_work: bool
     interval: Interval | None
     items: int | None
     facts: Facts
@@ -147,6 +148,7 @@ def _figure(run: Run, case: Case, sitting: Sitting) -> Figure:
         status=case.status,
         seconds=case.seconds,
         mean_seconds=case.mean_seconds,
+        may_have_skipped_work=run.may_have_skipped_work(case.workload),
         interval=case.interval,
         items=case.items,
         facts=case_facts(case),

@@ -60,7 +60,9 @@ def _changes(ordered: Sequence[Figure], threshold: float) -> dict[int, Change]:
     """By the id of the first figure at the new level. Other work, or another machine, is never a change."""
     measured = [figure for figure in ordered if figure.seconds and not figure.sitting.is_imported]
     changes = {}
-    for alike in grouped(measured, lambda figure: (figure.fingerprint, figure.sitting.machine)).values():
+    for alike in grouped(
+        measured, lambda figure: (figure.fingerprint, figure.sitting.machine, figure.may_have_skipped_work)
+    ).values():
         for at, ratio in change_points([figure.mean_seconds or 0 for figure in alike], threshold):
             changes[id(alike[at])] = Change(alike[at - 1], alike[at], ratio)
     return changes
@@ -105,6 +107,8 @@ def _point(figure: Figure, size: float) -> Point:
 def _break(before: Figure, after: Figure) -> str:
     if before.fingerprint != after.fingerprint:
         return "other work"
+    if before.may_have_skipped_work != after.may_have_skipped_work:
+        return "other timing"
     if before.sitting.machine != after.sitting.machine:
         return "other hardware"
     return UNKNOWN_MACHINE * (after.sitting.machine == UNKNOWN_MACHINE)

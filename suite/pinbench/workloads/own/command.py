@@ -73,6 +73,7 @@ class Command:
         for each in scripts.values():
             found.files |= each.in_current_folder
             found.data_links |= each.data_links
+            found.elsewhere |= each.elsewhere
 
         is_near = checkout and (folder.is_relative_to(checkout.top) or checkout.top.is_relative_to(folder))
         is_used = checkout and (is_near or checkout.top in absolute or any(map(checkout.tracks, found.files)))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pinbench.results.run import SourceFile
 from pinbench.system.errors import UsageError
-from pinbench.system.privacy import is_secret, secrets_in
+from pinbench.system.privacy import has_private_name, secrets_in, spells_a_secret
 from pinbench.workloads.own.folder import UserFiles
 from pinbench.workloads.own.inputs import Inputs
 from pinbench.workloads.own.project import HOMES, Checkout, Project
@@ -19,7 +19,7 @@ from pinbench.workloads.own.snapshot import Layout, Snapshot
 _LARGEST_EMBEDDED_BYTES = 10**6
 _LARGEST_SECRETS_BYTES = 10**5
 _READABLE_BY_OTHERS = 0o044
-_BENCHMARKS = re.compile(r"bench|perf|asv|(^|/)tests?(/|$)", re.IGNORECASE)
+_BENCHMARKS = re.compile(r"(?<![a-z])((micro)?bench|(perf|performance|asv)(?![a-z]))|(^|/)tests?(/|$)", re.IGNORECASE)
 
 
 class Places:
@@ -58,18 +58,20 @@ class Copier:
         sources, secrets = {}, set()
         for place, content in contents.items():
             path = copied[place]
-            is_private = path.name.startswith(".") or is_secret(path.stem) or path.suffix in (".env", ".pem", ".key")
+            is_private = has_private_name(path)
             is_private |= modes_tell and not self.files.modes[path] & _READABLE_BY_OTHERS
-            is_code = path == entry or (path in found.code and not is_private)
+            is_code = path == entry or (path in found.code and not is_private and not _has_secret(path, content))
             if self._is_asked_for(place, path) or is_code:
                 sources[place] = SourceFile(sha256=hashlib.sha256(content).hexdigest(), text=_text(content))
                 continue
             if path in found.files:
                 sources[place] = SourceFile(sha256=hashlib.sha256(content).hexdigest(), text=None)
-            if (is_private or path in found.files) and len(content) <= _LARGEST_SECRETS_BYTES:
-                secrets |= secrets_in(content.decode(errors="replace"), is_private)
+            if is_private or (path in found.files and len(content) <= _LARGEST_SECRETS_BYTES):
+                secrets |= _secrets(content, is_private)
+        for path in filter(has_private_name, found.files.difference(copied.values())):  # those of the commit
+            secrets |= _secrets(self.files.read(path), True)
         executables = {place for place, path in copied.items() if self.files.modes[path] & 0o100}
-        return Snapshot(contents, sources, layout, project.modules, executables, found.files, secrets)
+        return Snapshot(contents, sources, layout, project.modules, executables, found.files, secrets, found.elsewhere)
 
     def _is_asked_for(self, place: str, path: Path) -> bool:
         names = (place, path.name, os.path.relpath(path), str(path))
@@ -85,7 +87,7 @@ class Ownership:
         self._project, self._named = project, named
         self.checkout: Checkout | None = project.checkout_for(folder)
 
-    def is_projects(self, path: Path) -> bool:
+    def is_projects(self, path: Path, only_it_reads: bool = False) -> bool:
         checkout = self.checkout
         if not (checkout and checkout.tracks(path)) or path in self._named:
             return False
@@ -94,7 +96,7 @@ class Ownership:
             return False
         if _BENCHMARKS.search(str(real.relative_to(checkout.top))) and not self._is_in_package(real, checkout.top):
             return False
-        return path.suffix in (".py", ".sh") or self._is_in_package(real, checkout.top)
+        return only_it_reads or path.suffix in (".py", ".sh") or self._is_in_package(real, checkout.top)
 
     def _is_in_package(self, path: Path, top: Path) -> bool:
         first = path.relative_to(top).parts[0]
@@ -102,7 +104,8 @@ class Ownership:
 
     def split(self, found: Inputs, folder: Path) -> tuple[set[Path], set[Path], Path | None]:
         """The files to fingerprint, those to copy, and the checkout that the commit stands in for."""
-        own = {path for path in found.files if not self.is_projects(path)}
+        its_inputs = found.read_by_project - found.read_by_workload
+        own = {path for path in found.files if not self.is_projects(path, path in its_inputs)}
         if own != found.files and self.checkout and self.checkout.has_commit:
             return own, own, self.checkout.top
         for path in sorted(found.code - set(self._named)):
@@ -112,6 +115,14 @@ class Ownership:
                     "Import the package by the name that it is installed under."
                 )
         return own, found.files, None
+
+
+def _has_secret(path: Path, content: bytes) -> bool:
+    return spells_a_secret(content.decode(errors="replace"), is_shell=path.suffix != ".py")
+
+
+def _secrets(content: bytes, is_private: bool) -> set[str]:
+    return secrets_in(content[:_LARGEST_SECRETS_BYTES].decode(errors="replace"), is_private)
 
 
 def _text(content: bytes) -> str | None:

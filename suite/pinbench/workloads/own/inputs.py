@@ -4,6 +4,7 @@ import ast
 import contextlib
 import fnmatch
 import glob
+import itertools
 import os
 import re
 import warnings
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from pinbench.results.store import is_document
 from pinbench.system.errors import UsageError
+from pinbench.system.files import value_hash
 from pinbench.system.paths import cache_root
 from pinbench.workloads.own.folder import MOST_FILES, UserFiles, children, is_loop, is_tooling, normal, walk
 from pinbench.workloads.own.python_paths import FROM_FILE, PARAM, UNKNOWN, Use, path_uses
@@ -35,6 +37,7 @@ _UNRELATED = re.compile(
     r"|(log|out|output|stdout|stderr)\.txt|pinbench\.toml|results|logs|build|dist|node_modules|\..*",
     re.IGNORECASE,
 )
+_SYSTEM = re.compile(r"/(proc|sys|dev|run|usr|etc|lib\w*|s?bin)/|(/tmp|/var/tmp)?/[^/]*$|/[^\w]")
 _WILD = f"*?[{UNKNOWN}{PARAM}"
 
 
@@ -59,6 +62,10 @@ class Inputs:
     """Those that were found by a path that starts from the current folder."""
     data_links: set[Path] = field(default_factory=set)
     """Paths that lead to what --data names."""
+    read_by_project: set[Path] = field(default_factory=set)
+    read_by_workload: set[Path] = field(default_factory=set)
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    """Each glob that starts from the root or the home, with a hash of what it lists. Those files are not copied."""
     runs_other_programs: bool = False
     """Whether it has code that is neither Python nor shell, and so may read anything."""
 
@@ -83,6 +90,7 @@ class Search:
         self._bases = list(dict.fromkeys(filter(None, (current, folder))))
         self._named_folders: list[Path] = []
         self._uses: list[tuple[Use, Path]] = []
+        self._projects_uses: set[tuple[Use, Path]] = set()
         self._modules: dict[Path, tuple[ast.Module, Path]] = {}
         self._texts: set[str] = set()
         self._done: set[object] = set()
@@ -145,6 +153,7 @@ class Search:
     def _add_python(self, path: Path, tree: ast.Module, script_folder: Path, uses: Sequence[Use]) -> None:
         self._modules[path] = tree, script_folder
         self._uses += [(use, path.parent) for use in uses]
+        self._projects_uses |= {(use, path.parent) for use in uses} if self._is_projects(path) else set()
         constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
         self._texts |= {each for each in constants if isinstance(each, str) and len(each) < 30}
 
@@ -206,7 +215,11 @@ class Search:
 
     def _follow_path(self, use: Use, folder: Path) -> None:
         is_exact = not set(use.pattern.rpartition("/")[2]) & set(_WILD)
-        is_certain = not set(use.pattern) & {UNKNOWN, PARAM} and (use.kind == "listed" or is_exact)
+        is_certain = is_exact and not set(use.pattern) & {UNKNOWN, PARAM}
+        # A listing that found nothing would be timed as a loop over nothing.
+        is_certain |= use.kind == "listed" and not use.pattern.startswith((UNKNOWN, PARAM))
+        if use.kind == "listed" and use.pattern.startswith(("/", "~")) and not _SYSTEM.match(use.pattern):
+            self._note_elsewhere(re.sub(f"[{UNKNOWN}{PARAM}]+", "*", use.pattern))
         matches = dict(self._matches(use.pattern, folder, is_certain and use.kind == "listed"))
         plain = [path for path in matches if os.path.isfile(path)]
         groups = [(plain, self._take(plain, is_certain and use.kind != "assigned"))]
@@ -219,8 +232,15 @@ class Search:
             is_named = is_certain and is_exact and "/" in use.pattern and use.kind == "passed"
             if not (use.kind == "assigned" and self._is_shared_folder(path)):
                 groups.append(([path], self._take(self._inside(path), is_named and not self._is_shared_folder(path))))
+        readers = self.found.read_by_project if (use, folder) in self._projects_uses else self.found.read_by_workload
         for starts, taken in groups:
+            readers.update(taken)
             self.found.in_current_folder |= {path for path in taken if matches.get(path, matches.get(starts[0]))}
+
+    def _note_elsewhere(self, pattern: str) -> None:
+        paths = sorted(itertools.islice(glob.iglob(os.path.expanduser(pattern), recursive=True), MOST_FILES))
+        if sizes := [(os.path.basename(path), os.path.getsize(path)) for path in paths if os.path.isfile(path)]:
+            self.found.elsewhere[pattern] = value_hash(sizes)
 
     def _is_program(self, path: Path) -> bool:
         is_source = path.suffix.lower() in (".py", *_SHELL_SUFFIXES, *_OTHER_CODE) or path.name == "Makefile"

@@ -13,6 +13,7 @@ _CURRENT_FOLDER = re.compile(r"\$\{?PWD\}?|\$\(pwd\)")
 _DATA = re.compile(r"\$\{?PINBENCH_DATA\S*")
 _VARIABLE = re.compile(r"\$\{[^}]*\}|\$\(\([^)]*\)\)|\$[\w@*?]+")
 _WRITTEN = re.compile(r"(>>?|\btee( -a)?\s)\s*[^\s;&|]+")
+_SAID = re.compile(r"""\b(echo|printf)(\s+("[^"$`]*"|'[^']*'))+(?=\s*($|[;&\n]))""")
 _SOURCE = re.compile(r"(?m)(^|[;&|(])\s*\.\s")
 _LISTS_CURRENT_FOLDER = re.compile(r"(?m)(^|[;&|(`])\s*(ls|find|du)(\s+-\w+)*\s*($|[;&|)`])")
 _IMPORT_ROOTS = re.compile(r"\bPYTHONPATH=(\S*)")
@@ -22,7 +23,7 @@ _PYTHON = re.compile(r"(\S*/)?python[\d.]*")
 
 def shell_uses(text: str, own_folder: str = ".") -> Iterator[Use]:
     """`own_folder` is a glob for the folder of the script."""
-    text = _OWN_FOLDER.sub(lambda _: own_folder.replace(" ", "?"), _COMMENT.sub(" ", text))
+    text = _OWN_FOLDER.sub(lambda _: own_folder.replace(" ", "?"), _SAID.sub(" ", _COMMENT.sub(" ", text)))
     text = _VARIABLE.sub(UNKNOWN, _DATA.sub(" ", _CURRENT_FOLDER.sub(".", text)))
     for roots in _IMPORT_ROOTS.findall(text):
         yield from (Use("import_root", root) for root in roots.strip("'\"").split(":") if root)

@@ -40,6 +40,7 @@ class Snapshot:
     executables: Collection[str] = ()
     originals: Collection[Path] = ()
     secrets: Collection[str] = ()
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
 
     @functools.cached_property
     def key(self) -> str:
@@ -159,7 +160,7 @@ class OwnWorkload(Workload):
         if isinstance(meaning, Recorded):
             known = meaning.definition
             return known.identity if data == (known.data and known.data.sha256) else value_hash([known.identity, data])
-        return value_hash([meaning, data])
+        return value_hash([meaning, data, *sorted(self._snapshot.elsewhere.values())])
 
     @property
     def family(self) -> str:
@@ -197,6 +198,7 @@ class OwnWorkload(Workload):
             "checkout": layout.checkout,
             "modules": sorted(self._snapshot.modules),
             "data": self._data and self._data.mount,
+            "elsewhere": list(self._snapshot.elsewhere),
             **fields,
         }
 

@@ -16,6 +16,7 @@ _STRAY_SHARE = 1 / 8
 # Sizes that chance or rounding decides differ only if the smaller is below this share of the larger.
 _FAR_SMALLER = 0.75
 _MOST_OF_THE_WORK, _LITTLE_OF_THE_WORK = 0.5, 0.1
+_FAR_DEARER = 1.5
 _CURE = "Fix the side that is wrong, or have the timed callable return only what both must agree on."
 
 Item = TypeVar("Item")
@@ -40,7 +41,19 @@ def _in_caching(a: Sequence[Replicate], b: Sequence[Replicate]) -> str | None:
                 f"{name} finds {saved:.0%} of its work done in a cache that its first call filled, and the other side "
                 "does not. Clear that cache in the timed callable, or fill it in the set-up."
             )
+    quick, slow = sorted(([_seconds_saved(each) for each in side] for side in (a, b)), key=statistics.median)
+    is_apart = min(len(a), len(b)) > 2 and min(slow) > max(quick) > 0
+    if is_apart and (ratio := statistics.median(slow) / (statistics.median(quick) or max(quick))) > _FAR_DEARER:
+        return (
+            f"Both sides find work done in a cache that their first call filled, and that work takes one of them "
+            f"{ratio:.1f} times as long. Clear that cache in the timed callable, or call the function in the set-up."
+        )
     return None
+
+
+def _seconds_saved(replicate: Replicate) -> float:
+    share = replicate.cached_share or 0
+    return replicate.seconds * share / (1 - share)
 
 
 def _in_outlines(a: Sequence[Replicate], b: Sequence[Replicate]) -> str | None:

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from pinbench.investigate.outputs import output_difference
+from pinbench.measure.outputs import output_difference
 from pinbench.results.run import Replicate
 from pinbench_worker.own.outline import outline
 from pinbench_worker.own.summary import summarise
@@ -112,3 +112,11 @@ def test_a_stored_result_with_no_outline_is_checked_by_its_figures():
 
 def test_no_text_is_stored():
     assert "secret" not in json.dumps(outline({"secret": ["secret", b"secret", {"secret"}]}))
+
+
+@pytest.mark.parametrize(("share", "differs"), [(0.99, True), (0.91, False)])
+def test_cached_work_that_is_far_dearer_on_one_side_is_a_difference(share, differs):
+    base = side(list)[0]
+    a, b = ([base.model_copy(update={"cached_share": each})] * 3 for each in (0.9, share))
+    assert ("11.0 times as long" in (output_difference(a, b) or "")) == differs
+    assert bool(output_difference(a, b)) == differs
