@@ -83,10 +83,10 @@ def _made_again(paths: List[str], call: Callable[[], Any]) -> List[str]:
 
 
 def _stamp(path: str) -> Optional[int]:
-    """None for all but a plain file."""
+    """None for all but a plain file of the worker's user."""
     with contextlib.suppress(OSError):
         found = os.lstat(path)
-        return found.st_mtime_ns if stat.S_ISREG(found.st_mode) else None
+        return found.st_mtime_ns if stat.S_ISREG(found.st_mode) and found.st_uid == os.geteuid() else None
     return None
 
 
