@@ -5,7 +5,6 @@ import dataclasses
 import datetime
 import functools
 import http.server
-import threading
 import zipfile
 
 import pytest
@@ -17,6 +16,7 @@ from pinbench.builds.timely import wheels_of_their_time
 from pinbench.builds.wheels import inspect_wheel
 from pinbench.system.errors import BuildError, PassingBuildError
 from pinbench.system.files import file_hash
+from tests.support.serving import served
 
 DAY = datetime.date(2018, 3, 1)
 
@@ -89,9 +89,5 @@ def serving_undated(wheels):
     (folder / "tiny").mkdir()
     (folder / "tiny" / "index.html").write_text("".join(links))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/"
-        finally:
-            server.shutdown()
+    with served(handler) as address:
+        yield address

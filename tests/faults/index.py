@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import http.server
 import json
-import threading
+
+from tests.support.serving import served
 
 
 @contextlib.contextmanager
@@ -27,9 +28,5 @@ def serving(wheel, spoil):
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/simple"
-        finally:
-            server.shutdown()
+    with served(Handler) as address:
+        yield f"{address}simple"

@@ -9,6 +9,7 @@ from pinbench.cli.output import default_output, print_plan
 from pinbench.fleet.commands import Measuring, prepare_bisection
 from pinbench.investigate.history import History
 from pinbench.report.bisection_text import print_bisection
+from pinbench.results.comparison import is_broken
 from pinbench.system import progress
 from pinbench.system.errors import PinbenchError
 
@@ -33,8 +34,9 @@ def main(
             progress.say(f"The releases to search: {', '.join(map(str, history.releases()))}")
         return 0
     bisection = run_and_show(prepared.job, print_bisection, output, as_json)
-    verdicts = {case.verdict for case in bisection.cases}
-    is_missing = any(case.alarm in ("unmeasured", "lost") for case in bisection.cases)
-    if is_missing or verdicts & {"failed", "incomparable"} or verdicts <= {"unsupported"}:
+    cases = bisection.cases
+    if any(is_broken(case.verdict, case.alarm) for case in cases) or all(
+        case.verdict == "unsupported" for case in cases
+    ):
         return PinbenchError.exit_status
     return int(bisection.outcome != "found")

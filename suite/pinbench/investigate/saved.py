@@ -90,6 +90,8 @@ def compare_saved(
 
 def _without_private_files(run: Run) -> Run:
     """A result of pinbench 0.1 may hold one unasked, which must spread no further."""
+    if not run.is_from_0_1:
+        return run
     sources = {
         key: {
             path: file.model_copy(update={"text": None}) if has_private_name(path) else file
@@ -97,7 +99,7 @@ def _without_private_files(run: Run) -> Run:
         }
         for key, files in run.sources.items()
     }
-    return run.model_copy(update={"sources": sources}) if run.pinbench_version.startswith("0.1.") else run
+    return run.model_copy(update={"sources": sources})
 
 
 def _unmeasured(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: Thresholds) -> Iterator[ComparedCase]:

@@ -13,6 +13,11 @@ Verdict = Literal["slower", "faster", "same", "undecided", "incomparable", "fail
 Alarm = Literal["far-slower", "unmeasured", "lost"]
 
 
+def is_broken(verdict: Verdict, alarm: Alarm | None) -> bool:
+    """Whether a case has no verdict on speed for a reason that must stop a gate."""
+    return verdict in ("failed", "incomparable") or alarm in ("unmeasured", "lost")
+
+
 class Difference(Record):
     field: str
     a: JsonValue
@@ -96,8 +101,7 @@ class ComparedCase(Record):
 
     @property
     def is_broken(self) -> bool:
-        """Whether it has no verdict on speed for a reason that must stop a gate."""
-        return self.verdict in ("failed", "incomparable") or self.alarm in ("unmeasured", "lost")
+        return is_broken(self.verdict, self.alarm)
 
 
 class Reproduction(Record):

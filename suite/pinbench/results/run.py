@@ -311,9 +311,13 @@ class Run(Record):
             raise ValueError("only an imported run lacks its time, target, runtime or threads")
         return self
 
+    @property
+    def is_from_0_1(self) -> bool:
+        return self.pinbench_version.startswith("0.1.")
+
     def may_have_skipped_work(self, workload: str) -> bool:
         """pinbench 0.1 timed a user's callable without finishing lazy work, emptying caches or renewing inputs."""
-        return self.pinbench_version.startswith("0.1.") and self.definitions[workload].kind in ("callable", "asv")
+        return self.is_from_0_1 and self.definitions[workload].kind in ("callable", "asv")
 
 
 class Failure(Record):
