@@ -8,6 +8,7 @@ from pathlib import Path
 from pinbench.system.paths import cache_root
 
 HIDDEN = "hidden"
+SEARCHED_BYTES = 10**5
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _URL_TOKEN = re.compile(
     r"(?<=[?&])([\w-]*(?:token|key|secret|password|credential|sig|signature)=)[^&\s'\"]+", re.IGNORECASE
@@ -34,8 +35,9 @@ def _secrets(variables: Mapping[str, str]) -> set[str]:
     return {value for name, value in variables.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)}
 
 
-def secrets_in(text: str, is_private: bool) -> set[str]:
+def secrets_in(content: bytes, is_private: bool) -> set[str]:
     """The values in a file whose names mark them as secrets. In a private file, all values and all lines."""
+    text = content[:SEARCHED_BYTES].decode(errors="replace")
     found = {value.strip(" \t\r\"',") for name, value in _SETTING.findall(text) if is_private or is_secret(name)}
     found |= set(map(str.strip, text.splitlines())) if is_private else set()
     return {each for each in found if len(each) >= _SHORTEST_SECRET}

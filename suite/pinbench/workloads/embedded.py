@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from pinbench.results.run import CodeDefinition, Params, Run, SourceFile
 from pinbench.system.errors import UsageError
 from pinbench.system.files import file_hash
-from pinbench.system.privacy import secrets_in, unscrub
+from pinbench.system.privacy import has_private_name, secrets_in, unscrub
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.own.asv_folder import AsvBenchmark, Lister, values_of
 from pinbench.workloads.own.bench_file import BenchFunction, defaults_of
@@ -63,11 +63,7 @@ class StoredWorkloads:
             path: supplied[path].read_bytes() if path in supplied else str(file.text).encode()
             for path, file in sources.items()
         }
-        secrets = {
-            each
-            for path in supplied
-            for each in secrets_in(files[path][: 10**5].decode(errors="replace"), supplied[path].name.startswith("."))
-        }
+        secrets = {each for path in supplied for each in secrets_in(files[path], has_private_name(supplied[path]))}
         executables = [path for path, file in supplied.items() if os.access(file, os.X_OK)]
         self._snapshot = Snapshot(files, sources, layout, (), executables, list(supplied.values()), secrets)
         self.originals = self._snapshot.originals

@@ -10,14 +10,13 @@ from pathlib import Path
 
 from pinbench.results.run import SourceFile
 from pinbench.system.errors import UsageError
-from pinbench.system.privacy import has_private_name, secrets_in, spells_a_secret
+from pinbench.system.privacy import SEARCHED_BYTES, has_private_name, secrets_in, spells_a_secret
 from pinbench.workloads.own.folder import UserFiles
 from pinbench.workloads.own.inputs import Inputs
 from pinbench.workloads.own.project import HOMES, Checkout, Project
 from pinbench.workloads.own.snapshot import Layout, Snapshot
 
 _LARGEST_EMBEDDED_BYTES = 10**6
-_LARGEST_SECRETS_BYTES = 10**5
 _READABLE_BY_OTHERS = 0o044
 _BENCHMARKS = re.compile(r"(?<![a-z])((micro)?bench|(perf|performance|asv)(?![a-z]))|(^|/)tests?(/|$)", re.IGNORECASE)
 
@@ -66,10 +65,10 @@ class Copier:
                 continue
             if path in found.files:
                 sources[place] = SourceFile(sha256=hashlib.sha256(content).hexdigest(), text=None)
-            if is_private or (path in found.files and len(content) <= _LARGEST_SECRETS_BYTES):
-                secrets |= _secrets(content, is_private)
+            if is_private or (path in found.files and len(content) <= SEARCHED_BYTES):
+                secrets |= secrets_in(content, is_private)
         for path in filter(has_private_name, found.files.difference(copied.values())):  # those of the commit
-            secrets |= _secrets(self.files.read(path), True)
+            secrets |= secrets_in(self.files.read(path), True)
         executables = {place for place, path in copied.items() if self.files.modes[path] & 0o100}
         return Snapshot(contents, sources, layout, project.modules, executables, found.files, secrets, found.elsewhere)
 
@@ -119,10 +118,6 @@ class Ownership:
 
 def _has_secret(path: Path, content: bytes) -> bool:
     return spells_a_secret(content.decode(errors="replace"), is_shell=path.suffix != ".py")
-
-
-def _secrets(content: bytes, is_private: bool) -> set[str]:
-    return secrets_in(content[:_LARGEST_SECRETS_BYTES].decode(errors="replace"), is_private)
 
 
 def _text(content: bytes) -> str | None:
