@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 
 from pinbench.system.paths import cache_root
 from pinbench.system.privacy import scrub, unscrub
-from tests.support.cli import pinbench
+from tests.support.cli import ONE_PROCESS, document, pinbench
 from tests.support.plans import SIX
 from tests.support.planted import BENCH, planted_history
 
@@ -68,3 +69,20 @@ def test_no_token_reaches_a_result_log_image_or_report(request, runtime, tmp_pat
         kept += str([image.attrs, image.history()]).encode()
         assert not any(b"-s3cret" in chunk for chunk in image.save())
     assert b"-s3cret" not in kept + (done.stdout + done.stderr).encode()
+
+
+@pytest.mark.parametrize("name", [".env", "secrets.txt"])
+def test_a_private_file_that_reproducing_needs_stays_out_of_its_logs(name):
+    Path(name).write_text("open-sesame-42\n")
+    Path("b.py").write_text(
+        f"import os\n\ndef bench_login():\n    phrase = open({name!r}).read()\n"
+        "    if 'REFUSED' in os.environ:\n        raise OSError('refused ' + phrase)\n    return phrase.upper\n"
+    )
+    run = document("run", SIX, "-w", "b.py", "--runtime", "local", *ONE_PROCESS)
+    run["settings"]["variables"]["REFUSED"] = "1"
+    Path("r.json").write_text(json.dumps(run))
+
+    done = pinbench("reproduce", "r.json", "--yes", "--runtime", "local", "-o", "again.json", status=3)
+    written = Path("again.json").read_text()
+    assert "OSError: refused hidden" in written
+    assert "open-sesame" not in written + done.stdout + done.stderr
