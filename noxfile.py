@@ -10,8 +10,9 @@ import nox
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "none"
 
+ROOT = Path(__file__).resolve().parent
 # One environment for all sessions, so that only the first waits for the install.
-HOST = Path(__file__).resolve().parent / ".nox" / "host"
+HOST = ROOT / ".nox" / "host"
 
 
 def tool(name: str) -> str:
@@ -19,7 +20,8 @@ def tool(name: str) -> str:
 
 
 def install(session: nox.Session, *groups: str) -> None:
-    state = hashlib.sha256(Path("pyproject.toml").read_bytes() + bytes(HOST)).hexdigest()[:16]
+    inputs = [Path(name).read_bytes() for name in ("pyproject.toml", "suite/generate/charts.py")]
+    state = hashlib.sha256(b"".join([*inputs, bytes(HOST)])).hexdigest()[:16]
     stamps = [HOST / f"installed-{name}-{state}" for name in ("host", *groups)]
     if all(stamp.exists() for stamp in stamps):
         return
@@ -30,6 +32,14 @@ def install(session: nox.Session, *groups: str) -> None:
     session.run(tool("python"), "-m", "pip", "install", "--editable", ".", *extras, silent=True)
     for stamp in stamps:
         stamp.touch()
+
+
+def run_tests(session: nox.Session, *arguments: str) -> None:
+    install(session, "test")
+    variables = {"PINBENCH_CACHE": os.environ.get("PINBENCH_CACHE") or str(HOST.with_name("cache"))}
+    if os.environ.get("CI"):  # in the commands that the tests start, too
+        variables |= {"COVERAGE_PROCESS_START": str(ROOT / "pyproject.toml"), "COVERAGE_FILE": str(ROOT / ".coverage")}
+    session.run(tool("pytest"), "--numprocesses=2", "--dist=loadgroup", *arguments, *session.posargs, env=variables)
 
 
 def become_pinbench(session: nox.Session, command: str) -> None:
@@ -80,9 +90,22 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The tests, on real MXNet, and on Docker where an engine answers."""
+    """The quick tests, some of them on real MXNet."""
+    run_tests(session)
+
+
+@nox.session
+def integration(session: nox.Session) -> None:
+    """The tests that need Docker, Slurm, a registry or a browser, or that build or measure for long."""
+    run_tests(session, "-m", "integration and not matrix and not gpu and not faults")
+
+
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """The host's branch coverage, from the tests that have run with CI set."""
     install(session, "test")
-    session.run(tool("pytest"), "--numprocesses=2", "--dist=loadgroup", *session.posargs)
+    session.run(tool("coverage"), "combine", "--quiet")
+    session.run(tool("coverage"), "report")
 
 
 @nox.session
@@ -187,4 +210,4 @@ def lock(session: nox.Session) -> None:
 def schemas(session: nox.Session) -> None:
     """Regenerate schemas/ from the models."""
     install(session)
-    session.run(tool("python"), "-m", "pinbench.results.schema")
+    session.run(tool("python"), "suite/generate/schemas.py")

@@ -35,6 +35,8 @@ def pytest_collection_modifyitems(items):
     """Files run side by side. Tests that use the engine run one after another, since some remove images."""
     for item in items:
         uses_engine = "engine" in item.fixturenames or "docker" in item.name
+        if uses_engine:
+            item.add_marker(pytest.mark.integration)
         item.add_marker(pytest.mark.xdist_group("engine" if uses_engine else item.path.stem))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pinbench.builds.targets import find_target
+from pinbench.build.targets import find_target
 from tests.support.cli import ONE_PROCESS, SMALL_CASE, document, pinbench
 from tests.support.mini_mxnet import COMMIT_OF_ERA
 

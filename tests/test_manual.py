@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 from pinbench.cli.commands import pinbench as group
-from tests.formats.samples import SCORES
+from tests.importers.samples import SCORES
 from tests.support.cli import ROOT, pinbench
 from tests.support.documents import STORED
 from tests.support.planted import BENCH, planted_history

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pinbench.builds.targets import find_target
+from pinbench.build.targets import find_target
 from tests.support.cli import ONE_PROCESS, document, pinbench
 
 MXNET = find_target("mxnet")

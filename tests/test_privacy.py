@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pinbench.system.paths import cache_root
+from pinbench.system.cache import cache_root
 from pinbench.system.privacy import scrub, unscrub
 from tests.support.cli import ONE_PROCESS, document, pinbench
 from tests.support.plans import SIX
@@ -45,6 +45,7 @@ def test_a_long_error_is_scrubbed_before_it_is_shortened():
     assert not re.search("zz-|-zz", Path("r.json").read_text())
 
 
+@pytest.mark.integration
 def test_no_token_reaches_a_result_log_image_or_report(request, runtime, tmp_path):
     history = planted_history(tmp_path / "zoe" / "project", [10])
     url = "https://zoe:url-s3cret@git.example/kernel.git"

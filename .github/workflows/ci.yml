@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [lint, tests]
+        session: [lint, tests, integration]
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -28,7 +28,7 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.11"
-      - if: matrix.session == 'tests'
+      - if: matrix.session != 'lint'
         # Ubuntu restricts the user namespaces that keep a local build offline.
         run: |
           sudo apt-get update && sudo apt-get install -y docker-registry slurmctld slurmd slurm-client munge

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pinbench._api import bisect, compare, frame, load, run
+    from pinbench.api import bisect, compare, frame, load, run
 
 __all__ = ["bisect", "compare", "frame", "load", "run"]
 
@@ -12,6 +12,7 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, so that the command line starts quickly.
     if name not in __all__:
         raise AttributeError(f"module 'pinbench' has no attribute {name!r}")
-    from pinbench import _api
 
-    return getattr(_api, name)
+    from pinbench import api
+
+    return getattr(api, name)

@@ -1,3 +1,5 @@
+"""`python -m pinbench`."""
+
 from pinbench.cli import main
 
 main()

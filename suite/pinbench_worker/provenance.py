@@ -10,7 +10,7 @@ import site
 import sys
 from typing import Any, Dict, List, Optional
 
-from pinbench_worker.channel import Message
+from pinbench_worker.protocol import Observed
 
 # The libraries that can move a number: a pattern for the file's name, the family, and its role.
 _FAMILIES = (
@@ -41,8 +41,7 @@ _FAMILIES = (
 _DISTRIBUTION = re.compile(r"([^-]+)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 
 
-def observe(modules: List[str], cores: Dict[str, str]) -> Message:
-    """`cores` gives a framework's name for the start of its file's."""
+def observe(modules: List[str], cores: Dict[str, str]) -> Observed:
     ctypes.CDLL(None).fflush(None)  # the host reads what the libraries printed about their kernels
     return {
         "python": platform.python_version(),
@@ -72,7 +71,7 @@ def _thread_limit() -> Optional[int]:
     return min((int(ctypes.CDLL(path, os.RTLD_NOLOAD).omp_get_thread_limit()) for path in paths), default=None)
 
 
-def _libraries(cores: Dict[str, str]) -> List[Message]:
+def _libraries(cores: Dict[str, str]) -> List[Dict[str, Any]]:
     families = [(re.escape(start), name, "framework") for start, name in cores.items()] + list(_FAMILIES)
     found = []
     for path in _mapped_files():
@@ -85,7 +84,7 @@ def _libraries(cores: Dict[str, str]) -> List[Message]:
     return found
 
 
-def _describe(path: str, name: str, role: str) -> Message:
+def _describe(path: str, name: str, role: str) -> Dict[str, Any]:
     package = re.search(r"/(?:site|dist)-packages/([^/.]+)", path)
     roots = (sys.prefix, sys.base_prefix, site.getuserbase())
     library: Dict[str, Any] = {
@@ -121,7 +120,7 @@ def _text_from(library: ctypes.CDLL, *symbols: str) -> Optional[str]:
     return None
 
 
-def _ask_openblas(library: ctypes.CDLL) -> Message:
+def _ask_openblas(library: ctypes.CDLL) -> Dict[str, Any]:
     # NumPy's and SciPy's wheels rename the symbols of their copies.
     names = [prefix + "openblas_get_{}" + suffix for prefix in ("", "scipy_") for suffix in ("", "64_")]
     config = _text_from(library, *(name.format("config") for name in names))
@@ -130,7 +129,7 @@ def _ask_openblas(library: ctypes.CDLL) -> Message:
     return {"version": version.group(1) if version else None, "kernels": [core] if core else []}
 
 
-def _ask_mkl(library: ctypes.CDLL) -> Message:
+def _ask_mkl(library: ctypes.CDLL) -> Dict[str, Any]:
     if not hasattr(library, "MKL_Get_Version_String"):
         return {}
     text = ctypes.create_string_buffer(256)
@@ -139,11 +138,11 @@ def _ask_mkl(library: ctypes.CDLL) -> Message:
     return {"version": "{} build {}".format(*version.groups())} if version else {}
 
 
-def _ask_libc(library: ctypes.CDLL) -> Message:
+def _ask_libc(library: ctypes.CDLL) -> Dict[str, Any]:
     return {"version": _text_from(library, "gnu_get_libc_version")}
 
 
-def _ask_cudnn(library: ctypes.CDLL) -> Message:
+def _ask_cudnn(library: ctypes.CDLL) -> Dict[str, Any]:
     if not hasattr(library, "cudnnGetVersion"):
         return {}
     number = library.cudnnGetVersion()
@@ -151,7 +150,7 @@ def _ask_cudnn(library: ctypes.CDLL) -> Message:
     return {"version": "{}.{}.{}".format(major, *divmod(rest, 100))}
 
 
-def _ask_cudart(library: ctypes.CDLL) -> Message:
+def _ask_cudart(library: ctypes.CDLL) -> Dict[str, Any]:
     number = ctypes.c_int()
     failed = library.cudaRuntimeGetVersion(ctypes.byref(number))
     return {} if failed else {"version": "{}.{}".format(number.value // 1000, number.value % 1000 // 10)}

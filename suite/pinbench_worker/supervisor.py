@@ -14,7 +14,7 @@ import sys
 import threading
 from typing import Any, Dict
 
-from pinbench_worker.channel import Message, orders, reply
+from pinbench_worker.protocol import Ending, SupervisorOrders, received, reply
 
 _KEPT_BYTES = 256 * 1024
 _PR_SET_CHILD_SUBREAPER = 36
@@ -44,16 +44,14 @@ class Child:
         for thread in self._threads:
             thread.start()
 
-    def suspend(self) -> Message:
+    def suspend(self) -> None:
         self._signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-        return {}
 
-    def resume(self) -> Message:
+    def resume(self) -> None:
         self._signal(signal.SIGCONT)
-        return {}
 
-    def end(self) -> Message:
+    def end(self) -> Ending:
         self._signal(signal.SIGKILL)
         with self._watcher:
             self._watcher.kill()
@@ -82,6 +80,29 @@ class Child:
         with contextlib.suppress(OSError):
             os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
             self._connection.shutdown(socket.SHUT_RDWR)
+
+
+class Supervisor(SupervisorOrders):
+    def __init__(self) -> None:
+        self.children: Dict[int, Child] = {}
+
+    def start(self, *, variables: Dict[str, str]) -> int:
+        child = Child(variables)
+        self.children[child.pid] = child
+        return child.pid
+
+    def suspend(self, *, pid: int) -> None:
+        self.children[pid].suspend()
+
+    def resume(self, *, pid: int) -> None:
+        self.children[pid].resume()
+
+    def end(self, *, pid: int) -> Ending:
+        ending = self.children[pid].end()
+        del self.children[pid]
+        if not self.children:
+            _kill_daemons()
+        return ending
 
 
 def _connect() -> socket.socket:
@@ -115,24 +136,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _leave)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     compileall.compile_dir("pinbench_worker", quiet=2)  # once, not in every worker
-    host = _connect()
-    children: Dict[int, Child] = {}
+    host, supervisor = _connect(), Supervisor()
     try:
-        for order in orders(host):
-            if order["order"] == "start":
-                child = Child(order["variables"])
-                children[child.pid] = child
-                reply(host, {"pid": child.pid})
-            else:
-                answer = getattr(children[order["pid"]], order["order"])()
-                if order["order"] == "end":
-                    del children[order["pid"]]
-                if not children:
-                    _kill_daemons()
-                reply(host, answer)
+        for order in received(host):
+            reply(host, "answer", getattr(supervisor, order.pop("order"))(**order))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        for child in children.values():
+        for child in supervisor.children.values():
             child.end()
         _kill_daemons()
 

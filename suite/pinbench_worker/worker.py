@@ -12,44 +12,52 @@ import re
 import socket
 import sys
 import time
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional, Sequence
 
-from pinbench_worker.channel import Message, orders, reply
 from pinbench_worker.helpers import Helpers
 from pinbench_worker.preemption import Preemption
+from pinbench_worker.protocol import (
+    AsvListing,
+    Identity,
+    Observed,
+    Outputs,
+    Prepared,
+    Spec,
+    Timings,
+    WorkerOrders,
+    received,
+    reply,
+)
+from pinbench_worker.user.waiting import short_message
 from pinbench_worker.work import Failure, Unsupported, Work
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
 _LONGEST_TMPDIR = 70
 
 
-class Worker:
-    """Each public method is an order."""
-
+class Worker(WorkerOrders):
     _work: Work
 
-    def identify(self, package: Optional[str], devices: List[str]) -> Message:
-        """Import the framework, use it on a device, and say which it is."""
-        identity: Message = importlib.import_module("adapter").identify(package, devices[0].startswith("gpu"))
+    def identify(self, *, package: Optional[str], devices: Sequence[str]) -> Identity:
+        identity: Identity = importlib.import_module("adapter").identify(package, devices[0].startswith("gpu"))
         return identity
 
-    def mark(self, text: str) -> Message:
-        """Put a line into the log, after all that libraries have printed so far."""
+    def mark(self, *, text: str) -> None:
         import ctypes
 
         ctypes.CDLL(None).fflush(None)
         print("\n" + text)
-        return {}
 
-    def prepare(self, spec: Dict[str, Any]) -> Message:
+    def prepare(self, *, spec: Spec) -> Prepared:
         work = self._work = _module_for(spec).prepare(spec)
-        return {name: getattr(work, name) for name in ("loops", "warnings", "compile_seconds", "reads_clock")}
+        return Prepared(
+            loops=work.loops, warnings=work.warnings, compile_seconds=work.compile_seconds, reads_clock=work.reads_clock
+        )
 
-    def list_benchmarks(self, spec: Dict[str, Any]) -> Message:
-        return {"benchmarks": _module_for(spec).list_benchmarks(spec)}
+    def list_benchmarks(self, *, spec: Spec) -> List[AsvListing]:
+        return list(_module_for(spec).list_benchmarks(spec))
 
-    def time(self, samples: int, loops: int, patience: Optional[float] = None) -> Message:
-        """It takes fewer samples if `patience` seconds pass first."""
+    def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
         work, clock = self._work, time.perf_counter
         work.before_timing()
         step, items_before = work.step, work.items
@@ -69,42 +77,48 @@ class Worker:
                 break
         items = None if work.items is None or items_before is None else work.items - items_before
         foreign = preempted if preemption.is_all_foreign() else None
-        timings = {"seconds": seconds, "preempted": foreign, "elapsed": clock() - began}
-        return dict(timings, items=items, has_helpers=helpers.are_active())
+        return Timings(
+            seconds=seconds, preempted=foreign, elapsed=clock() - began, items=items, has_helpers=helpers.are_active()
+        )
 
-    def memory(self) -> Message:
-        return {"peak_memory_bytes": self._work.peak_memory_bytes()}
+    def peak_memory_bytes(self) -> Optional[int]:
+        return self._work.peak_memory_bytes()
 
-    def outputs(self) -> Message:
+    def outputs(self) -> Outputs:
         work = self._work
-        first_call = {"first_output": work.first_output, "returned": work.returned, "cached_share": work.cached_share}
-        return dict(self.memory(), outputs=work.outputs(), waiting=work.waiting_share(), **first_call)
+        return Outputs(
+            first_output=work.first_output,
+            returned=work.returned,
+            cached_share=work.cached_share,
+            peak_memory_bytes=work.peak_memory_bytes(),
+            outputs=work.outputs(),
+            waiting_share=work.waiting_share(),
+        )
 
-    def profile(self, spec: Dict[str, Any]) -> Message:
-        """Prepare the work, and give each operator's calls and seconds in one warm iteration."""
+    def profile(self, *, spec: Spec) -> Dict[str, List[float]]:
         if importlib.util.find_spec("adapter.profile") is None:
             raise Unsupported("this target has no profiler")
         profiler = importlib.import_module("adapter.profile")
         getattr(profiler, "before_preparing", lambda: None)()
-        self.prepare(spec)
-        self.time(1, 1)
-        iterations = min(_MOST_PROFILED, max(1, int(_PROFILED_SECONDS / self.time(1, 1)["elapsed"])))
+        self.prepare(spec=spec)
+        self.time(samples=1, loops=1)
+        iterations = min(_MOST_PROFILED, max(1, int(_PROFILED_SECONDS / self.time(samples=1, loops=1)["elapsed"])))
         totals = profiler.operators(self._work, iterations)
-        return {"operators": {name: [each / iterations for each in figures] for name, figures in totals.items()}}
+        return {name: [each / iterations for each in figures] for name, figures in totals.items()}
 
-    def observe(self, modules: List[str], cores: Dict[str, str]) -> Message:
+    def observe(self, *, modules: List[str], cores: Dict[str, str]) -> Observed:
         from pinbench_worker.provenance import observe
 
         return observe(modules, cores)
 
 
-def _module_for(spec: Dict[str, Any]) -> Any:
+def _module_for(spec: Spec) -> Any:
     """A user's own workload runs in the same way on every target."""
-    if spec["kind"] in ("callable", "asv", "command"):
+    if spec["kind"] == "callable" or spec["kind"] == "asv" or spec["kind"] == "command":
         _keep_temporary_files()
         if spec["data"]:
             os.environ["PINBENCH_DATA"] = os.path.abspath(spec["data"])
-        return importlib.import_module("pinbench_worker.own." + spec["kind"])
+        return importlib.import_module("pinbench_worker.user." + spec["kind"])
     if importlib.util.find_spec("adapter." + spec["kind"]) is None:
         raise Unsupported("this target's adapter runs no work of the kind '{}'".format(spec["kind"]))
     return importlib.import_module("adapter." + spec["kind"])
@@ -145,18 +159,17 @@ def main() -> None:
     host.set_inheritable(False)
     worker, work_folder = Worker(), os.getcwd()
     del sys.argv[1:]  # a user's module may parse them
-    for order in orders(host):
+    for order in received(host):
         try:
-            answer = getattr(worker, order.pop("order"))(**order)
+            outcome, value = "answer", getattr(worker, order.pop("order"))(**order)
         except Unsupported as reason:
-            answer = {"unsupported": str(reason)}
-        except Failure as failure:
-            answer = {"error": str(failure)}
+            outcome, value = "unsupported", str(reason)
         except (Exception, SystemExit) as error:
-            answer = {"error": _describe(error, work_folder)}
+            message = str(error) if isinstance(error, Failure) else _describe(error, work_folder)
+            outcome, value = "error", short_message(message)
         sys.stdout.flush()
         sys.stderr.flush()
-        reply(host, answer)
+        reply(host, outcome, value)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 import pinbench
-from pinbench.builds.pypi import find_pypi_release
-from pinbench.builds.sources.sdist import SdistTree
-from pinbench.builds.sources.tree import SubmoduleChoice
-from pinbench.measure import rounds
+from pinbench.build.sources import SdistTree, SubmoduleChoice
+from pinbench.build.wheels import find_pypi_release
+from pinbench.commands import run as run_command
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
-from tests.support.stations import resolved_from
+from tests.support.supervisors import resolved_from
 
 
 def with_asv(folder, environment):
@@ -49,7 +48,7 @@ def with_asv(folder, environment):
 
 
 def with_pinbench(folder, setup):
-    rounds.REPLICATES = 1  # a status needs no interval
+    run_command.REPLICATES = 1  # a status needs no interval
     run = pinbench.run(setup, workload=folder / "source" / "benchmarks", runtime="local")
     by_name = itertools.groupby(run.cases, key=lambda case: case.workload)
     return {(name, position): case.status for name, cases in by_name for position, case in enumerate(cases)}

@@ -4,14 +4,13 @@ import argparse
 import sys
 import time
 
-from pinbench.measure.refusals import placed
 from pinbench.measure.replicate import Sampler
-from pinbench.measure.side import PlannedSide
-from pinbench.measure.worker import CaseError
-from pinbench.workloads.cases import expand
+from pinbench.measure.side import PlannedSide, placed
+from pinbench.measure.workers import CaseError
+from pinbench.workloads import expand
 from pinbench.workloads.catalog import SUITES, built_in
 from pinbench.workloads.selection import select
-from tests.support.stations import resolved_from, station
+from tests.support.supervisors import resolved_from, supervisor
 
 
 def largest_cases(workload, size):
@@ -25,7 +24,7 @@ def largest_cases(workload, size):
 def outcome(setup, task):
     if task.refusal:
         return f"refused: {task.refusal}"
-    with station(setup, "local", [task], timeout_seconds=3600) as bench, bench.worker(0) as worker:
+    with supervisor(setup, "local", [task], timeout_seconds=3600) as bench, bench.worker(0) as worker:
         try:
             sampler = Sampler(worker, task)
             sampler.take(1)

@@ -6,13 +6,13 @@ import random
 import statistics
 
 from pinbench.measure.pairs import measure_pair
-from pinbench.system.machine_lock import machine_lock
+from pinbench.system.concurrency import machine_lock
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.selection import select
 from tests.conformance.probing import opened
 from tests.support.cli import FIXTURES
 from tests.support.medians import median_interval
-from tests.support.stations import task
+from tests.support.supervisors import task
 
 ALLOWED_RATIO = 1.03
 RIVALS = (
@@ -30,8 +30,8 @@ def main():
     for setup, network, zoo, params in RIVALS:
         (model,) = select([f"{FIXTURES}/workloads/model_zoos.py::*{zoo}"]).workloads({"torch", "torchvision", "mxnet"})
         both = task(model, batch=options.batch, **params), task(*built_in(f"inference/{network}"), batch=options.batch)
-        with machine_lock(), opened(setup, "local", both) as (station, _, tasks):
-            logs = [measure_pair([station, station], tasks, rng).ratios.typical for _ in range(options.pairs)]
+        with machine_lock(), opened(setup, "local", both) as (supervisor, _, tasks):
+            logs = [measure_pair([supervisor, supervisor], tasks, rng).ratios.typical for _ in range(options.pairs)]
         ratios.append(math.exp(statistics.median(logs)))
         low, high = map(math.exp, median_interval(logs))
         print(f"{network} over {tasks[0].label}: {ratios[-1]:.3f} (95% interval {low:.3f} to {high:.3f})", flush=True)

@@ -7,7 +7,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from pinbench.workloads.sparse.write_libsvm import read_rows
+from pinbench.workloads.sparse_data import read_rows
 
 ROWS = (20_000, 200_000)
 

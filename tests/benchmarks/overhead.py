@@ -15,12 +15,12 @@ import psutil
 
 from pinbench.measure.pairs import measure_pair, take_turns, turn, typical_log_ratio
 from pinbench.measure.replicate import warm_sampler
-from pinbench.system.machine_lock import machine_lock
+from pinbench.system.concurrency import machine_lock
+from pinbench.workloads import Task
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.workload import Task
 from tests.support.cli import COMMAND, FIXTURES, ONE_PROCESS
 from tests.support.medians import median_interval
-from tests.support.stations import environment_of, station
+from tests.support.supervisors import environment_of, supervisor
 
 TASK = Task(built_in("inference/resnet-50")[0], {"batch": 1, "dtype": "float32"})
 ALLOWED_DISTORTION = 0.02
@@ -89,8 +89,8 @@ def main():
     rng, pairs = random.Random(0), range(options.pairs)
     with (
         machine_lock(),
-        station(options.setup, "local", [TASK]) as local,
-        station(options.setup, "docker", [TASK]) as docker,
+        supervisor(options.setup, "local", [TASK]) as local,
+        supervisor(options.setup, "docker", [TASK]) as docker,
     ):
         environment = environment_of(options.setup, "local")
         met = [

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from pinbench.system.paths import cache_root
+from pinbench.system.cache import cache_root
 from tests.support.cli import document, pinbench
 from tests.support.history import history_of_releases
 

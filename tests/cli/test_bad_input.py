@@ -39,7 +39,7 @@ NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
         (["--set", "batch=true"], "whole numbers"),
         (["OMP_NUM_THREADS=2 mxnet", "--threads", "1"], "disagree"),
         (["--threads", "0"], "from 1 to"),
-        (["--threads", "1,"], "--threads is empty"),
+        (["--threads", "1,"], "such as 4 or 1,2"),
         (["--device", "cpu:0,0"], "such as cpu:0,1"),
         (["scipy", "--from", "source"], "never compiled"),
         (["USE_OPENMP=0 mxnet"], "build flag"),

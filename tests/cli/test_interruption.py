@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import pinbench as api
-from pinbench.system.machine_lock import machine_lock
+from pinbench.system.concurrency import machine_lock
 from tests.support.cli import (
     ONE_PROCESS,
     SMALL_CASE,
@@ -50,6 +50,7 @@ def test_an_interrupted_run_keeps_its_figures_leaves_nothing_and_resumes(request
     assert finished.cases[0].replicates[:4] == kept.cases[0].replicates[:4]
 
 
+@pytest.mark.integration
 def test_an_interrupted_build_leaves_no_cache_entry(empty_cache):
     with started("build", "--runtime", "local") as process:
         read_until(process, "Installing Python")
@@ -59,6 +60,7 @@ def test_an_interrupted_build_leaves_no_cache_entry(empty_cache):
     assert [*empty_cache.glob("staging/*"), *empty_cache.glob("dependencies/*")] == []
 
 
+@pytest.mark.integration
 def test_a_measurement_waits_for_another_command():
     with machine_lock():
         process = started("run", "--runtime", "local", *SMALL_CASE, *ONE_PROCESS)
@@ -68,7 +70,7 @@ def test_a_measurement_waits_for_another_command():
 
 
 BROKEN_COMMAND = """
-import signal, pinbench.cli, pinbench.cli.doctor
+import signal, pinbench.cli, pinbench.cli.building
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 def main(**_):
@@ -77,7 +79,7 @@ def main(**_):
     finally:
         raise RuntimeError("a library's own")
 
-pinbench.cli.doctor.main = main
+pinbench.cli.building.doctor = main
 pinbench.cli.main()
 """
 

@@ -50,6 +50,7 @@ def test_static_libraries_are_found_and_several_setups_make_one_document():
     assert newest["cases"][0]["fingerprint"] == old["cases"][0]["fingerprint"]
 
 
+@pytest.mark.integration
 def test_a_budget_that_ends_early_says_what_is_missing():
     run = api.run(workload="inference/inception-bn", set="batch=1,2", runtime="local", budget="1ms")
     assert [(case.params, case.interval) for case in run.cases] == [({"batch": 1, "dtype": "float32"}, None)]
@@ -93,6 +94,7 @@ def test_an_image_is_measured_as_it_is(engine):
     assert run["runtime"]["image_id"] == engine.images.get(tag).id
 
 
+@pytest.mark.integration
 def test_a_limit_on_threads_is_obeyed_and_a_library_may_be_switched_off():
     run = document("run", "OMP_THREAD_LIMIT=1 MXNET_MKLDNN_ENABLED=0 mxnet", *SMALL_CASE, *ONE_PROCESS)
     assert run["settings"]["threads"] == 1

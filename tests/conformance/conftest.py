@@ -1,4 +1,4 @@
-from pinbench.builds.targets import all_targets, outside_targets
+from pinbench.build.targets import all_targets, outside_targets
 from tests.conformance.probing import setups_of
 
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.graphs.graph import Graph
+from pinbench.workloads.graphs import Graph
+from pinbench.workloads.graphs import networks as single
 from pinbench.workloads.graphs.workloads import GraphWorkload, Training
-from pinbench.workloads.loading.workloads import Loading
-from pinbench.workloads.networks import single
-from tests.support.stations import task
+from pinbench.workloads.loading import Loading
+from tests.support.supervisors import task
 
 
 def inference_layers():

@@ -5,15 +5,15 @@ import dataclasses
 import shlex
 import subprocess
 
-from pinbench.measure.provenance import check_build
-from pinbench.measure.refusals import placed
+from pinbench.measure.gpus import check_gpus
+from pinbench.measure.provenance import observe_build
 from pinbench.measure.replicate import Sampler
-from pinbench.measure.side import PlannedSide, check_devices
-from pinbench.measure.worker import CaseError
+from pinbench.measure.side import PlannedSide, placed
+from pinbench.measure.workers import CaseError
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
 from pinbench.workloads.selection import select
-from tests.support.stations import resolved_from
+from tests.support.supervisors import resolved_from
 
 
 def setups_of(target, device, outside=None, interpreter=None):
@@ -34,22 +34,22 @@ def setups_of(target, device, outside=None, interpreter=None):
 
 @contextlib.contextmanager
 def opened(setup, runtime, tasks):
-    """Its station, its build, and the tasks under its settings."""
+    """Its supervisor, its build, and the tasks under its settings."""
     plan, chosen = PlannedSide(resolved_from(setup), select([])), Runtime(runtime)
-    check_devices([plan], chosen)
-    side = plan.build(Builder(chosen, []), timeout_seconds=600)
+    check_gpus(plan.resolved, plan.settings, chosen)
+    side = plan.side(Builder(chosen, []).build(plan.resolved), timeout_seconds=600)
     side = dataclasses.replace(side, tasks=placed(tasks, plan.resolved.target, plan.settings))
-    with side.station() as station:
-        yield station, check_build(station, side.built), side.tasks
+    with side.supervisor() as supervisor:
+        yield supervisor, observe_build(supervisor, side.built, None).build, side.tasks
 
 
-def outcomes(station, tasks):
+def outcomes(supervisor, tasks):
     """A replicate of two iterations, or else the error, for each. They share a process until one fails."""
     found = []
     while len(found) < len(tasks):
-        with station.worker(1) as worker:
+        with supervisor.worker(1) as worker:
             for task in tasks[len(found) :]:
-                found.append(_outcome(station, worker, task))
+                found.append(_outcome(supervisor, worker, task))
                 if status(found[-1]) == "failed":
                     break
     return found
@@ -59,11 +59,11 @@ def status(outcome):
     return outcome.status if isinstance(outcome, CaseError) else "ok"
 
 
-def _outcome(station, worker, task):
+def _outcome(supervisor, worker, task):
     if task.refusal:
         return CaseError(task.refusal, status="unsupported")
     try:
-        sampler = Sampler(worker, task, station.gpus)
+        sampler = Sampler(worker, task, supervisor.gpus)
         sampler.take(1)
         sampler.take(1)
         return sampler.finish()
@@ -71,9 +71,9 @@ def _outcome(station, worker, task):
         return error
 
 
-def conforms(station, tasks):
+def conforms(supervisor, tasks):
     """Whether each ran. One that is not unsupported must be right, and count its items."""
-    found = outcomes(station, tasks)
+    found = outcomes(supervisor, tasks)
     failures = [f"{task.label}: {each}" for task, each in zip(tasks, found, strict=True) if status(each) == "failed"]
     assert not failures, "\n".join(failures)
     for task, each in zip(tasks, found, strict=True):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from pinbench.measure.modes import offered_modes
+from pinbench.measure.settings import offered_modes
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.graphs.workloads import GraphWorkload
 from tests.conformance.probes import PROBES
 from tests.conformance.probing import conforms, opened
-from tests.support.stations import resolved_from
+from tests.support.supervisors import resolved_from
 
 ALL = [task for tasks in PROBES.values() for task in tasks]
 NETWORKS = ("inference", "training")
@@ -21,12 +21,12 @@ REQUIRED = {
 
 @pytest.mark.matrix
 def test_a_build_is_right_wherever_it_runs(cpu_setup, runtime, record_property):
-    with opened(cpu_setup, runtime, ALL) as (station, build, tasks):
-        ran = iter(conforms(station, tasks))
+    with opened(cpu_setup, runtime, ALL) as (supervisor, build, tasks):
+        ran = iter(conforms(supervisor, tasks))
         support = {suite: [next(ran) for _ in probes] for suite, probes in PROBES.items()}
         if all(support["inference"]) and can_profile(cpu_setup):
-            with station.worker(0) as worker:
-                operators = worker.ask("profile", spec=tasks[0].spec)["operators"]
+            with supervisor.worker(0) as worker:
+                operators = worker.orders.profile(spec=tasks[0].spec)
             assert sum(seconds for _, seconds in operators.values()) > 0
 
     assert any(map(any, support.values()))
@@ -46,8 +46,12 @@ def test_other_modes_and_two_devices_are_right_too(cpu_setup):
     modes = offered_modes(resolved_from(cpu_setup))
     others = [f"--set {name}={value}" for name, values in modes.items() for value in values[1:]]
     for options in (*others, "--device cpu:0,1"):
-        with opened(f"{cpu_setup} {options}", "local", [PROBES[suite][0] for suite in NETWORKS]) as (station, _, tasks):
-            ran = conforms(station, tasks)
+        with opened(f"{cpu_setup} {options}", "local", [PROBES[suite][0] for suite in NETWORKS]) as (
+            supervisor,
+            _,
+            tasks,
+        ):
+            ran = conforms(supervisor, tasks)
         assert ran[1] or not cpu_setup.startswith(("mxnet:mkldnn", "pytorch", "tensorflow:onednn@2")), options
 
 

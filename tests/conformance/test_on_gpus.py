@@ -27,22 +27,22 @@ def setup(gpu_setup, runtime):
 
 
 def test_every_suite_is_right(setup, runtime):
-    with opened(setup, runtime, [task for tasks in PROBES.values() for task in tasks]) as (station, _, tasks):
-        assert all(conforms(station, tasks)[: len(PROBES["inference"])])
+    with opened(setup, runtime, [task for tasks in PROBES.values() for task in tasks]) as (supervisor, _, tasks):
+        assert all(conforms(supervisor, tasks)[: len(PROBES["inference"])])
 
 
 def test_float16_is_right(setup, runtime):
     probes = (*PROBES["convnets"], *PROBES["training"])
     halved = [dataclasses.replace(task, params=task.params | {"dtype": "float16"}) for task in probes]
-    with opened(setup, runtime, halved) as (station, _, tasks):
-        assert any(conforms(station, tasks)) or setup.startswith("tinygrad")
+    with opened(setup, runtime, halved) as (supervisor, _, tasks):
+        assert any(conforms(supervisor, tasks)) or setup.startswith("tinygrad")
 
 
 def test_two_cards_train(setup, runtime):
     if len(describe_gpus([])) < 2:
         pytest.skip("this machine has one GPU")
-    with opened(f"{setup} --device gpu:0,1", runtime, PROBES["training"]) as (station, _, tasks):
-        assert any(conforms(station, tasks)) or setup.startswith("tinygrad")
+    with opened(f"{setup} --device gpu:0,1", runtime, PROBES["training"]) as (supervisor, _, tasks):
+        assert any(conforms(supervisor, tasks)) or setup.startswith("tinygrad")
 
 
 def test_a_result_says_what_the_card_did(setup, runtime):

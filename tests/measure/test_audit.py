@@ -1,14 +1,13 @@
 import pytest
 
 from pinbench.measure.audit import run_warnings
-from pinbench.measure.hardware import observe_hardware
-from pinbench.measure.peak import Peak
-from pinbench.measure.summary import measured_case
-from pinbench.measure.verbose import with_printed_facts
-from pinbench.results.build import Build
+from pinbench.measure.machine import Peak, observe_hardware
+from pinbench.measure.provenance import with_printed_facts
+from pinbench.measure.record import measured_case
+from pinbench.results.environment import Build
 from pinbench.results.run import Replicate, Settings
+from pinbench.workloads import Task
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.workload import Task
 
 RESNET = Task(built_in("inference/resnet-50")[0], {"batch": 1})
 

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from pinbench.builds.targets import find_target
+from pinbench.build.targets import Target, find_target
 from pinbench.measure.replicate import Sampler, measure_replicate
-from pinbench.measure.worker import CaseError
+from pinbench.measure.workers import CaseError
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.graphs.graph import Graph
+from pinbench.workloads.graphs import Graph
+from pinbench.workloads.graphs.networks import convolution
 from pinbench.workloads.graphs.workloads import GraphWorkload, Training
-from pinbench.workloads.networks.single import convolution
-from tests.support.stations import SMALL_NETWORK, every_layer, station, task
+from tests.support.supervisors import SMALL_NETWORK, every_layer, supervisor, task
 
 SKIPS_WORK_WHEN_WARM = """
 _honest, _calls = Bound.{0}, iter([True, True])
@@ -69,15 +69,15 @@ LOADER = task(built_in("data/loader")[0], batch=4, epoch_size=10)
 
 
 def adapter_with(folder, code, module="graph"):
-    adapter = shutil.copytree(find_target("mxnet").adapter, folder / "adapter")
-    with (adapter / f"{module}.py").open("a") as file:
+    target = Target(shutil.copytree(find_target("mxnet").folder, folder / "mxnet"))
+    with (target.adapter / f"{module}.py").open("a") as file:
         file.write(code)
-    return adapter
+    return target
 
 
-def checked(tasks, adapter=None, setup="mxnet"):
+def checked(tasks, target=None, setup="mxnet"):
     """Three iterations of each, all in one process."""
-    with station(f"{setup} --threads 1", "local", tasks, adapter) as bench, bench.worker(1) as worker:
+    with supervisor(f"{setup} --threads 1", "local", tasks, target) as bench, bench.worker(1) as worker:
         replicates = []
         for each in tasks:
             sampler = Sampler(worker, each)
@@ -119,7 +119,7 @@ def test_a_loader_that_uses_fewer_workers_says_so():
 
 def test_two_contexts_train_on_a_batch_each_and_are_set_against_one():
     both = dataclasses.replace(task(STEPS), devices=("cpu:0", "cpu:1"))
-    with station("mxnet --device cpu:0,1", "local", [both]) as bench:
+    with supervisor("mxnet --device cpu:0,1", "local", [both]) as bench:
         replicate = measure_replicate(bench, both, seed=1)
     assert (replicate.items, replicate.output_error < 1e-4) == (6, True)
     assert replicate.one_device_throughput > 0
@@ -142,8 +142,8 @@ def test_a_release_without_recurrent_kernels_says_so():
 
 def test_a_wrong_padding_fails():
     class Unpadded(GraphWorkload):
-        def spec(self, params):
-            spec = super().spec(params)
+        def spec(self, params, placement):
+            spec = super().spec(params, placement)
             next(layer for layer in spec["layers"] if layer["op"] == "conv")["attributes"]["pad"] = (0, 0)
             return spec
 

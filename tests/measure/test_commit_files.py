@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 import pinbench as api
-from pinbench.system.cache import remove_workload_copies
-from pinbench.system.paths import cache_root
+from pinbench.system.cache import cache_root, remove_workload_copies
 from tests.support.cli import ONE_PROCESS, document, pinbench
 from tests.support.history import History
 from tests.workloads.test_own import write

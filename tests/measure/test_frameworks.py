@@ -4,11 +4,15 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.conformance.probes import PROBES
 from tests.conformance.probing import conforms, opened
-from tests.support.cli import ONE_PROCESS, pinbench
+from tests.support.cli import ONE_PROCESS, document, pinbench
+from tests.support.history import history_of_releases
 
 
+@pytest.mark.integration
 def test_two_frameworks_are_ranked_in_one_table():
     case = ("-w", "training/alexnet-cifar", "--set", "batch=2", "--runtime", "local")
     printed = pinbench("run", "chainer", "mxnet", *case, *ONE_PROCESS, "-o", "r.json").stdout
@@ -19,6 +23,20 @@ def test_two_frameworks_are_ranked_in_one_table():
     assert "dependencies" not in printed
 
 
+@pytest.mark.integration
 def test_the_shared_program_is_right_on_a_framework_that_runs_as_it_is_called():
-    with opened("chainer", "local", [*PROBES["inference"], *PROBES["training"]]) as (station, _, tasks):
-        assert all(conforms(station, tasks))
+    with opened("chainer", "local", [*PROBES["inference"], *PROBES["training"]]) as (supervisor, _, tasks):
+        assert all(conforms(supervisor, tasks))
+
+
+@pytest.mark.integration
+def test_a_framework_built_as_a_project_runs_its_built_in_suites_and_is_reproduced(tmp_path):
+    history = history_of_releases(tmp_path / "chainer", "chainer", ["7.8.1"])
+    case = ("-w", "training/fcn5", "--set", "size=small", "--set", "batch=2", "--runtime", "local", *ONE_PROCESS)
+    run = document(
+        "run", "project@main --python 3.8 --with numpy==1.19.5", "--repo", history.path, *case, "-o", "r.json"
+    )
+    assert (run["build"]["recipe"]["adapter"], run["cases"][0]["status"]) == ("chainer", "ok")
+
+    again = document("reproduce", "r.json", "--yes", "--runtime", "local", "--threshold", "900%", *ONE_PROCESS)
+    assert (again["reproduction"]["software"], again["b"]["cases"][0]["status"]) == ([], "ok")

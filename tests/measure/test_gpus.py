@@ -12,13 +12,13 @@ import pytest
 import pinbench as api
 from pinbench.measure import gpus
 from pinbench.measure.side import PlannedSide
-from pinbench.runtimes.interface import Launch
+from pinbench.runtimes import Launch
+from pinbench.workloads import WrongOutputError
 from pinbench.workloads.selection import select
-from pinbench.workloads.workload import WrongOutputError
-from pinbench_worker.own.waiting import awaited
+from pinbench_worker.user.waiting import awaited
 from pinbench_worker.work import Failure
 from tests.support.fake_driver import cuda_library, install_cards
-from tests.support.stations import SMALL_NETWORK, environment_of, resolved_from, task
+from tests.support.supervisors import SMALL_NETWORK, environment_of, resolved_from, task
 
 AMPERE, HOPPER = (8, 6), (9, 0)
 SEES_ITS_CARDS = """import os
@@ -112,6 +112,7 @@ def test_a_variable_that_would_belie_the_record_is_refused(setup, cause):
 
 
 @pytest.mark.parametrize("options", [{"runtime": "local"}, {"interpreter": sys.executable}])
+@pytest.mark.integration
 def test_a_run_on_the_cpu_sees_no_card(monkeypatch, options):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     setup = "pypi:six@1.16.0" if "runtime" in options else "pypi:pytest"

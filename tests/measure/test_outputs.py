@@ -11,8 +11,8 @@ import pytest
 
 from pinbench.measure.outputs import output_difference
 from pinbench.results.run import Replicate
-from pinbench_worker.own.outline import outline
-from pinbench_worker.own.summary import summarise
+from pinbench_worker.user.outline import outline
+from pinbench_worker.user.summary import summarise
 
 MATRIX = np.random.default_rng(0).normal(size=(60, 60))
 WORDS = [f"word{number}" for number in range(300)]

@@ -23,6 +23,7 @@ def test_a_bench_file_with_its_module_its_params_and_its_data(tmp_path, runtime)
     assert run["sources"][run["definitions"]["plain/data"]["sources"]]["beside.py"]["text"].startswith("def ")
 
 
+@pytest.mark.integration
 def test_a_workload_that_goes_wrong_fails_alone_and_names_its_line():
     cases = cases_of(SIX, "-w", OWN / "faulty.py", "--runtime", "local", status=3)
     assert cases["faulty/raises"]["error"] == "faulty.py, line 5: ZeroDivisionError: division by zero"
@@ -41,6 +42,7 @@ def test_background_work_is_awaited_and_swallowed_errors_are_raised():
     assert "MXNetError" in cases["on_mxnet/fails_in_the_engine"]["error"]
 
 
+@pytest.mark.integration
 def test_an_asv_folder_runs_unchanged():
     cases = cases_of(SIX, "-w", OWN / "asv", "--runtime", "local")
     assert {name: case["status"] for name, case in cases.items()} == {

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np  # noqa: F401  (once, and not in every child)
 import pytest
 
-from pinbench_worker.own import asv
-from pinbench_worker.own import callable as own_callable
+from pinbench_worker.user import asv
+from pinbench_worker.user import callable as own_callable
 from pinbench_worker.work import Failure
 from tests.support.cli import FIXTURES
 

@@ -2,11 +2,10 @@ import os
 
 import pytest
 
-from pinbench.measure.cgroups import read_limits
+from pinbench.measure.machine import cpu_list, read_limits
 from pinbench.measure.settings import choose_settings, pick_cpus
-from pinbench.measure.sysfs import cpu_list
-from pinbench.results.hardware import Limits
-from tests.support.stations import resolved_from
+from pinbench.results.environment import Limits
+from tests.support.supervisors import resolved_from
 
 
 def settings(text):

@@ -43,6 +43,7 @@ def test_kdda_as_a_dense_matrix_is_refused_before_it_allocates():
 
 
 @pytest.mark.parametrize("setup", ["mxnet:mkldnn@1.5.0", "mxnet"])
+@pytest.mark.integration
 def test_a_profile_counts_each_call_once(setup):
     run = document("run", setup, "-w", "operators/blocked-slice", "--profile", *LOCAL, *ONE_PROCESS, status=3)
     counts = {operator["name"]: operator["count"] for operator in run["cases"][0]["profile"]}
@@ -59,6 +60,7 @@ def test_a_loader_that_feeds_a_step_reports_its_share():
     assert 0 < case["waiting_share"] < 1
 
 
+@pytest.mark.integration
 def test_twice_the_devices_at_one_batch_is_other_work():
     case = ("-w", "training/alexnet-cifar", "--set", "batch=2")
     (compared,) = document("compare", "mxnet", "mxnet --device cpu:0,1", *case, *LOCAL, status=3)["cases"]

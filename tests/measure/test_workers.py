@@ -9,14 +9,14 @@ import pytest
 
 from pinbench.measure.pairs import TURNS, measure_pair, take_turns, typical_log_ratio
 from pinbench.measure.replicate import Sampler, measure_replicate, warm_sampler
-from pinbench.measure.worker import CaseError
+from pinbench.measure.workers import CaseError
 from tests.support.cli import eventually, worker_processes
-from tests.support.stations import SCRIPTED_ADAPTER, scripted, station
+from tests.support.supervisors import SCRIPTED_TARGET, scripted, supervisor
 
 
 @pytest.fixture(scope="module")
 def bench(runtime):
-    with station("mxnet --threads 1", runtime, [], SCRIPTED_ADAPTER, timeout_seconds=5) as opened:
+    with supervisor("mxnet --threads 1", runtime, [], SCRIPTED_TARGET, timeout_seconds=5) as opened:
         yield opened
 
 
@@ -79,7 +79,7 @@ def test_the_seed_varies_the_hash_seed_and_the_environment_size(bench):
     seen = []
     for seed in (1, 2):
         with bench.worker(seed) as worker:
-            variables = worker.ask("observe", modules=[], cores={})["variables"]
+            variables = worker.orders.observe(modules=[], cores={})["variables"]
             seen.append((variables["PYTHONHASHSEED"], len(str(variables))))
     assert seen[0][0] != seen[1][0]
     assert seen[0][1] != seen[1][1]

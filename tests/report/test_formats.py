@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import pinbench as api
-from pinbench.report.pages.collection import Collection
-from pinbench.report.pages.markdown import COMMENT_BYTES, text, to_markdown
+from pinbench.report.collection import Collection
+from pinbench.report.markdown import COMMENT_BYTES, text, to_markdown
 from pinbench.results.run import Run
 from tests.support.cli import pinbench
 from tests.support.documents import STORED, night, write_nights

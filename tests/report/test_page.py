@@ -7,12 +7,15 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from pinbench.report.pages.panels import VIEWS
+from pinbench.report import VIEWS
 from tests.support.browser import BROWSER, opened, show
 from tests.support.cli import pinbench
 from tests.support.documents import STORED, night, write_nights
 
-pytestmark = pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="Chromium is not installed")
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="Chromium is not installed"),
+]
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*7}}$x"
 
 

@@ -4,10 +4,10 @@ import jsonschema
 import pytest
 
 import pinbench
+from generate.schemas import FORMATS, schema_text
 from pinbench.results import store
 from pinbench.results.run import SourceFile
-from pinbench.results.schema import FORMATS, schema_text
-from pinbench.system.paths import SCHEMAS
+from pinbench.system import SCHEMAS
 from tests.support.cli import FIXTURES
 from tests.support.cli import pinbench as command
 

@@ -67,6 +67,7 @@ def test_a_build_that_lacks_its_variants_library_is_refused(mini_mxnet):
     assert "did not load openblas" in compiled(mini_mxnet, "mislinked", "mxnet:openblas", status=3).stderr
 
 
+@pytest.mark.integration
 def test_a_projects_commits_and_its_working_tree_each_run_their_own_code(project, monkeypatch):
     monkeypatch.chdir(project.path)
     project.write({"mine.py": "VALUE = 3"})
@@ -119,6 +120,7 @@ def test_a_build_ends_when_its_host_is_killed(project, runtime):
     assert eventually(lambda: not sleepers())
 
 
+@pytest.mark.integration
 def test_a_source_distribution_is_a_release(tmp_path):
     (tmp_path / "b.py").write_text("import termcolor\ndef bench_b():\n    return lambda: termcolor.colored('x', 'red')")
     build = document("run", "pypi:termcolor@1.1.0", "-w", "b.py", "--runtime", "local", *ONE_PROCESS)["build"]
@@ -138,6 +140,7 @@ def test_a_team_compiles_each_commit_once(project, registry, engine, monkeypatch
     assert not re.search("Compiling|Building", again.stderr)
 
 
+@pytest.mark.integration
 def test_the_checkout_never_stands_in_for_a_commit(tmp_path, monkeypatch):
     history = History(tmp_path / "project")
     files = {

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from pinbench.builds.layers import Stack
+from pinbench.build.layers import Stack
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import BuildError
 from tests.support.cli import containers, pinbench
-from tests.support.stations import SMALL_NETWORK, resolved_from, station, task
+from tests.support.supervisors import SMALL_NETWORK, resolved_from, supervisor, task
 
 
 def test_exec_passes_input_output_variables_and_the_status(runtime, tmp_path):
@@ -29,7 +29,7 @@ def test_exec_passes_input_output_variables_and_the_status(runtime, tmp_path):
 
 
 def test_a_measuring_container_is_confined_and_then_gone(engine):
-    with station("mxnet --threads 1", "docker", [task(SMALL_NETWORK)]) as bench:
+    with supervisor("mxnet --threads 1", "docker", [task(SMALL_NETWORK)]) as bench:
         (container,) = containers(engine)
 
         def inside(script):

@@ -1,5 +1,9 @@
 import os
 
+import pytest
+
+from pinbench.system.errors import UsageError
+from pinbench.system.units import parse_size
 from tests.support.cli import pinbench
 
 
@@ -24,3 +28,16 @@ def test_images_are_pruned_too(engine, empty_cache):
             stamp.unlink()
     pinbench("prune", "--size", "0")
     assert not engine.images.list(tag)
+
+
+@pytest.mark.parametrize(
+    ("typed", "size"), [("20.GB", 20e9), ("20 G", 20e9), (".5kB", 500), ("1KiB", 1024), ("7B", 7), ("0", 0)]
+)
+def test_a_size_is_read_whole(typed, size):
+    assert parse_size(typed, "--size") == size
+
+
+@pytest.mark.parametrize("typed", ["1.2.3GB", "20", "10", "20 XB", "GB", "-1GB"])
+def test_a_malformed_size_is_never_taken_for_a_few_bytes(typed):
+    with pytest.raises(UsageError, match="with its unit"):
+        parse_size(typed, "--size")

@@ -11,7 +11,7 @@ from tests.support.simulation import (
     FIVE_PERCENT,
     REAL,
     SIMULATED,
-    SimulatedLab,
+    SimulatedLine,
     compared,
     heavy_tails,
     levels,
@@ -89,13 +89,13 @@ def test_the_time_still_needed_is_about_right():
     ids=str,
 )
 def test_every_step_is_found(steps):
-    found = [searched(SimulatedLab(levels(steps), noise))[1].steps for noise in noises(30)]
+    found = [searched(SimulatedLine(levels(steps), noise))[1].steps for noise in noises(30)]
     assert sum({step.after for step in each} == steps.keys() for each in found) >= 29
 
 
 def test_drift_blames_no_commit():
     for noise in noises(10):
-        verdict, search = searched(SimulatedLab(levels(dict.fromkeys(range(1, 64), 0.002)), noise))
+        verdict, search = searched(SimulatedLine(levels(dict.fromkeys(range(1, 64), 0.002)), noise))
         assert (verdict, search.steps) == ("slower", [])
 
 
@@ -103,18 +103,18 @@ def test_a_bias_between_builds_does_not_move_the_culprit():
     right = 0
     for seed, noise in enumerate(noises(200)):
         history = levels({1 + seed % 63: FIVE_PERCENT}, bias=0.005, rng=random.Random(seed))
-        right += [step.after for step in searched(SimulatedLab(history, noise))[1].steps[:1]] == [1 + seed % 63]
+        right += [step.after for step in searched(SimulatedLine(history, noise))[1].steps[:1]] == [1 + seed % 63]
     assert right >= 197
 
 
 def test_a_stretch_of_broken_commits_is_not_built_one_by_one():
-    lab = SimulatedLab(levels({58: FIVE_PERCENT}), noises(1)[0], frozenset(range(20, 45)))
-    assert [step.after for step in searched(lab)[1].steps] == [58]
-    assert len(lab.tried) <= 12
+    line = SimulatedLine(levels({58: FIVE_PERCENT}), noises(1)[0], frozenset(range(20, 45)))
+    assert [step.after for step in searched(line)[1].steps] == [58]
+    assert len(line.tried) <= 12
 
 
 def test_a_search_that_runs_out_of_time_says_where_it_was():
-    search = searched(SimulatedLab(levels({40: 0.3}), noises(1)[0], most_pairs=13))[1]
+    search = searched(SimulatedLine(levels({40: 0.3}), noises(1)[0], most_pairs=13))[1]
     (part,) = search.unfinished
     assert search.steps == []
     assert 0 < part.before < 40 <= part.after
@@ -124,13 +124,13 @@ def test_a_search_that_runs_out_of_time_says_where_it_was():
 def test_a_stretch_too_noisy_to_clear_is_listed():
     rng = random.Random(0)
     noise = iter(lambda: rng.choice([-0.06, 0.06]) + rng.gauss(0, 0.002), None)
-    search = searched(SimulatedLab(levels({30: 1.0}), noise))[1]
+    search = searched(SimulatedLine(levels({30: 1.0}), noise))[1]
     assert [step.after for step in search.steps] == [30]
     assert UNSETTLED in {part.reason for part in search.unfinished}
 
 
 def test_a_culprits_probability_follows_its_evidence_and_overclaims_nothing():
-    found = [step for noise in noises(40) for step in searched(SimulatedLab(levels({9: 0.04}), noise))[1].steps]
+    found = [step for noise in noises(40) for step in searched(SimulatedLine(levels({9: 0.04}), noise))[1].steps]
     assert len({round(step.probability, 5) for step in found}) > 10
     for limit in (0.01, 0.1):
         chances = [RatioSequence(0.02, 1, [next(noise) for _ in range(40)]).chance for noise in noises(300)]
@@ -141,6 +141,6 @@ def test_a_culprits_probability_follows_its_evidence_and_overclaims_nothing():
 def test_a_known_change_is_traced_before_a_flat_stretch_is_cleared(steps):
     rng = random.Random(0)
     too_noisy_to_clear = iter(lambda: rng.gauss(0, 0.08), None)
-    search = searched(SimulatedLab(levels(steps), too_noisy_to_clear, most_pairs=100))[1]
+    search = searched(SimulatedLine(levels(steps), too_noisy_to_clear, most_pairs=100))[1]
     assert {step.after for step in search.steps} == steps.keys()
     assert search.unfinished

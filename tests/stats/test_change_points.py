@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pinbench.stats.change_points import change_points
+from pinbench.stats.trends import change_points
 
 
 def noisy(levels, seed, noise=0.03):

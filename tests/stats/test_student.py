@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from pinbench.stats.settling import has_settled
-from pinbench.stats.student import FEWEST_VALUES, mean_interval
+from pinbench.stats.intervals import FEWEST_VALUES, mean_interval
+from pinbench.stats.trends import has_settled
 
 
 def test_an_interval_takes_six_processes():

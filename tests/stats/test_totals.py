@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from pinbench.results.pairs import PairRatios
+from pinbench.results.comparison import PairRatios
 from pinbench.stats.evidence import Evidence
-from tests.support.simulation import REAL, SimulatedLab, compared, heavy_tails, levels, searched, simulated_pair
+from tests.support.simulation import REAL, SimulatedLine, compared, heavy_tails, levels, searched, simulated_pair
 
 
 def noises(count, make=heavy_tails):
@@ -52,12 +52,12 @@ def test_a_cost_in_some_processes_is_slower_by_its_share_of_the_total(share, fac
 
 def test_a_search_follows_a_cost_on_few_calls():
     for seed, noise in enumerate(noises(20)):
-        lab = SimulatedLab(levels({50: 0.1}), noise, rare_costs=levels({1 + seed: 0.2}))
-        assert [step.after for step in searched(lab)[1].steps] == [1 + seed, 50]
+        line = SimulatedLine(levels({50: 0.1}), noise, rare_costs=levels({1 + seed: 0.2}))
+        assert [step.after for step in searched(line)[1].steps] == [1 + seed, 50]
 
 
 def test_a_search_follows_a_cost_in_some_processes():
-    class Unlucky(SimulatedLab):
+    class Unlucky(SimulatedLine):
         def pair(self, a, b, look):
             one, other = (10 if position >= 37 and rng.random() < 1 / 3 else 1 for position in (a, b))
             ratio = super().pair(a, b, look).typical + math.log(other / one)

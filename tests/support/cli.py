@@ -1,6 +1,7 @@
 """Running pinbench as a user does."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -10,6 +11,9 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
+
+from pinbench.cli import exit_status
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -19,16 +23,24 @@ SMALL_CASE = ("-w", "inference/inception-bn", "--set", "batch=1")
 
 
 def pinbench(*arguments, status=0, variables=None, stdin=""):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        text=True,
-        env=os.environ | (variables or {}),
-    )
+    """In this process, which saves a second, unless the command needs variables or a terminal of its own."""
+    words = list(map(str, arguments))
+    if variables is None and words[0] != "exec":
+        done = _in_this_process(words, stdin)
+    else:
+        environment = os.environ | (variables or {})
+        done = subprocess.run([*COMMAND, *words], input=stdin, capture_output=True, text=True, env=environment)
     assert done.returncode == status, done.stdout[-3000:] + done.stderr
     assert "Traceback" not in done.stderr or "log is" in done.stderr, done.stderr
     return done
+
+
+def _in_this_process(words, stdin):
+    output, errors = io.StringIO(), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        status = exit_status(words)
+    return subprocess.CompletedProcess(words, status, output.getvalue(), errors.getvalue())
 
 
 def document(*arguments, **options):

@@ -5,9 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pinbench.builds.pypi import find_pypi_release
-from pinbench.builds.sources.sdist import SdistTree
-from pinbench.builds.sources.tree import SubmoduleChoice
+from pinbench.build.sources import SdistTree, SubmoduleChoice
+from pinbench.build.wheels import find_pypi_release
 
 
 class History:

@@ -5,7 +5,7 @@ import sys
 
 import rattler
 
-from pinbench.builds.indexes import conda_url
+from pinbench.build.index import conda_url
 
 
 async def install(prefix):

@@ -1,13 +1,14 @@
 """Histories and noise with a known truth, for the statistics and the search."""
 
 import collections
+import contextlib
 import functools
 import json
 import math
 import random
 from dataclasses import dataclass, field
 
-from pinbench.results.pairs import PairRatios
+from pinbench.results.comparison import PairRatios
 from pinbench.stats.evidence import Evidence
 from pinbench.stats.search import OutOfTimeError, Search
 from tests.support.cli import FIXTURES
@@ -76,7 +77,7 @@ def compared(noise, log_ratio, cases=1, most_pairs=2000):
 
 
 @dataclass
-class SimulatedLab:
+class SimulatedLine:
     levels: list[float]
     """The log time of each commit."""
     noise: object
@@ -96,6 +97,11 @@ class SimulatedLab:
     def build(self, position, likely_next=()):
         assert position not in self.tried
         self.tried.add(position)
+
+    def settle(self, a, b, evidence, most_pairs):
+        with contextlib.suppress(OutOfTimeError):
+            while evidence.wants_more and len(evidence.pairs) < most_pairs:
+                evidence.add(self.pair(a, b, evidence.look))
 
     def pair(self, a, b, look):
         assert {a, b} <= self.built()
@@ -118,10 +124,10 @@ def levels(steps, commits=64, bias=0.0, rng=None):
     return [sum(size for at, size in steps.items() if at <= commit) + rng.gauss(0, bias) for commit in range(commits)]
 
 
-def searched(lab):
+def searched(line):
     """The verdict on the two ends, and the search with its steps in order of size."""
-    search = Search(lab, THRESHOLD)
-    last = len(lab.levels) - 1
+    search = Search(line, THRESHOLD)
+    last = len(line.levels) - 1
     ends = search.compare(0, last)
     if ends.verdict in ("slower", "faster"):
         search.explain(0, last, ends)
@@ -152,7 +158,7 @@ def replay(make_noise, replays):
         same, small, large = (compared(noise, size) for size in (0, math.log(1.01), FIVE_PERCENT))
         culprit, unbuildable = rng.randrange(1, 64), broken_commits(rng)
         history = levels({culprit: FIVE_PERCENT})
-        found = [searched(SimulatedLab(history, noise, broken))[1].steps for broken in (frozenset(), unbuildable)]
+        found = [searched(SimulatedLine(history, noise, broken))[1].steps for broken in (frozenset(), unbuildable)]
         gaps = [[(step.before, step.after) for step in steps] for steps in found]
         counts.update(
             {
@@ -164,7 +170,7 @@ def replay(make_noise, replays):
                 )
                 / 2,
                 "right commit": gaps[0] == [(culprit - 1, culprit)],
-                "no change": searched(SimulatedLab(levels({}), noise))[0] == "same",
+                "no change": searched(SimulatedLine(levels({}), noise))[0] == "same",
                 "fewest candidates": gaps[1] == [fewest_candidates(culprit, unbuildable)],
             }
         )

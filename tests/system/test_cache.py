@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from pinbench.builds.sources.repository import Mirror
+from pinbench.build.sources.repository import Mirror
 from pinbench.system import cache
-from pinbench.system.leftovers import new_name, sweep
+from pinbench.system.concurrency import new_name, sweep
 from tests.support.planted import planted_history
 
 CHANGES = {

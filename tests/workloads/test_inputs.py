@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from pinbench.system.errors import UsageError
-from pinbench.workloads.own import folder, inputs
-from pinbench.workloads.own.project import Project
+from pinbench.workloads import user as folder
 from pinbench.workloads.selection import select
-from pinbench_worker.own.built_files import complete_copy
+from pinbench.workloads.user import UnderTest, inputs
+from pinbench_worker.user.built_files import complete_copy
 from pinbench_worker.work import Failure
 from tests.workloads.test_own import tasks, write
 
@@ -29,9 +29,9 @@ def stored(*patterns, **options):
 
 
 def copy_of(workload):
-    Path("../station").mkdir(exist_ok=True)
-    workload.write_files(Path("../station").resolve(), None)
-    return Path("../station", workload.spec({})["folder"])
+    Path("../supervisor").mkdir(exist_ok=True)
+    workload.write_files(Path("../supervisor").resolve(), None)
+    return Path("../supervisor", workload.spec({}, {})["folder"])
 
 
 @pytest.fixture(autouse=True)
@@ -109,8 +109,17 @@ def test_links_are_followed_and_loops_are_not():
     for link, target in {"cases": "../far", "../far/loop": ".", "../far/up": "..", "asv/cases": "../cases"}.items():
         os.symlink(target, link)
     assert list(stored("b.py")) == list(stored(command="python b.py")) == ["b.py", "cases/a.txt"]
-    (sources,) = select(["./asv"]).asv_folders[0].lister(Project()).sources.values()
+    (sources,) = select(["./asv"]).asv_folders[0].lister(UnderTest()).sources.values()
     assert list(sources) == ["asv/__init__.py", "asv/cases/a.txt"]
+
+
+@pytest.mark.parametrize("choice", [{"patterns": ["b.py"]}, {"patterns": [], "command": "python b.py"}])
+def test_a_link_to_itself_is_passed_over(choice):
+    write({"b.py": bench("os.listdir('cases')"), "cases/1": "", "asv/__init__.py": "", "data": ""})
+    for link in map(Path, ("cases/self", ".self", "asv/self")):
+        link.symlink_to(link.name)
+    assert list(stored(*choice["patterns"], command=choice.get("command"))) == ["b.py", "cases/1"]
+    assert select(["./asv"], data="data").asv_folders
 
 
 def test_data_is_hashed_through_its_links_and_keeps_its_place():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinbench_worker.own.metric import read_metric
+from pinbench_worker.user.metric import read_metric
 from pinbench_worker.work import Failure
 
 FIRST, ALL = r"([\d.]+)", r"= (.+)"

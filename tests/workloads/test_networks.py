@@ -3,13 +3,12 @@ import dataclasses
 import numpy as np
 import pytest
 
+from pinbench.workloads import Task
 from pinbench.workloads.built_in import TOLERANCES
-from pinbench.workloads.catalog import built_in
-from pinbench.workloads.graphs.graph import Graph
+from pinbench.workloads.catalog import NETWORKS, built_in
+from pinbench.workloads.graphs import Graph
 from pinbench.workloads.graphs.reference import apply, evaluate
-from pinbench.workloads.graphs.seeding import seeded_weights, two_samples
-from pinbench.workloads.suites.networks import NETWORKS
-from pinbench.workloads.workload import Task
+from pinbench.workloads.graphs.tensors import seeded_weights, two_samples
 from pinbench_worker.arrays.reference import output_error
 
 TOLERANCE = TOLERANCES["output"]["float32"]

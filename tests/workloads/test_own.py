@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from pinbench.system.errors import UsageError
-from pinbench.workloads.cases import expand
+from pinbench.workloads import expand
 from pinbench.workloads.selection import select
-from pinbench_worker.own.metric import read_metric
+from pinbench_worker.user.metric import read_metric
 from pinbench_worker.work import Failure
 
 BENCH = "import helper\ndef bench_a(size=3, shape=(1, 2), kind=float):\n    return helper.work\n"
@@ -51,6 +51,7 @@ def test_defaults_are_params_and_modules_under_test_are_not_copied():
     [
         ({"b.py": "def bench_a(:"}, ["b.py"], "not valid Python.*line 1"),
         ({"b.py": b"\xff\0"}, ["b.py"], "not valid Python"),
+        ({"b.py": "x = " + "-" * 100_000 + "1"}, ["b.py"], r"not valid Python: \w"),
         ({"b.py": "print(1)"}, ["b.py"], "--command"),
         ({"b.py": "def bench_a(size): pass"}, ["b.py"], "size with no default"),
         ({"b.py": BENCH}, ["b.py::bench_b"], "Did you mean bench_a"),

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pinbench.request.values import parse_assignments
 from pinbench.system.errors import UsageError
-from pinbench.workloads.cases import expand
+from pinbench.workloads import expand
 from pinbench.workloads.catalog import SUITES, built_in
-from pinbench.workloads.params import parse_assignments
 
 
 @pytest.mark.parametrize(

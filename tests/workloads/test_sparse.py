@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from pinbench.system.errors import UsageError
-from pinbench.workloads.sparse import write_libsvm, write_matrix
-from pinbench.workloads.sparse.write_libsvm import read_rows
+from pinbench.workloads import sparse_data
+from pinbench.workloads.sparse_data import read_rows, write_matrix
 
 CLEAN = "1 1:0.5 3:2\n0 2:1\n-1 1:3\n"
 ROWS = [[0.5, 0, 2], [0, 1, 0], [3, 0, 0]]
@@ -44,11 +44,12 @@ def test_a_malformed_line_is_named(tmp_path, line):
     [
         ("empty", b"", "holds no INDEX:VALUE"),
         ("cut.bz2", bz2.compress(CLEAN.encode())[:-9], "a whole .bz2 file"),
+        ("wide", b"1 2147483648:1", "line 1: an index is over 2,147,483,647"),
         ("long", b"1 " * 60, "which is the limit"),
     ],
 )
 def test_a_file_that_gives_no_rows_says_why(tmp_path, monkeypatch, name, content, cause):
-    monkeypatch.setattr(write_libsvm, "LONGEST_LINE", 100)
+    monkeypatch.setattr(sparse_data, "LONGEST_LINE", 100)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UsageError, match=cause):
         read_rows(tmp_path / name, 100)
@@ -56,10 +57,10 @@ def test_a_file_that_gives_no_rows_says_why(tmp_path, monkeypatch, name, content
 
 @pytest.mark.parametrize("pattern", ["uniform", "power-law", "clicks"])
 def test_a_generated_matrix_has_its_density(tmp_path, pattern):
-    write_matrix.write(tmp_path, pattern, rows=10, columns=1000, density=0.003)
+    write_matrix(tmp_path, pattern, rows=10, columns=1000, density=0.003)
     assert json.loads((tmp_path / "facts.json").read_bytes())["stored"] == 30
 
 
 def test_the_rows_of_a_power_law_double_until_the_entries_are_spent(tmp_path):
-    write_matrix.write(tmp_path, "power-law", rows=6, columns=100, density=0.035)
+    write_matrix(tmp_path, "power-law", rows=6, columns=100, density=0.035)
     assert np.diff(np.load(tmp_path / "starts.npy")).tolist() == [2, 4, 8, 5, 1, 1]

@@ -9,13 +9,14 @@ from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.program import weights_of
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported, Work
 
 from .lowering import define, dimensions, has_tokens, saved, seed, swapped_gates
 from .profile import watch
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     if spec["phase"] == "step":
         return Steps(SolverTrainer, spec)
     reference = Reference(spec)
@@ -23,7 +24,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 
 
 class NetNetwork(Network):
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         layers, is_training = spec["layers"], spec["phase"] != "inference"
         definition = define(spec, layers).to_proto()
         if is_training:
@@ -68,7 +69,7 @@ class NetNetwork(Network):
 
 
 class SolverTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         layers = spec["layers"][:-1]
         net = define(spec, layers)
         net.labels = caffe.layers.Input(shape={"dim": dimensions(spec, layers[-1]["shape"][:-1])})

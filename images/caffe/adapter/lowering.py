@@ -8,12 +8,13 @@ import caffe
 import numpy as np
 from caffe import layers as L
 
-from pinbench_worker.arrays.program import Layer, Program, weights_of
+from pinbench_worker.arrays.program import Program, weights_of
 from pinbench_worker.arrays.reference import Array, Reference, check_plain
+from pinbench_worker.protocol import GraphSpec, Layer
 from pinbench_worker.work import Unsupported
 
 
-def define(spec: Dict[str, Any], layers: List[Layer]) -> Any:
+def define(spec: GraphSpec, layers: List[Layer]) -> Any:
     check_plain(spec, "Caffe")
     net = caffe.NetSpec()
     for layer in (layer for layer in layers if not layer["inputs"]):
@@ -26,12 +27,12 @@ def define(spec: Dict[str, Any], layers: List[Layer]) -> Any:
     return net
 
 
-def has_tokens(spec: Dict[str, Any]) -> bool:
+def has_tokens(spec: GraphSpec) -> bool:
     """Such a network has its steps before its batch, as Caffe's LSTM wants."""
     return bool(spec["layers"][0]["attributes"]["vocabulary"])
 
 
-def dimensions(spec: Dict[str, Any], shape: List[int]) -> List[int]:
+def dimensions(spec: GraphSpec, shape: List[int]) -> List[int]:
     return [*shape, spec["batch"]] if has_tokens(spec) else [spec["batch"], *shape]
 
 

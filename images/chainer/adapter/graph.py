@@ -7,13 +7,14 @@ import chainer
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Work
 
 from .lowering import Lowered, device_of, to_numpy, wait_for
 from .training import LinkTrainer
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     if spec["phase"] == "step":
         return Steps(LinkTrainer, spec)
     reference = Reference(spec)
@@ -23,7 +24,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 class LinkNetwork(Network):
     _output: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         self._link, self._wants_gradient = Lowered(spec, spec["layers"], device_of(spec)), spec["input_gradient"]
         self.compiling_iterations = int(chainer.config.autotune)
         if spec["phase"] != "inference":

@@ -1,25 +1,26 @@
 """A MultithreadIterator that decodes with Pillow."""
 
-from typing import Any, Dict, Iterator, Optional, Tuple
+from typing import Any, Iterator, Optional, Tuple
 
 import chainer
 
-from pinbench_worker.arrays.loading import Epochs, Loader, augmented, labelled_files, training_spec
+from pinbench_worker.arrays.loading import Epochs, Loader, augmented, labelled_files
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import LoaderSpec
 from pinbench_worker.work import Work
 
 from .lowering import to_numpy
 from .training import LinkTrainer
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
-    steps = spec["training"] and Steps(LinkTrainer, training_spec(spec))
+def prepare(spec: LoaderSpec) -> Work:
+    steps = spec["training"] and Steps(LinkTrainer, spec["training"])
     return Epochs(Batches(spec, steps), spec, steps)
 
 
 class Batches(Loader):
-    def __init__(self, spec: Dict[str, Any], steps: Optional[Steps]) -> None:
+    def __init__(self, spec: LoaderSpec, steps: Optional[Steps]) -> None:
         self._spec, self._steps = spec, steps
         images = chainer.datasets.TransformDataset(labelled_files(spec), self._example)
         options = {"repeat": False, "shuffle": False, "n_threads": spec["workers"]}

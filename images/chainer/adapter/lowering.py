@@ -6,14 +6,15 @@ import chainer
 import chainer.functions as F
 import numpy as np
 
-from pinbench_worker.arrays.program import Layer, Program, Tensors, weights_of
+from pinbench_worker.arrays.program import Program, Tensors, weights_of
 from pinbench_worker.arrays.reference import Array, Reference, is_on_gpu
+from pinbench_worker.protocol import GraphSpec, Layer, Placement
 from pinbench_worker.work import Unsupported
 
 _GATES = {"relu": 1, "lstm": 4, "gru": 3}
 
 
-def device_of(spec: Dict[str, Any], number: int = 0) -> Any:
+def device_of(spec: Placement, number: int = 0) -> Any:
     chainer.global_config.type_check = False
     chainer.global_config.autotune = spec["modes"].get("autotune") == "on"
     if is_on_gpu(spec):
@@ -31,7 +32,7 @@ def to_numpy(array: Any) -> Array:
 
 
 class Lowered(chainer.Link):  # type: ignore[misc]
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer], device: Any) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer], device: Any) -> None:
         if spec["dtype"] == "bfloat16":
             raise Unsupported("Chainer has no bfloat16")
         super().__init__()

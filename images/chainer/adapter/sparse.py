@@ -1,18 +1,19 @@
 """F.sparse_matmul, whose one sparse storage is a list of coordinates."""
 
-from typing import Any, Dict
+from typing import Any
 
 import chainer
 import chainer.functions as F
 
 from pinbench_worker.arrays.reference import Array, is_on_gpu
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows, row_numbers
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Unsupported, Work
 
 from .lowering import device_of, to_numpy, wait_for
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: SparseSpec) -> Work:
     chainer.global_config.enable_backprop = False
     return Products(Variables(device_of(spec) if is_on_gpu(spec) else chainer.get_device("@numpy")), spec)
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import LOSS_SCALE, Trainer
+from pinbench_worker.protocol import GraphSpec
 
 from .lowering import Lowered, device_of, to_numpy, wait_for
 
 
 class LinkTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         numbers = range(len(spec["devices"]))
         self._links = [Lowered(spec, spec["layers"][:-1], device_of(spec, number)) for number in numbers]
         self._scale = LOSS_SCALE if spec["dtype"] == "float16" else 1

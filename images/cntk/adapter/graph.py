@@ -8,13 +8,14 @@ import numpy as np
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Work
 
 from . import profile
 from .lowering import Lowered
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     if spec["phase"] == "step":
         return Steps(LearnerTrainer, spec)
     reference = Reference(spec)
@@ -29,7 +30,7 @@ class FunctionNetwork(Network):
     _outputs: Any
     _gradients: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         self._lowered = Lowered(spec, spec["layers"])
         self._model = self._lowered.model
         profile.timed[:] = [self._model]
@@ -66,7 +67,7 @@ def _to_numpy(value: Any, shape: Any) -> Array:
 
 
 class LearnerTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         self._lowered = Lowered(spec, spec["layers"][:-1])
         self._logits = self._lowered.model
         self._labels = C.input_variable(self._logits.shape)

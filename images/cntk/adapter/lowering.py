@@ -5,13 +5,14 @@ from typing import Any, Dict, List, Sequence
 import cntk as C
 import numpy as np
 
-from pinbench_worker.arrays.program import Layer, Program, weights_of
+from pinbench_worker.arrays.program import Program, weights_of
 from pinbench_worker.arrays.reference import Reference, check_plain
+from pinbench_worker.protocol import GraphSpec, Layer
 from pinbench_worker.work import Unsupported
 
 
 class Lowered:
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer]) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer]) -> None:
         check_plain(spec, "CNTK")
         reference = Reference(spec)
         self.inputs = {

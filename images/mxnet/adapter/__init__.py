@@ -6,8 +6,10 @@ from typing import Any, Dict, Optional
 import mxnet as mx
 import numpy as np
 
+from pinbench_worker.protocol import Identity
 
-def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+
+def identify(package: Optional[str], on_gpu: bool) -> Identity:
     _convolve(mx.gpu() if on_gpu else mx.cpu())
     return {"version": mx.__version__, "commit": _commit(), "flags": _flags()}
 

@@ -1,12 +1,13 @@
 """Passes through a bound symbol, as benchmark_score.py makes them."""
 
-from typing import Any, Dict
+from typing import Dict
 
 import mxnet as mx
 import numpy as np
 
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Work
 
 from .lowering import in_mxnets_form, in_the_graphs_form, lower
@@ -14,7 +15,7 @@ from .support import contexts, dismiss_copying_threads, naming_what_it_lacks, nu
 from .training import steps
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     is_recurrent = any(layer["op"] == "recurrent" for layer in spec["layers"])
     with naming_what_it_lacks("these recurrent layers" if is_recurrent else "this graph", spec["dtype"]):
         if spec["phase"] == "step":
@@ -32,7 +33,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 
 
 class Bound(Network):
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         layers, (context,) = spec["layers"], contexts(spec)
         symbol = lower(layers, spec["modes"], number_type(spec["dtype"]))
         self._is_training = spec["phase"] != "inference"

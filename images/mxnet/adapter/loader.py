@@ -2,24 +2,25 @@
 
 import os
 import re
-from typing import Any, Dict, Iterator, Tuple
+from typing import Any, Iterator, Tuple
 
 import mxnet as mx
 import numpy as np
 
-from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files, training_spec
+from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.printing import printed_by_libraries
+from pinbench_worker.protocol import LoaderSpec
 from pinbench_worker.work import Unsupported, Work
 
 from .support import dismiss_copying_threads
 from .training import steps
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: LoaderSpec) -> Work:
     if not hasattr(mx.io, "ImageRecordIter"):
         raise Unsupported("this build of MXNet has no ImageRecordIter")
-    training = spec["training"] and steps(training_spec(spec))
+    training = spec["training"] and steps(spec["training"])
     # It caps its threads by the number of CPUs, and says so only on standard error.
     with printed_by_libraries() as printed:
         work = Epochs(Records(spec), spec, training)
@@ -31,7 +32,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 
 
 class Records(Loader):
-    def __init__(self, spec: Dict[str, Any]) -> None:
+    def __init__(self, spec: LoaderSpec) -> None:
         self._count, path = spec["count"], _packed(spec)
         self._iterator = mx.io.ImageRecordIter(
             path_imgrec=path,
@@ -63,7 +64,7 @@ class Records(Loader):
         return batch.data[0].asnumpy()
 
 
-def _packed(spec: Dict[str, Any]) -> str:
+def _packed(spec: LoaderSpec) -> str:
     """Later processes find it there."""
     path = "epoch-{}.rec".format(spec["epoch_size"])
     if not os.path.exists(path):

@@ -6,9 +6,9 @@ import mxnet as mx
 import numpy as np
 
 from pinbench_worker.arrays.reference import Array
+from pinbench_worker.protocol import Layer
 from pinbench_worker.work import Unsupported
 
-Layer = Dict[str, Any]
 Tensors = Callable[[str], Array]
 _PACKED = ("input_weight", "hidden_weight", "bias")
 

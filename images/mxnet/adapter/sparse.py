@@ -1,17 +1,18 @@
 """mx.nd.dot on each kind of storage."""
 
-from typing import Any, Dict
+from typing import Any
 
 import mxnet as mx
 
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Work
 
 from .support import contexts, dismiss_copying_threads
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: SparseSpec) -> Work:
     work = Products(NDArrays(contexts(spec)[0]), spec)
     dismiss_copying_threads()
     return work

@@ -4,12 +4,13 @@ import contextlib
 import ctypes
 import os
 import re
-from typing import Any, Dict, Iterator, List
+from typing import Any, Iterator, List
 
 import mxnet as mx
 import numpy as np
 
 from pinbench_worker.arrays.reference import Array, is_on_gpu
+from pinbench_worker.protocol import Placement
 from pinbench_worker.work import Unsupported
 
 _LACK = re.compile(r"only.{0,30}(available|support|imple?mented)|not (\w+ )?(implemented|support)|unsupported", re.I)
@@ -17,7 +18,7 @@ _SOFT_PAUSE = 1
 _PLACE = re.compile(r"\[[\d:]+\] \S+:\d+: |MXNetError: |Check failed: \S+ (?=only)")
 
 
-def contexts(spec: Dict[str, Any]) -> List[Any]:
+def contexts(spec: Placement) -> List[Any]:
     if not is_on_gpu(spec):
         return [mx.cpu(number) for number in range(len(spec["devices"]))]
     return [mx.gpu(number) for number in range(len(spec["devices"]))]

@@ -7,20 +7,21 @@ import numpy as np
 
 from pinbench_worker.arrays.reference import Array, Reference, is_on_gpu
 from pinbench_worker.arrays.training import LOSS_SCALE, Steps, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported
 
 from .lowering import in_mxnets_form, in_the_graphs_form, lower
 from .support import contexts
 
 
-def steps(spec: Dict[str, Any]) -> Steps:
+def steps(spec: GraphSpec) -> Steps:
     if spec["dtype"] != "float32" and not (spec["dtype"] == "float16" and is_on_gpu(spec)):
         raise Unsupported("MXNet has no kernels to train in {} on this device".format(spec["dtype"]))
     return Steps(ModuleTrainer, spec)
 
 
 class ModuleTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         rows, self._context = len(reference.samples), contexts(spec)[0]
         self._layers = first, *_, logits, softmax = spec["layers"]
         *self._positions, self._classes = softmax["shape"]

@@ -2,12 +2,13 @@
 
 import importlib
 import importlib.util
-from typing import Any, Dict, Optional
+from typing import Optional
 
+from pinbench_worker.protocol import Identity
 from pinbench_worker.provenance import installed_packages
 
 
-def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+def identify(package: Optional[str], on_gpu: bool) -> Identity:
     module = (package or "").replace("-", "_")
     if module.isidentifier() and importlib.util.find_spec(module):
         importlib.import_module(module)

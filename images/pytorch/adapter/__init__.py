@@ -1,12 +1,14 @@
 """PyTorch 1.13 and later."""
 
 import re
-from typing import Any, Dict, Optional
+from typing import Optional
 
 import torch
 
+from pinbench_worker.protocol import Identity
 
-def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+
+def identify(package: Optional[str], on_gpu: bool) -> Identity:
     # Libraries load, and show themselves, only when they are used.
     device = "cuda" if on_gpu else "cpu"
     images, kernels = torch.ones(2, 16, 8, 8, device=device), torch.ones(16, 16, 3, 3, device=device)

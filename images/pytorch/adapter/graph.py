@@ -7,6 +7,7 @@ import torch
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Work
 
 from .lowering import Lowered
@@ -15,7 +16,7 @@ from .support import compiled, compiling_iterations, device_of, naming_what_it_l
 from .training import ModuleTrainer
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     with naming_what_it_lacks():
         if spec["phase"] == "step":
             return Steps(ModuleTrainer if len(spec["devices"]) == 1 else DistributedTrainer, spec)
@@ -30,7 +31,7 @@ class ModuleNetwork(Network):
     _output: Any
     _gradients: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         self._spec, self._device = spec, device_of(spec)
         self._module = Lowered(spec, spec["layers"], self._device, getattr(torch, spec["dtype"]))
         self._call = compiled(self._module, spec) if spec["modes"]["execution"] == "compiled" else self._module

@@ -1,25 +1,26 @@
 """A DataLoader whose worker processes decode with Pillow, as torchvision's do."""
 
-from typing import Any, Dict, Iterator, Optional, Tuple
+from typing import Any, Iterator, Optional, Tuple
 
 import torch
 
-from pinbench_worker.arrays.loading import Epochs, Loader, augmented, labelled_files, training_spec
+from pinbench_worker.arrays.loading import Epochs, Loader, augmented, labelled_files
 from pinbench_worker.arrays.reference import Array, is_on_gpu
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import LoaderSpec
 from pinbench_worker.work import Work
 
 from .support import to_numpy
 from .training import ModuleTrainer
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
-    steps = spec["training"] and Steps(ModuleTrainer, training_spec(spec))
+def prepare(spec: LoaderSpec) -> Work:
+    steps = spec["training"] and Steps(ModuleTrainer, spec["training"])
     return Epochs(Batches(spec, steps), spec, steps)
 
 
 class Images:
-    def __init__(self, spec: Dict[str, Any]) -> None:
+    def __init__(self, spec: LoaderSpec) -> None:
         self._spec, self._files = spec, labelled_files(spec)
 
     def __len__(self) -> int:
@@ -32,7 +33,7 @@ class Images:
 
 
 class Batches(Loader):
-    def __init__(self, spec: Dict[str, Any], steps: Optional[Steps]) -> None:
+    def __init__(self, spec: LoaderSpec, steps: Optional[Steps]) -> None:
         self._steps = steps
         options = {"num_workers": spec["workers"], "persistent_workers": True, "pin_memory": is_on_gpu(spec)}
         self._loader = torch.utils.data.DataLoader(Images(spec), spec["batch"], **options)

@@ -5,8 +5,9 @@ from typing import Any, Dict, List
 import torch
 import torch.nn.functional as F
 
-from pinbench_worker.arrays.program import Layer, Program, has_images, weights_of
+from pinbench_worker.arrays.program import Program, has_images, weights_of
 from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.protocol import GraphSpec, Layer
 
 _CELLS = {"relu": torch.nn.RNN, "lstm": torch.nn.LSTM, "gru": torch.nn.GRU}
 _RECURRENT_ROLES = {"input_weight": "weight_ih_l0", "hidden_weight": "weight_hh_l0", "bias": "bias_ih_l0"}
@@ -14,7 +15,7 @@ _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class Lowered(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer], device: Any, dtype: Any) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer], device: Any, dtype: Any) -> None:
         super().__init__()
         reference = Reference(spec)
         self._device, self._dtype, self._input_names = device, dtype, reference.input_names

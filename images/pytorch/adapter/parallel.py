@@ -10,6 +10,7 @@ import torch
 
 from pinbench_worker.arrays.reference import Array, Reference, is_on_gpu
 from pinbench_worker.arrays.training import Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported
 
 from .training import ModuleTrainer
@@ -18,7 +19,7 @@ from .training import ModuleTrainer
 class Rank:
     """One device's part. Its methods are the orders that a child takes."""
 
-    def __init__(self, spec: Dict[str, Any], learning_rate: float, rank: int, meeting: str) -> None:
+    def __init__(self, spec: GraphSpec, learning_rate: float, rank: int, meeting: str) -> None:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
         backend = "nccl" if is_on_gpu(spec) else "gloo"
@@ -48,7 +49,7 @@ def _serve(pipe: Any, *arguments: Any) -> None:
 
 
 class DistributedTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         if spec["modes"]["execution"] == "compiled" and not hasattr(torch, "compile"):
             raise Unsupported("TorchScript cannot trace DistributedDataParallel")
         context, meeting = (

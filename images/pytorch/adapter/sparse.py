@@ -1,17 +1,18 @@
 """torch.mm on CSR tensors."""
 
-from typing import Any, Dict
+from typing import Any
 
 import torch
 
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Work
 
 from .support import device_of, naming_what_it_lacks, to_numpy, wait_for
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: SparseSpec) -> Work:
     with naming_what_it_lacks():
         work = Products(Tensors(device_of(spec)), spec)
         work.step()

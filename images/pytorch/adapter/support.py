@@ -7,12 +7,13 @@ from typing import Any, Dict, Iterator
 import torch
 
 from pinbench_worker.arrays.reference import Array, is_on_gpu
+from pinbench_worker.protocol import GraphSpec, Placement
 from pinbench_worker.work import Unsupported
 
 _LACK = re.compile(r"not implemented for|(not|n't) (yet )?support|could not create a primitive descriptor", re.I)
 
 
-def device_of(spec: Dict[str, Any], number: int = 0) -> Any:
+def device_of(spec: Placement, number: int = 0) -> Any:
     if not is_on_gpu(spec):
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = spec["modes"].get("autotune") == "on"
@@ -30,7 +31,7 @@ def to_numpy(tensor: Any) -> Array:
     return tensor.detach().float().cpu().contiguous().numpy()
 
 
-def compiled(module: Any, spec: Dict[str, Any]) -> Any:
+def compiled(module: Any, spec: GraphSpec) -> Any:
     """By torch.compile, and before that by TorchScript. For inference both fold the weights in."""
     is_inference = spec["phase"] == "inference"
     if hasattr(torch, "compile"):
@@ -47,7 +48,7 @@ def compiled(module: Any, spec: Dict[str, Any]) -> Any:
     return call
 
 
-def compiling_iterations(spec: Dict[str, Any]) -> int:
+def compiling_iterations(spec: GraphSpec) -> int:
     """TorchScript profiles its first calls. cuDNN tunes its kernels in the first."""
     if spec["modes"]["execution"] == "compiled":
         return 1 if hasattr(torch, "compile") else 3

@@ -7,13 +7,14 @@ import torch.nn.functional as F
 
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import LOSS_SCALE, Trainer
+from pinbench_worker.protocol import GraphSpec
 
 from .lowering import Lowered
 from .support import compiled, compiling_iterations, device_of, to_numpy, wait_for
 
 
 class ModuleTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float, rank: int = 0) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float, rank: int = 0) -> None:
         self._device, self._dtype = device_of(spec, rank), getattr(torch, spec["dtype"])
         self.module = Lowered(spec, spec["layers"][:-1], self._device, torch.float32)
         self._call = self.module

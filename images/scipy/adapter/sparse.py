@@ -1,16 +1,17 @@
 """SciPy's sparse products, which use one thread and no BLAS, and NumPy's dense ones."""
 
-from typing import Any, Dict
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Work
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: SparseSpec) -> Work:
     return Products(SciPyArrays(), spec)
 
 

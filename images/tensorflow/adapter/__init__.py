@@ -1,11 +1,13 @@
 """TensorFlow 1.15 and 2, both through tf.function."""
 
-from typing import Any, Dict, Optional
+from typing import Optional
 
 import tensorflow as tf
 
+from pinbench_worker.protocol import Identity
 
-def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+
+def identify(package: Optional[str], on_gpu: bool) -> Identity:
     # In a session, which leaves eager execution for a user's own workload to set up.
     v1 = getattr(getattr(tf, "compat", tf), "v1", tf)
     with tf.Graph().as_default(), tf.device("/GPU:0" if on_gpu else "/CPU:0"):

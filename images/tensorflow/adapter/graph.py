@@ -6,6 +6,7 @@ from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.program import Tensors
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Work
 
 from .lowering import Lowered
@@ -13,7 +14,7 @@ from .support import compiling_iterations, devices_of, function, naming_what_it_
 from .training import StrategyTrainer
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     with naming_what_it_lacks(spec["dtype"]):
         if spec["phase"] == "step":
             return Steps(StrategyTrainer, spec)
@@ -28,7 +29,7 @@ class FunctionNetwork(Network):
     _output: Any
     _gradients: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         (self._device,), self._spec = devices_of(spec), spec
         with tf.device(self._device):
             self._lowered = Lowered(spec, spec["layers"])

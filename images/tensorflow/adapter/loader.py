@@ -1,10 +1,11 @@
 """A tf.data pipeline that decodes only the crop."""
 
-from typing import Any, Dict, Iterator, Tuple
+from typing import Any, Iterator, Tuple
 
-from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files, training_spec
+from pinbench_worker.arrays.loading import Epochs, Loader, labelled_files
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import LoaderSpec
 from pinbench_worker.work import Work
 
 from .support import devices_of, tf
@@ -13,14 +14,14 @@ from .training import StrategyTrainer
 _PREFETCHED = 2
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: LoaderSpec) -> Work:
     devices_of(spec)
-    steps = spec["training"] and Steps(StrategyTrainer, training_spec(spec))
+    steps = spec["training"] and Steps(StrategyTrainer, spec["training"])
     return Epochs(Pipeline(spec), spec, steps)
 
 
 class Pipeline(Loader):
-    def __init__(self, spec: Dict[str, Any]) -> None:
+    def __init__(self, spec: LoaderSpec) -> None:
         self._spec = spec
         labels, files = map(list, zip(*labelled_files(spec)))
         images = tf.data.Dataset.from_tensor_slices((files, labels)).map(self._augmented, spec["workers"])

@@ -4,8 +4,9 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
-from pinbench_worker.arrays.program import Layer, Program, Tensors, Weight, has_images, weights_of
+from pinbench_worker.arrays.program import Program, Tensors, Weight, has_images, weights_of
 from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.protocol import GraphSpec, Layer
 
 from .recurrent import Recurrent
 from .support import tf, to_numpy
@@ -14,7 +15,7 @@ _MOMENTUM = 0.9
 
 
 class Lowered:
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer]) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer]) -> None:
         reference, self._dtype = Reference(spec), tf.as_dtype(spec["dtype"])
         self._is_channels_last, self._is_mixed = has_images(layers), spec["phase"] == "step"
         self._stored = tf.float32 if self._is_mixed else self._dtype

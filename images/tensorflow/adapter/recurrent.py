@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pinbench_worker.arrays.program import Layer, weights_of
+from pinbench_worker.arrays.program import weights_of
 from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.protocol import Layer
 
 from .support import IS_1, tf
 

@@ -1,11 +1,12 @@
 """Products of CSR matrices. TensorFlow 1 has only lists of coordinates."""
 
-from typing import Any, Dict, NamedTuple, Tuple
+from typing import Any, NamedTuple, Tuple
 
 import numpy as np
 
 from pinbench_worker.arrays.reference import Array
 from pinbench_worker.arrays.sparse import Algebra, Products, Rows, row_numbers
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Unsupported, Work
 
 from .support import IS_1, devices_of, naming_what_it_lacks, tf, waiter
@@ -13,7 +14,7 @@ from .support import IS_1, devices_of, naming_what_it_lacks, tf, waiter
 Csr = NamedTuple("Csr", [("matrix", Any), ("shape", Tuple[int, int])])
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: SparseSpec) -> Work:
     (device,) = devices_of(spec)
     with naming_what_it_lacks(), tf.device(device):
         work = Products(Tensors(device), spec)

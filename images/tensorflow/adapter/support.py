@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from typing import Any, Callable, Dict, Iterator, List
+from typing import Any, Callable, Iterator, List
 
 import tensorflow
 
 from pinbench_worker.arrays.reference import Array, is_on_gpu
+from pinbench_worker.protocol import GraphSpec, Placement
 from pinbench_worker.work import Unsupported
 
 tf = tensorflow.compat.v2
@@ -14,13 +15,13 @@ IS_1 = tensorflow.__version__.startswith("1.")
 _configured: List[bool] = []
 
 
-def devices_of(spec: Dict[str, Any]) -> List[str]:
+def devices_of(spec: Placement) -> List[str]:
     if not _configured:  # which it can be only before a device is used
         _configure(spec)
     return ["/{}:{}".format("GPU" if is_on_gpu(spec) else "CPU", number) for number in range(len(spec["devices"]))]
 
 
-def _configure(spec: Dict[str, Any]) -> None:
+def _configure(spec: Placement) -> None:
     _configured.append(True)
     config = tf.config.experimental
     if IS_1:
@@ -37,7 +38,7 @@ def _configure(spec: Dict[str, Any]) -> None:
     config.set_virtual_device_configuration(config.list_physical_devices("CPU")[0], contexts)
 
 
-def function(python: Callable[..., Any], spec: Dict[str, Any]) -> Any:
+def function(python: Callable[..., Any], spec: GraphSpec) -> Any:
     execution = spec["modes"]["execution"]
     if execution == "xla" and IS_1:
         raise Unsupported("TensorFlow 1 cannot compile a function with XLA")
@@ -45,7 +46,7 @@ def function(python: Callable[..., Any], spec: Dict[str, Any]) -> Any:
     return python if execution == "eager" else tf.function(python, autograph=False, **options)
 
 
-def compiling_iterations(spec: Dict[str, Any]) -> int:
+def compiling_iterations(spec: GraphSpec) -> int:
     return int(spec["modes"]["execution"] != "eager" or spec["modes"].get("autotune") == "on")
 
 

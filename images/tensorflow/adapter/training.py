@@ -6,6 +6,7 @@ import numpy as np
 
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import LOSS_SCALE, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported
 
 from .lowering import Lowered
@@ -13,7 +14,7 @@ from .support import compiling_iterations, devices_of, function, tf, to_numpy, w
 
 
 class StrategyTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         self._devices = devices_of(spec)
         if len(self._devices) == 1:
             self._strategy = tf.distribute.OneDeviceStrategy(self._devices[0])

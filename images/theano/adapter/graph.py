@@ -9,13 +9,14 @@ import theano.tensor as T
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported, Work
 
 from . import profile
 from .lowering import Lowered
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     if spec["phase"] == "step":
         return Steps(UpdatesTrainer, spec)
     if spec["phase"] == "backward":
@@ -40,7 +41,7 @@ class FunctionNetwork(Network):
     compiling_iterations = 1
     _results: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         self._lowered = lowered = Lowered(spec, spec["layers"])
         self._wanted = dict(lowered.trained, **(lowered.inputs if spec["input_gradient"] else {}))
         outputs = [lowered.output]
@@ -76,7 +77,7 @@ class FunctionNetwork(Network):
 class UpdatesTrainer(Trainer):
     compiling_iterations = 1
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         self._lowered = lowered = Lowered(spec, spec["layers"][:-1])
         self._labels = theano.shared(reference.target(reference.samples).astype("i4"))
         weights = list(lowered.trained.values())

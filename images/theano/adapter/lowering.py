@@ -7,15 +7,16 @@ import theano
 import theano.tensor as T
 from theano.tensor.signal.pool import pool_2d
 
-from pinbench_worker.arrays.program import Layer, Program, weights_of
+from pinbench_worker.arrays.program import Program, weights_of
 from pinbench_worker.arrays.reference import Reference, check_plain
+from pinbench_worker.protocol import GraphSpec, Layer
 from pinbench_worker.work import Unsupported
 
 
 class Lowered:
     """Its inputs are shared variables, so that no call copies them."""
 
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer]) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer]) -> None:
         check_plain(spec, "Theano")
         reference = Reference(spec)
         self.inputs = {name: theano.shared(values) for name, values in reference.inputs(reference.samples).items()}

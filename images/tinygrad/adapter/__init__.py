@@ -1,10 +1,12 @@
 """tinygrad, on OpenCL."""
 
 import importlib.metadata
-from typing import Any, Dict, Optional
+from typing import Optional
+
+from pinbench_worker.protocol import Identity
 
 
-def identify(package: Optional[str], on_gpu: bool) -> Dict[str, Any]:
+def identify(package: Optional[str], on_gpu: bool) -> Identity:
     from tinygrad import Device, Tensor
 
     (Tensor([1.0]) + 1).tolist()

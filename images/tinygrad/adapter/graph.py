@@ -7,12 +7,13 @@ from tinygrad import Tensor
 from pinbench_worker.arrays.passes import Network, Passes
 from pinbench_worker.arrays.reference import Array, Reference
 from pinbench_worker.arrays.training import Steps, Trainer
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Unsupported, Work
 
 from .lowering import Lowered, compiling_iterations, jitted, placed, wait
 
 
-def prepare(spec: Dict[str, Any]) -> Work:
+def prepare(spec: GraphSpec) -> Work:
     if spec["phase"] == "step":
         return Steps(JitTrainer, spec)
     if spec["phase"] == "backward":
@@ -24,7 +25,7 @@ def prepare(spec: Dict[str, Any]) -> Work:
 class JitNetwork(Network):
     _results: Any
 
-    def __init__(self, spec: Dict[str, Any], reference: Reference) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference) -> None:
         self._spec, self._lowered = spec, Lowered(spec, spec["layers"])
         self._names = [*self._lowered.trained, *reference.input_names * spec["input_gradient"]]
         self._incoming = placed(reference.target(reference.samples)) if spec["phase"] == "total" else None
@@ -64,7 +65,7 @@ class JitNetwork(Network):
 
 
 class JitTrainer(Trainer):
-    def __init__(self, spec: Dict[str, Any], reference: Reference, learning_rate: float) -> None:
+    def __init__(self, spec: GraphSpec, reference: Reference, learning_rate: float) -> None:
         self._spec, self._rate = spec, learning_rate
         self._lowered, self._input_name = Lowered(spec, spec["layers"][:-1]), reference.input_names[0]
         self._calls: Dict[int, Any] = {}

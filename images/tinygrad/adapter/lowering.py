@@ -5,14 +5,15 @@ from typing import Any, Dict, List
 import numpy as np
 from tinygrad import Device, Tensor, TinyJit, dtypes
 
-from pinbench_worker.arrays.program import Layer, Program, Tensors, weights_of
+from pinbench_worker.arrays.program import Program, Tensors, weights_of
 from pinbench_worker.arrays.reference import Array, Reference, check_plain
+from pinbench_worker.protocol import GraphSpec, Layer
 
 _MOMENTUM = 0.9
 
 
 class Lowered:
-    def __init__(self, spec: Dict[str, Any], layers: List[Layer]) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer]) -> None:
         check_plain(spec, "tinygrad")
         reference = Reference(spec)
         self.weights = {each.name: placed(reference.tensor(each.name)) for each in weights_of(layers)}
@@ -30,11 +31,11 @@ def placed(values: Array) -> Any:
     return Tensor(np.array(values)).realize()
 
 
-def jitted(function: Any, spec: Dict[str, Any]) -> Any:
+def jitted(function: Any, spec: GraphSpec) -> Any:
     return TinyJit(function) if spec["modes"]["execution"] == "compiled" else function
 
 
-def compiling_iterations(spec: Dict[str, Any]) -> int:
+def compiling_iterations(spec: GraphSpec) -> int:
     """TinyJit compiles kernels in its first call, records them in its second, and joins them in its third."""
     return 3 if spec["modes"]["execution"] == "compiled" else 1
 

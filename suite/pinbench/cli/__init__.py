@@ -3,6 +3,7 @@
 import errno
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -23,12 +24,12 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
-    sys.exit(_status())
+    sys.exit(exit_status(sys.argv[1:]))
 
 
-def _status() -> int:
+def exit_status(words: Sequence[str]) -> int:
     try:
-        return int(pinbench.main(prog_name="pinbench", standalone_mode=False) or 0)
+        return int(pinbench.main(list(words), prog_name="pinbench", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return error.exit_code

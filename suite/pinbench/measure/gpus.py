@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from pinbench.measure.sysfs import read
-from pinbench.results.hardware import Gpu, GpuState
+from pinbench.build.resolve import Resolved
+from pinbench.build.targets import Release
+from pinbench.results.environment import Gpu, GpuState
 from pinbench.results.run import Settings
+from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import UsageError
+from pinbench.system.files import read_sysfs
 
 Answer = TypeVar("Answer")
 
@@ -119,7 +122,7 @@ def _all() -> list[str]:
 
 
 def _is_nvidia_card(device: Path) -> bool:
-    return read(device / "vendor") == _NVIDIA and (read(device / "class") or "").startswith(_DISPLAY_CLASS)
+    return read_sysfs(device / "vendor") == _NVIDIA and (read_sysfs(device / "class") or "").startswith(_DISPLAY_CLASS)
 
 
 def _describe(handle: Any) -> Gpu:
@@ -146,3 +149,24 @@ def _ask(question: Callable[..., Answer], *arguments: object) -> Answer | None:
         return question(*arguments)
     except pynvml.NVMLError:
         return None
+
+
+def check_gpus(resolved: Resolved, settings: Settings, runtime: Runtime) -> None:
+    if not (uuids := chosen_gpus(settings)):
+        return
+    origin = resolved.origin
+    code = resolved.target.file.locks[origin.lock].gpu_code if isinstance(origin, Release) else []
+    for gpu in describe_gpus(uuids):
+        if code and gpu.compute_capability and not _runs_on(code, gpu.compute_capability):
+            raise UsageError(
+                f"The {resolved.setup.build_name} wheel holds no code for the {gpu.model}, whose compute capability "
+                f"is {gpu.compute_capability}: its code ends with the cards of {code[-1].partition('.')[0]}.x. "
+                + ("--from source compiles it for this card." if resolved.target.file.source else "Use a newer one.")
+            )
+    runtime.check_passthrough(resolved, uuids)
+
+
+def _runs_on(code: Sequence[str], capability: str) -> bool:
+    """Code runs on the later cards of its own generation."""
+    generation = capability.partition(".")[0]
+    return any(each.partition(".")[0] == generation and each <= capability for each in code)

@@ -11,15 +11,14 @@ from functools import partial
 
 import numpy as np
 
-from pinbench.measure.cgroups import free_memory
 from pinbench.measure.gpus import gpu_memory_share
+from pinbench.measure.machine import free_memory
 from pinbench.measure.replicate import Sampler, warm_sampler
-from pinbench.measure.station import Station
-from pinbench.measure.worker import CaseError
-from pinbench.results.pairs import PairRatios
+from pinbench.measure.workers import CaseError, Supervisor
+from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.stats.evidence import Look
-from pinbench.workloads.workload import Task
+from pinbench.workloads import Task
 
 # Most of the noise lies between processes, so a pair is kept short. Eleven turns still meet every tenth iteration.
 TURNS = 11
@@ -47,7 +46,7 @@ class Pair:
 
 
 def measure_pair(
-    stations: Sequence[Station], tasks: Sequence[Task], rng: random.Random, look: Look | None = None
+    supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random, look: Look | None = None
 ) -> Pair:
     started, look_seconds = time.monotonic(), look.seconds if look else 0
     seed = rng.randrange(2**32)
@@ -57,7 +56,9 @@ def measure_pair(
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
             with _blaming(side):
-                sampler = stack.enter_context(warm_sampler(stations[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS))
+                sampler = stack.enter_context(
+                    warm_sampler(supervisors[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS)
+                )
                 took_turns = took_turns and not sampler.works_ahead and (bool(samplers) or _leaves_room(sampler))
                 samplers[side] = sampler
                 if took_turns:
@@ -154,7 +155,7 @@ def _blaming(side: int) -> Iterator[None]:
 
 def _leaves_room(sampler: Sampler) -> bool:
     """A suspended process keeps its memory."""
-    used = sampler.worker.ask("memory")["peak_memory_bytes"] or 0
+    used = sampler.worker.orders.peak_memory_bytes() or 0
     fits_gpus = all(share * _MEMORY_MARGIN < 1 - share for share in map(gpu_memory_share, sampler.gpus))
     return fits_gpus and bool(used * _MEMORY_MARGIN < free_memory(used))
 

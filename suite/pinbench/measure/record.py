@@ -1,22 +1,22 @@
-"""A run as it forms."""
+"""A run as it forms: from replicates to each case's figures."""
 
 import datetime
 import importlib.metadata
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 
-from pinbench.measure.audit import run_warnings
-from pinbench.measure.hardware import observe_hardware
-from pinbench.measure.peak import Peak
-from pinbench.measure.profile import with_profile
-from pinbench.measure.provenance import merge_builds, observe_build
+from pinbench.measure.audit import case_warnings, peak_warnings, run_warnings, scatter_warnings
+from pinbench.measure.machine import Peak, observe_hardware, precision_gain
+from pinbench.measure.provenance import Observation, merge_builds
 from pinbench.measure.side import Side
-from pinbench.measure.station import Station
-from pinbench.measure.summary import failed_case, measured_case
-from pinbench.measure.worker import CaseError
-from pinbench.results.build import Build
-from pinbench.results.hardware import Hardware
-from pinbench.results.run import Case, Replicate, Run, Settings
+from pinbench.measure.workers import CaseError
+from pinbench.results.environment import Build, Hardware
+from pinbench.results.run import Case, Operator, Replicate, Run, Settings
+from pinbench.stats.intervals import mean_interval
 from pinbench.system.privacy import scrub
-from pinbench.workloads.workload import Task
+from pinbench.workloads import Task
+
+_KEPT_LOG_CHARACTERS = 8000
 
 
 def _busy_cpus(hardware: Hardware) -> float:
@@ -50,7 +50,7 @@ class RunRecord:
             for case in (earlier.cases if earlier else ())
             if case.status == "ok"
         }
-        self.notes = list(side.notes)
+        self.notes: list[str] = []
         if earlier:
             # The figures come from both sittings, so the busier one is the one to warn about.
             self._hardware = max(earlier.hardware, self._hardware, key=_busy_cpus)
@@ -67,10 +67,10 @@ class RunRecord:
         case = self.case(task)
         return case.replicates if case else []
 
-    def probe(self, station: Station, task: Task) -> None:
+    def probe(self, task: Task, observe: Callable[[Side, Task], Observation]) -> None:
         """Observe the build at work, once for each family of workloads."""
         if task.workload.family not in self._probed and not (task.refusal and self._observed):
-            build, settings, ran, compile_seconds = observe_build(station, self.side.built, task)
+            build, settings, ran, compile_seconds = observe(self.side, task)
             if compile_seconds:
                 self._cold_compiles[task.label] = compile_seconds
             self._observed = merge_builds(self._observed[0], build) if self._observed else build, settings
@@ -91,14 +91,18 @@ class RunRecord:
                 update={"compile_seconds": case.compile_seconds}
             )
 
-    def profile(self, station: Station) -> None:
-        """Once the timing is over."""
+    def profile(self, take: Callable[[Side, Task], list[Operator]]) -> None:
+        """Once the timing is over. A profile that fails costs the case a warning, and not its figure."""
         for task in self.side.tasks if self.side.is_profiled else ():
-            if case := self.case(task):
-                self._cases[task.workload.name, task.fingerprint] = with_profile(case, station, task)
+            if (case := self.case(task)) and case.seconds and case.profile is None:
+                try:
+                    update: dict[str, object] = {"profile": take(self.side, task)}
+                except CaseError as error:
+                    update = {"warnings": [*case.warnings, scrub(f"No profile: {error}".rstrip(".") + ".")]}
+                self._cases[task.workload.name, task.fingerprint] = case.model_copy(update=update)
 
     def fail(self, task: Task, error: CaseError) -> None:
-        self._cases[task.workload.name, task.fingerprint] = failed_case(task, error, self.replicates(task))
+        self._cases[task.workload.name, task.fingerprint] = case_without_figure(task, error, self.replicates(task))
 
     def document(self, has_ended: bool) -> Run:
         assert self._observed, "a run is probed before anything is recorded"
@@ -122,3 +126,81 @@ class RunRecord:
             cases=[case for case in map(self.case, self.side.tasks) if case],
             warnings=[*run_warnings(build, self._hardware, settings), *map(scrub, notes)],
         )
+
+
+def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paired: bool = False) -> Case:
+    times = [replicate.seconds for replicate in replicates]
+    seconds = statistics.fmean(times)
+    counts = [replicate.items for replicate in replicates if replicate.items is not None]
+    items = min(counts, default=None)
+    memory = [replicate.peak_memory_bytes for replicate in replicates if replicate.peak_memory_bytes]
+    least_flops_per_second = (task.workload.fewest_flops(task.params, items or 0) or 0) / seconds
+    flops = task.workload.flops(task.params, items or 0)
+    is_float32 = task.precision == "float32"
+    return Case(
+        workload=task.workload.name,
+        params=task.params,
+        fingerprint=task.fingerprint,
+        status="ok",
+        seconds=seconds,
+        interval=mean_interval(times),
+        items=items,
+        throughput=items / seconds if items else None,
+        gflops=flops / seconds / 1e9 if flops else None,
+        peak_share=flops / seconds / peak.stated if flops and peak.stated and is_float32 else None,
+        waiting_share=_median(replicate.waiting_share for replicate in replicates),
+        scaling_efficiency=_median(_efficiency(replicate, len(task.devices)) for replicate in replicates),
+        compile_seconds=max(filter(None, (replicate.compile_seconds for replicate in replicates)), default=None),
+        peak_memory_bytes=statistics.median_high(memory) if memory else None,
+        replicates=list(replicates),
+        warnings=[
+            *dict.fromkeys(warning for replicate in replicates for warning in replicate.warnings),
+            *peak_warnings(least_flops_per_second, peak.bound * precision_gain(task.precision)),
+            *case_warnings(replicates),
+            *(() if paired else scatter_warnings(replicates)),
+        ],
+        error=None,
+        log=None,
+    )
+
+
+def case_without_figure(task: Task, error: CaseError, replicates: Sequence[Replicate] = ()) -> Case:
+    """Earlier replicates are kept, but give no figure: a case that sometimes fails has none to trust."""
+    return Case(
+        workload=task.workload.name,
+        params=task.params,
+        fingerprint=task.fingerprint,
+        status=error.status,
+        seconds=None,
+        interval=None,
+        items=None,
+        throughput=None,
+        peak_memory_bytes=None,
+        replicates=list(replicates),
+        warnings=[],
+        error=scrub(with_advice(task, error)),
+        log=scrub(error.log)[-_KEPT_LOG_CHARACTERS:] or None,
+    )
+
+
+def with_advice(task: Task, error: CaseError) -> str:
+    cause = str(error)
+    if task.workload.is_whole_process and error.log.strip():
+        cause += f" Its last line: {error.log.strip().splitlines()[-1][:300]}"
+    if "No module named" in cause:
+        return f"{cause}. Add a package with --with."
+    if "no kernel image is available" in cause:
+        return f"{cause}. This build holds no code for the card: use a newer release, or --from source."
+    if "FileNotFoundError" in cause:
+        return f"{cause}. Give files with --data, and read them from $PINBENCH_DATA."
+    return cause
+
+
+def _efficiency(replicate: Replicate, devices: int) -> float | None:
+    alone = replicate.one_device_throughput
+    return replicate.items / replicate.seconds / devices / alone if alone and replicate.items else None
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if known else None

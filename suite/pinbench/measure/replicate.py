@@ -8,13 +8,13 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from pinbench.measure.gpus import gpu_state
-from pinbench.measure.station import Station
-from pinbench.measure.worker import CaseError, Worker
-from pinbench.results.hardware import GpuState
-from pinbench.results.run import Replicate
-from pinbench.stats.settling import has_settled
+from pinbench.measure.workers import CaseError, Supervisor, Worker
+from pinbench.results.environment import GpuState
+from pinbench.results.run import Operator, Replicate
+from pinbench.stats.trends import has_settled
+from pinbench.system import progress
+from pinbench.workloads import Task, WrongOutputError
 from pinbench.workloads.built_in import BuiltIn
-from pinbench.workloads.workload import Task, WrongOutputError
 
 # Shorter iterations are looped, so that the clock's own cost stays below 0.1%.
 _SHORTEST_SAMPLE_SECONDS = 0.0005
@@ -45,7 +45,7 @@ class Sampler:
         self._has_helpers = self._is_sized = False
         self.sample_seconds = 0.0
         """How long one sample takes once warm, with any set-up around it."""
-        prepared = worker.ask("prepare", spec=task.spec)
+        prepared = worker.orders.prepare(spec=task.spec)
         self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1
         self._compile_seconds = prepared["compile_seconds"]
@@ -92,7 +92,7 @@ class Sampler:
         spent, calls = 0.0, 0
         while seconds - spent > self.sample_seconds:
             samples = self.samples_in(seconds - spent)
-            reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=seconds - spent)
+            reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=seconds - spent)
             spent, calls = spent + reply["elapsed"], calls + len(reply["seconds"]) * self._loops
             if self.works_ahead:
                 self._choose_loops(spent / calls)
@@ -109,7 +109,7 @@ class Sampler:
 
     def take(self, samples: int, patience: float | None = None) -> float:
         """Gives how long they took."""
-        reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=patience)
+        reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=patience)
         self._gpu_states = list(map(gpu_state, self.gpus))
         self.samples += reply["seconds"]
         self.sample_seconds = self.sample_seconds or reply["elapsed"] / samples
@@ -121,7 +121,7 @@ class Sampler:
             # A slice can fall just outside the clock, and must not be taken off then.
             timings = zip(reply["seconds"], reply["preempted"], strict=True)
             self.undisturbed += [whole - lost if lost < whole else whole for whole, lost in timings]
-        return float(reply["elapsed"])
+        return reply["elapsed"]
 
     def take_all(self, least_seconds: float = 0) -> None:
         """As many as a process that runs alone gives."""
@@ -141,7 +141,7 @@ class Sampler:
             self.take(_MOST_UNLOOPED_SAMPLES - count, patience=seconds - spent)
 
     def finish(self) -> Replicate:
-        reply = self.worker.ask("outputs")
+        reply = self.worker.orders.outputs()
         try:
             output_error = self._task.output_error(reply["outputs"])
         except WrongOutputError as error:
@@ -159,16 +159,16 @@ class Sampler:
             output=reply["first_output"],
             returned=reply["returned"],
             cached_share=reply["cached_share"],
-            waiting_share=reply["waiting"],
+            waiting_share=reply["waiting_share"],
             compile_seconds=self._compile_seconds,
             gpus=self._gpu_states,
             seed=self.worker.seed,
             preempted_share=_rounded(1 - sum(self.undisturbed) / sum(self.samples)) if self.undisturbed else None,
-            warnings=self._warnings,
+            warnings=list(self._warnings),
         )
 
     def _warm(self, samples: int, patience: float | None = None) -> float:
-        reply = self.worker.ask("time", samples=samples, loops=self._loops, patience=patience)
+        reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=patience)
         self._warmup += reply["seconds"]
         self._has_helpers |= reply["has_helpers"]
         typical = float(statistics.median(reply["seconds"]))
@@ -185,25 +185,38 @@ class Sampler:
 
 
 @contextlib.contextmanager
-def warm_sampler(station: Station, task: Task, seed: int, window_seconds: float = _WINDOW_SECONDS) -> Iterator[Sampler]:
+def warm_sampler(
+    supervisor: Supervisor, task: Task, seed: int, window_seconds: float = _WINDOW_SECONDS
+) -> Iterator[Sampler]:
     if task.refusal:
         raise CaseError(task.refusal, status="unsupported")
-    with station.worker(seed) as worker:
-        sampler = Sampler(worker, task, station.gpus)
+    with supervisor.worker(seed) as worker:
+        sampler = Sampler(worker, task, supervisor.gpus)
         sampler.warm_up(window_seconds)
         yield sampler
 
 
-def measure_replicate(station: Station, task: Task, seed: int) -> Replicate:
-    with warm_sampler(station, task, seed) as sampler:
+def measure_replicate(supervisor: Supervisor, task: Task, seed: int) -> Replicate:
+    with warm_sampler(supervisor, task, seed) as sampler:
         sampler.take_all()
         replicate = sampler.finish()
     if len(task.devices) == 1 or not task.workload.is_data_parallel:
         return replicate
-    alone = measure_replicate(station, dataclasses.replace(task, devices=task.devices[:1]), seed)
+    alone = measure_replicate(supervisor, dataclasses.replace(task, devices=task.devices[:1]), seed)
     return replicate.model_copy(update={"one_device_throughput": alone.items and alone.items / alone.seconds})
 
 
 def _rounded(seconds: float) -> float:
     """Finer than any clock here, and half the size in a file."""
     return float(f"{seconds:.7g}")
+
+
+def profile(supervisor: Supervisor, task: Task) -> list[Operator]:
+    """The dearest first."""
+    if task.workload.is_whole_process:
+        raise CaseError("a command runs in a process of its own")
+    progress.status(f"Profiling {task.label}")
+    with supervisor.worker(0) as worker:
+        found = worker.orders.profile(spec=task.spec)
+    operators = [Operator(name=name, count=count, seconds=seconds) for name, (count, seconds) in found.items()]
+    return sorted(operators, key=lambda operator: -operator.seconds)

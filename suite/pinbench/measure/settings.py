@@ -1,26 +1,31 @@
-"""Choosing a setup's threads, cores and variables."""
+"""Choosing a setup's device, threads, cores and variables, and the modes in which its adapter runs built-in work."""
 
+import dataclasses
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
 
-from pinbench.builds.resolve import Resolved
-from pinbench.builds.setup import Setup
-from pinbench.measure.cgroups import read_limits
-from pinbench.measure.modes import device_name
-from pinbench.measure.sysfs import one_per_core
+from pydantic import JsonValue
+
+from pinbench.build.resolve import Resolved
+from pinbench.build.targets import Modes
+from pinbench.measure.machine import one_per_core, read_limits
+from pinbench.request.setup import Setup
+from pinbench.request.values import MOST_THREADS, format_value, is_thread_count
 from pinbench.results.run import Settings
-from pinbench.system.errors import UsageError
+from pinbench.system.errors import UsageError, nearest
 from pinbench.system.privacy import is_secret
 
-MOST_THREADS = 4096
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _TUNING = re.compile(
     r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|GOTO|BLIS|MXNET|MALLOC|CUBLAS|NCCL)_\w+"
     r"|GLIBC_TUNABLES|CUDA_LAUNCH_BLOCKING|CUDA_MODULE_LOADING|NVIDIA_TF32_OVERRIDE"
 )
 _AFFINITY_VARIABLES = frozenset({"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND"})
+
+_SPELLINGS = {"true": "on", "1": "on", "false": "off", "0": "off"}
 
 
 def choose_settings(resolved: Resolved, modes: Mapping[str, str] | None = None) -> Settings:
@@ -86,15 +91,12 @@ def pick_cpus(threads: int, allowed: list[int], cores: list[int]) -> list[int]:
 
 
 def asked_threads(setup: Setup) -> int | None:
-    typed, variable = (setup.options.threads or "").strip(), _thread_count(setup.variables, "The setup's")
-    if "," in typed:
-        raise UsageError(f"--threads {typed} is a sweep, which only `run` makes. Give each setup one count of its own.")
-    if setup.options.threads and not is_thread_count(typed):
-        raise UsageError(f"--threads takes a number from 1 to {MOST_THREADS}, not {typed}.")
-    option = int(typed) if typed else None
-    if option and variable and option != variable:
-        raise UsageError(f"--threads {option} and OMP_NUM_THREADS={variable} disagree. Give only one.")
-    return option or variable
+    counts, variable = setup.options.threads, _thread_count(setup.variables, "The setup's")
+    if len(counts) > 1:
+        raise UsageError("Several --threads are a sweep, which only `run` makes. Give each setup one count of its own.")
+    if counts and variable and counts[0] != variable:
+        raise UsageError(f"--threads {counts[0]} and OMP_NUM_THREADS={variable} disagree. Give only one.")
+    return counts[0] if counts else variable
 
 
 def _thread_count(variables: Mapping[str, str], whose: str) -> int | None:
@@ -108,10 +110,47 @@ def _thread_count(variables: Mapping[str, str], whose: str) -> int | None:
     return int(outer)
 
 
-def is_thread_count(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9]{1,4}", text)) and 1 <= int(text) <= MOST_THREADS
-
-
 def _usable_cores(allowed: list[int]) -> int:
     cores = len(one_per_core(allowed))
     return max(1, min(cores, int(read_limits().cpus or cores)))
+
+
+def device_name(resolved: Resolved) -> str:
+    variant = resolved.declared_variant
+    return resolved.setup.options.device or (variant.devices[0] if variant else "cpu")
+
+
+def offered_modes(resolved: Resolved) -> Modes:
+    target, variant = resolved.target.file, resolved.declared_variant
+    on_gpu = target.gpu_modes if device_name(resolved).startswith("gpu") else {}
+    return target.modes | on_gpu | (variant.modes if variant else {})
+
+
+def choose_modes(resolved: Resolved) -> dict[str, str]:
+    chosen = _chosen(resolved)
+    for name, values in chosen.items():
+        if len(values) > 1:
+            raise UsageError(f"--set {name}={','.join(values)} is a sweep, which only `run` makes. Give one value.")
+    return {name: chosen.get(name, values)[0] for name, values in offered_modes(resolved).items()}
+
+
+def with_each_mode(resolved: Resolved) -> list[Resolved]:
+    """--set execution=eager,compiled gives a setup for each."""
+    swept = [[(name, [value]) for value in values] for name, values in _chosen(resolved).items() if len(values) > 1]
+    setups = (resolved.setup.with_own(set=dict(each)) for each in itertools.product(*swept))
+    return [dataclasses.replace(resolved, setup=each) for each in setups] if swept else [resolved]
+
+
+def mode_word(value: JsonValue) -> str:
+    word = format_value(value).lower().replace("_", "-")
+    return _SPELLINGS.get(word, word)
+
+
+def _chosen(resolved: Resolved) -> dict[str, list[str]]:
+    offered, chosen = offered_modes(resolved), {}
+    for name, values in resolved.setup.options.set.items():
+        if name in offered:
+            chosen[name] = list(dict.fromkeys(map(mode_word, values)))
+            for word in set(chosen[name]).difference(offered[name]):
+                raise UsageError(f"{resolved.setup.build_name} has no {name}={word}. {nearest(word, offered[name])}")
+    return chosen

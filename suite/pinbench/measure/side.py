@@ -1,39 +1,37 @@
 """A setup with everything chosen: what it is, how it runs, and which cases it measures."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from pinbench.builds.ranges import resolve_all
-from pinbench.builds.resolve import Resolved
-from pinbench.builds.setup import Setup, swept
-from pinbench.builds.sharing import unshared_pins
-from pinbench.builds.targets import ANY_PACKAGE
-from pinbench.measure.commit_files import checkouts_for, export_commit
-from pinbench.measure.gpu_check import check_gpus
+from pinbench.build.pinning import unshared_pins
+from pinbench.build.ranges import resolve_all
+from pinbench.build.resolve import Resolved, with_own_adapter
+from pinbench.build.targets import ANY_PACKAGE, Target
+from pinbench.measure.checkouts import checkouts_for, export_commit
 from pinbench.measure.gpus import chosen_gpus
-from pinbench.measure.modes import choose_modes, with_each_mode
-from pinbench.measure.provenance import check_build
-from pinbench.measure.refusals import placed
-from pinbench.measure.settings import choose_settings
-from pinbench.measure.station import Station, open_station
-from pinbench.measure.worker import CaseError
+from pinbench.measure.machine import free_memory
+from pinbench.measure.provenance import observe_build
+from pinbench.measure.settings import choose_modes, choose_settings, with_each_mode
+from pinbench.measure.workers import CaseError, Supervisor, open_supervisor
+from pinbench.request.setup import Setup, swept
 from pinbench.results.run import Settings
-from pinbench.runtimes.builder import Builder, Built
-from pinbench.runtimes.runtime import Runtime
+from pinbench.runtimes.builder import Built
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, UsageError
-from pinbench.workloads.cases import check_names, expand
-from pinbench.workloads.own.project import Project
-from pinbench.workloads.params import parse_assignments
+from pinbench.system.units import format_bytes
+from pinbench.workloads import Task, Workload, check_names, expand
+from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.selection import Selection
-from pinbench.workloads.workload import Task, Workload
+from pinbench.workloads.user import UnderTest
+from pinbench_worker.protocol import AsvListing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Side:
     built: Built
     settings: Settings
@@ -64,48 +62,41 @@ class Side:
         software += [tree.commit, tree.diff_sha256] if tree else []
         return [*software, self.settings.model_dump(), self.is_profiled, *(task.fingerprint for task in self.tasks)]
 
-    @property
-    def notes(self) -> list[str]:
-        return []
-
-    def prepare_files(self) -> None:
-        """Beforehand, because it is no part of the budget."""
-        for task in self.tasks:
-            task.mounts()
-
     @contextlib.contextmanager
-    def station(self) -> Iterator[Station]:
-        adapter, export = self.built.resolved.target.adapter, functools.partial(export_commit, self.built)
-        with open_station(
-            self.built.environment, adapter, self.settings, self.tasks, self.timeout_seconds, export
-        ) as station:
-            yield station
+    def supervisor(self) -> Iterator[Supervisor]:
+        target, export = self.built.resolved.target, functools.partial(export_commit, self.built)
+        with open_supervisor(
+            self.built.environment, target, self.settings, self.tasks, self.timeout_seconds, export
+        ) as supervisor:
+            yield supervisor
+
+
+class Planned(Protocol):
+    """A side before it is built: from a setup, or from a result."""
+
+    resolved: Resolved
+    settings: Settings
+
+    def side(self, built: Built, timeout_seconds: float) -> Side: ...
 
 
 class PlannedSide:
     """Its constructor finds every mistake that can be found without building."""
 
     def __init__(self, resolved: Resolved, selection: Selection) -> None:
-        self.resolved = resolved
+        self.resolved = resolved = _for_work(resolved, selection)
         self.selection = selection
         # A user's own workload chooses its own modes.
         self.settings = choose_settings(resolved, choose_modes(resolved) if selection.built_in else {})
-        self._chosen = parse_assignments(resolved.setup.options.set)
-        if resolved.target == ANY_PACKAGE and selection.built_in:
-            raise UsageError(
-                f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
-                "-w ASV_FOLDER or --command."
-            )
-        project = Project(_likely_modules(resolved), checkouts_for(resolved, selection))
+        self._chosen = resolved.setup.options.set
+        project = UnderTest(_likely_modules(resolved), checkouts_for(resolved, selection))
         known = selection.workloads(project.modules, checkouts=project.checkouts)
         self.known_tasks = self._tasks(known, not selection.asv_folders)
         """Without those of asv folders."""
         self.known_workloads = [*known, *(folder.lister(project) for folder in selection.asv_folders)]
         """With one that stands for each asv folder."""
 
-    def build(self, builder: Builder, timeout_seconds: float) -> Side:
-        built = builder.build(self.resolved)
-
+    def side(self, built: Built, timeout_seconds: float) -> Side:
         workloads = built_workloads(self.selection, built, self.settings, timeout_seconds)
         return Side(built, self.settings, self._tasks(workloads, are_all=True), timeout_seconds, self.selection.profile)
 
@@ -119,24 +110,33 @@ class PlannedSide:
 def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:
     """With those of asv folders, which only the build can list."""
 
-    def list_asv(folder: Path, lister: Workload) -> Sequence[dict[str, Any]]:
+    def list_asv(folder: Path, lister: Workload) -> Sequence[AsvListing]:
         return _list_asv(Side(built, settings, [Task(lister, {})], timeout_seconds), folder)
 
     modules = built.modules or _likely_modules(built.resolved)
     return selection.workloads(modules, list_asv, checkouts_for(built.resolved, selection))
 
 
-def plan_run(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
-    """A side for each build of a range, and for each value of a swept setting."""
-    builds = resolve_all(swept(setups), steps)
+def plan_sides(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
+    """One for each build of a range, and for each value of a swept setting, unless it has no case."""
+    builds = [
+        _for_work(each, selection) for each in resolve_all([one for setup in setups for one in swept(setup)], steps)
+    ]
     if selection.built_in:
         builds = [each for resolved in builds for each in with_each_mode(resolved)]
-    return [PlannedSide(resolved, selection) for resolved in builds]
+    sides = (PlannedSide(resolved, selection) for resolved in builds)
+    return [side for side in sides if side.known_tasks or selection.asv_folders]
 
 
-def check_devices(plans: Sequence[PlannedSide], runtime: Runtime) -> None:
-    for plan in plans:
-        check_gpus(plan.resolved, plan.settings, runtime)
+def _for_work(resolved: Resolved, selection: Selection) -> Resolved:
+    if selection.built_in and resolved.target == ANY_PACKAGE:
+        resolved = with_own_adapter(resolved)
+        if resolved.target == ANY_PACKAGE:
+            raise UsageError(
+                f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
+                "-w ASV_FOLDER or --command."
+            )
+    return resolved
 
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:
@@ -158,18 +158,44 @@ def _likely_modules(resolved: Resolved) -> frozenset[str]:
     return frozenset({resolved.target.module, (resolved.variant or "").replace("-", "_"), *packages})
 
 
-def _list_asv(side: Side, folder: Path) -> Sequence[dict[str, Any]]:
+def _list_asv(side: Side, folder: Path) -> Sequence[AsvListing]:
     progress.status(f"Listing the benchmarks in {folder}")
-    with side.station() as station:
+    with side.supervisor() as supervisor:
         try:
-            with station.worker(0) as worker:
-                listed: list[dict[str, Any]] = worker.ask("list_benchmarks", spec=side.workloads[0].spec({}))[
-                    "benchmarks"
-                ]
+            with supervisor.worker(0) as worker:
+                return worker.orders.list_benchmarks(spec=side.tasks[0].spec)
         except CaseError as error:
-            check_build(station, side.built)
+            observe_build(supervisor, side.built, None)  # the build itself may be what does not import
             raise BuildError(
                 f"{folder} does not import on {side.built.resolved.setup.build_name}: {error}\n"
                 "If it needs a package, add that with --with."
             ) from None
-    return listed
+
+
+def placed(tasks: Sequence[Task], target: Target, settings: Settings) -> list[Task]:
+    """Under these settings, or with the reason why not."""
+    free, devices = free_memory(), settings.devices
+    return [
+        dataclasses.replace(
+            task, devices=devices, modes=settings.modes, refusal=_refusal(task, target, len(devices), free)
+        )
+        for task in tasks
+    ]
+
+
+def _refusal(task: Task, target: Target, devices: int, free_bytes: float) -> str | None:
+    workload = task.workload
+    if not isinstance(workload, BuiltIn):
+        return None
+    if not (target.adapter / f"{workload.kind}.py").exists():
+        return (
+            f"The target {target.name} runs no {workload.kind} workloads. `pinbench list` shows each suite's targets."
+        )
+    if devices > 1 and not workload.is_data_parallel:
+        return "Only the training suite runs on several devices. Leave out --device."
+    if (needed := workload.memory_bytes(task.params) * devices) > free_bytes:
+        return (
+            f"It needs about {format_bytes(needed)} of memory, and {format_bytes(free_bytes)} is free. "
+            "Choose smaller params with --set."
+        )
+    return None

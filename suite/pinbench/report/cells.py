@@ -1,30 +1,54 @@
-"""The cells and labels that a run's tables share."""
+"""The cells and labels that tables share."""
 
-from collections.abc import Collection, Iterable
+import math
+import re
+import statistics
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
 
 from pinbench.measure.outputs import output_difference
-from pinbench.report.claims import differ_in_rounds
-from pinbench.results.run import Case, Params
-from pinbench.system.units import format_ratio, format_seconds, ratio_in_words
-from pinbench.workloads.workload import case_label
+from pinbench.request.values import DEFAULT_THRESHOLD, case_label
+from pinbench.results.environment import Build
+from pinbench.results.run import Case, Interval, Params, Replicate
+from pinbench.stats.intervals import ERROR_RATE, FEWEST_VALUES, location_interval
+from pinbench.system.units import format_ratio, format_seconds, ratio_in_words, significant
 
+MOST_OPERATORS = 8
 UNSURE = "Where it is undecided, the ratio of times in brackets may be noise. `pinbench compare` gives verdicts."
 _GO_WITHOUT_SAYING = (("dtype", "float32"), ("phase", "inference"))
+
+# A table makes many such claims, and each must be one that `compare` would bear out.
+_ERROR_RATE = ERROR_RATE / 10
+_LEAST_SPREAD = 0.02
+
+
+class Named(Protocol):
+    @property
+    def workload(self) -> str: ...
+    @property
+    def params(self) -> Params: ...
+
+
+class Timed(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def seconds(self) -> float | None: ...
+    @property
+    def interval(self) -> Interval | None: ...
 
 
 def notable(params: Params) -> Params:
     return {name: value for name, value in params.items() if (name, value) not in _GO_WITHOUT_SAYING}
 
 
-def label(case: Case, without: Collection[str] = ()) -> str:
+def label(case: Named, without: Collection[str] = ()) -> str:
     return case_label(case.workload, {name: each for name, each in notable(case.params).items() if name not in without})
 
 
-def time_cell(case: Case) -> str:
-    if case.seconds is None:
-        return case.status
-    interval = f" ({format_seconds(case.interval[0])} – {format_seconds(case.interval[1])})" if case.interval else ""
-    return format_seconds(case.seconds) + interval
+def time_cell(case: Timed) -> str:
+    bounds = " ({} – {})".format(*map(format_seconds, case.interval)) if case.interval else ""
+    return format_seconds(case.seconds) + bounds if case.seconds else case.status
 
 
 def compile_cell(case: Case) -> str:
@@ -44,3 +68,80 @@ def speed_up(case: Case | None, other: Case | None) -> str:
 
 def is_unsure(cells: Iterable[str]) -> bool:
     return any(cell.startswith(("undecided", "incomparable")) for cell in cells)
+
+
+def differ_in_rounds(a: Case, b: Case, scale: float = 1) -> bool:
+    """`scale` multiplies B's times. Processes that ran at different times prove nothing, so only rounds count."""
+    theirs = {replicate.seed: replicate for replicate in b.replicates}
+    rounds = [(replicate, theirs[replicate.seed]) for replicate in a.replicates if replicate.seed in theirs]
+    if len(rounds) < FEWEST_VALUES - 1 or not (a.seconds and b.seconds):
+        return False
+    values = [math.log(scale * _undisturbed_ratio(*each)) for each in rounds]
+    low, high = location_interval(values, _ERROR_RATE, _LEAST_SPREAD)
+    is_clear = min(abs(low), abs(high)) > math.log1p(DEFAULT_THRESHOLD) and low * high > 0
+    return is_clear and statistics.fmean(values) * math.log(scale * b.seconds / a.seconds) > 0
+
+
+def _undisturbed_ratio(a: Replicate, b: Replicate) -> float:
+    if a.preempted_share is None or b.preempted_share is None:
+        return b.seconds / a.seconds
+    return b.seconds * (1 - b.preempted_share) / (a.seconds * (1 - a.preempted_share))
+
+
+def build_title(build: Build) -> str:
+    is_package = build.target == "pypi"
+    name = " ".join(filter(None, (build.variant if is_package else build.target, build.version))) or "unknown framework"
+    details = [
+        None if is_package else build.variant,
+        build.commit and f"commit {build.commit[:12]}",
+        "with uncommitted changes" if build.dirty else None,
+        "compiled" if build.recipe and build.recipe.compilation else None,
+        None if build.pinned else "unpinned",
+    ]
+    return ", ".join(filter(None, (name, *details)))
+
+
+def library_names(build: Build) -> Iterator[str]:
+    versioned = {library.name for library in build.libraries if library.version and build.is_used(library)}
+    for library in build.libraries:
+        is_a_part = library.name in versioned and not (library.version or library.name == "openblas")
+        if library.role in ("blas", "dnn", "gpu", "openmp") and build.is_used(library) and not is_a_part:
+            core = f"({library.kernels[0]})" if library.name == "openblas" and library.kernels else None
+            yield " ".join(filter(None, (library.name, library.version, core)))
+
+
+def verdict_in_words(verdict: str, ratio: float | None, threshold: float) -> str:
+    if ratio and verdict in ("slower", "faster"):
+        return ratio_in_words(ratio)
+    return f"same, within {threshold * 100:g}%" if verdict == "same" else verdict
+
+
+def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:
+    bounds = f" ({format_ratio(interval[0])}–{format_ratio(interval[1])})" if interval else ""
+    return format_ratio(ratio) + bounds if ratio else ""
+
+
+def batch_grid(rates: Mapping[tuple[str, int], str]) -> dict[str, list[str]]:
+    """Batch sizes down the side, and a column for each network."""
+    batches = sorted({batch for _, batch in rates})
+    columns = {name.partition("/")[2]: [rates.get((name, batch), "") for batch in batches] for name, _ in rates}
+    return {"batch": list(map(str, batches)), **columns}
+
+
+def rate_cell(items: int | None, seconds: float | None, interval: Interval | None) -> str:
+    if not (items and seconds):
+        return ""
+    bounds = " ({}–{})".format(*(significant(items / end) for end in reversed(interval))) if interval else ""
+    return significant(items / seconds) + bounds
+
+
+def some_of(labels: Sequence[str]) -> str:
+    return ", ".join(labels) if len(labels) <= 2 else f"{labels[0]} and {len(labels) - 1} more"
+
+
+def short_hashes(text: str, length: int = 10) -> str:
+    return re.sub(r"\b[0-9a-f]{40}\b", lambda found: found[0][:length], text)
+
+
+def operator_cells(calls: float, seconds: float) -> list[str]:
+    return [f"{calls:g}", format_seconds(seconds) if calls else ""]

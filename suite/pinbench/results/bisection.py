@@ -4,11 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from pinbench.results.base import Record
-from pinbench.results.build import Build, RuntimeInfo
-from pinbench.results.comparison import Alarm, Difference, OperatorChange
-from pinbench.results.hardware import Hardware
-from pinbench.results.pairs import Basis, PairRatios
+from pinbench.results import Record
+from pinbench.results.comparison import Alarm, Basis, Difference, OperatorChange, PairRatios
+from pinbench.results.environment import Build, Hardware, RuntimeInfo
 from pinbench.results.run import Definition, Interval, Params, Settings, SourceFile
 
 Probability = Annotated[float, Field(ge=0, le=1)]

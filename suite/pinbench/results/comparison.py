@@ -1,16 +1,32 @@
-"""The document that `pinbench compare` writes."""
+"""The documents that `pinbench compare` and `pinbench explain` write."""
 
 from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
-from pinbench.results.base import Record
-from pinbench.results.pairs import Basis, PairRatios
+from pinbench.results import Record
 from pinbench.results.run import Interval, Operator, Params, Run
+
+Basis = Literal["typical", "total", "processes"]
 
 Verdict = Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
 Alarm = Literal["far-slower", "unmeasured", "lost"]
+
+
+class PairRatios(Record):
+    """Two fresh processes. Both figures are logarithms of B's time over A's."""
+
+    typical: float
+    """The median over their short turns."""
+    total: float
+    """Of the mean times, which a rare slow iteration also moves."""
+    seconds: NonNegativeFloat
+    """How long the pair took, with starting its processes."""
+    long: bool = False
+    """Whether it ran for long enough to meet a cost that comes on few calls."""
+    a_seconds: PositiveFloat | None = None
+    """A's mean time."""
 
 
 def is_broken(verdict: Verdict, alarm: Alarm | None) -> bool:
@@ -99,10 +115,6 @@ class ComparedCase(Record):
     def counts_as_slower(self) -> bool:
         return self.verdict == "slower" or self.alarm == "far-slower"
 
-    @property
-    def is_broken(self) -> bool:
-        return is_broken(self.verdict, self.alarm)
-
 
 class Reproduction(Record):
     """B was rebuilt and measured from what A holds."""
@@ -144,3 +156,54 @@ def compared_operators(comparison: Comparison) -> list[OperatorChange]:
         if one and other and bool(one.readings) == bool(other.readings):
             changes += operator_changes(case.workload, case.params, one.profile or (), other.profile or ())
     return changes
+
+
+class Cause(Record):
+    """What carrying a difference from A to B does to a case, measured in pairs on this machine."""
+
+    workload: str
+    params: Params
+    factor: str
+    """Several that matter only together are joined by " + "."""
+    given: list[str]
+    """The factors that had been carried already. If there are any, the ratio is on top of their own."""
+    verdict: Literal["slower", "faster", "same", "undecided", "untested"]
+    ratio: PositiveFloat | None
+    interval: Interval | None
+    share: float | None
+    """Of the gap, as one logarithm over the other."""
+    share_interval: tuple[float, float] | None
+    reason: str | None
+    """Why it is untested."""
+
+
+class Remainder(Record):
+    """What the causes that were found leave of a case's gap."""
+
+    workload: str
+    params: Params
+    ratio: PositiveFloat
+    interval: Interval | None
+    share: float
+
+
+class Explanation(Record):
+    kind: Literal["explanation"]
+    schema_version: Literal[1]
+    complete: bool
+    paired: bool
+    a: Run
+    b: Run
+    cases: list[ComparedCase]
+    differences: list[Difference]
+    """The likely causes first."""
+    operators: list[OperatorChange]
+    """Within a case, the largest change first."""
+    causes: list[Cause]
+    """With --test. Within a case, the largest first."""
+    unexplained: list[Remainder]
+    untestable: list[str]
+    """The fields of the differences that no experiment on one machine can carry."""
+    warnings: list[str]
+    command: str | None = None
+    """Measures the same pairs again."""

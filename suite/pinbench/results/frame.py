@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from pinbench.results.bisection import Bisection, Culprit
-from pinbench.results.comparison import ComparedCase, Comparison
-from pinbench.results.explanation import Explanation
+from pinbench.results.comparison import ComparedCase, Comparison, Explanation
 from pinbench.results.run import Case, Params, Run, runs_of
-from pinbench.results.schema import Document
+from pinbench.results.store import Document
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from pinbench.results.base import Record
+from pinbench.results import Record
 from pinbench.system.files import value_hash
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -103,6 +103,8 @@ class Recipe(Record):
     compilation: Compilation | None = None
     """None for a published wheel."""
     built_dependencies: list[BuiltDependency] = []
+    adapter: str | None = None
+    """The framework whose adapter ran built-in work on a project."""
 
     @property
     def digest(self) -> str:

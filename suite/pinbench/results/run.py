@@ -15,9 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from pinbench.results.base import Record
-from pinbench.results.build import Build, RuntimeInfo
-from pinbench.results.hardware import GpuState, Hardware
+from pinbench.results import Record
+from pinbench.results.environment import Build, GpuState, Hardware, RuntimeInfo
 
 SCHEMA_VERSION = 1
 Params = dict[str, JsonValue]

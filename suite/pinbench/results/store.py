@@ -1,7 +1,6 @@
 """Reading and writing documents. Both check them."""
 
 import contextlib
-import functools
 import itertools
 import json
 import os
@@ -10,15 +9,24 @@ import textwrap
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import jsonschema
 import pydantic
 import pydantic_core
 
-from pinbench.results.run import SCHEMA_VERSION
-from pinbench.results.schema import MODELS, Document
+from pinbench.results.bisection import Bisection
+from pinbench.results.comparison import Comparison, Explanation
+from pinbench.results.run import SCHEMA_VERSION, Run, Runs
+from pinbench.system import SCHEMAS
 from pinbench.system.errors import InvalidDocumentError, UsageError
 from pinbench.system.files import write_atomically
-from pinbench.system.paths import SCHEMAS
+
+Document = Run | Runs | Comparison | Bisection | Explanation
+MODELS: dict[str, type[Document]] = {
+    "run": Run,
+    "runs": Runs,
+    "comparison": Comparison,
+    "bisection": Bisection,
+    "explanation": Explanation,
+}
 
 _HEAD_BYTES, _LARGE_BYTES = 64 * 1024, 1024 * 1024
 _MOST_ERRORS = 1000
@@ -39,7 +47,8 @@ def save(document: Document, *paths: Path, is_draft: bool = False) -> None:
         try:
             MODELS[document.kind].model_validate_json(text, strict=True)
         except pydantic.ValidationError:
-            _validator(document.kind).validate(json.loads(text))
+            if error := _schema_error(json.loads(text)):
+                raise error from None
             MODELS[document.kind].model_validate_json(text)
     # One disk may be full while another has room.
     with contextlib.ExitStack() as each:
@@ -150,8 +159,7 @@ def _checked(data: Any, path: Path, is_large: bool) -> Document:
 
 
 def _check_schema(data: Any, path: Path) -> None:
-    errors = itertools.islice(_validator(data["kind"]).iter_errors(data), _MOST_ERRORS)
-    if error := jsonschema.exceptions.best_match(errors):
+    if error := _schema_error(data):
         raise InvalidDocumentError(f"{path} is invalid at {error.json_path}: {textwrap.shorten(error.message, 200)}")
 
 
@@ -161,6 +169,8 @@ def _invalid(problems: pydantic.ValidationError, path: Path) -> InvalidDocumentE
     return InvalidDocumentError(f"{path} is invalid at ${place}: {first['msg']}")
 
 
-@functools.cache
-def _validator(kind: str) -> jsonschema.Draft202012Validator:
-    return jsonschema.Draft202012Validator(json.loads((SCHEMAS / f"{kind}.schema.json").read_bytes()))
+def _schema_error(data: Any) -> Any:
+    import jsonschema  # slow to import, and a sound document needs none of it
+
+    validator = jsonschema.Draft202012Validator(json.loads((SCHEMAS / f"{data['kind']}.schema.json").read_bytes()))
+    return jsonschema.exceptions.best_match(itertools.islice(validator.iter_errors(data), _MOST_ERRORS))

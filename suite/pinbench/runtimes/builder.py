@@ -1,25 +1,23 @@
-"""From resolved setups to installed software."""
+"""The one road to installed software: source, wheel, recipe, environment. A result's recipe joins it half way."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinbench.builds.downloads import fetch
-from pinbench.builds.layers import Stack
-from pinbench.builds.lockfiles.unbuilt import Unbuilt
-from pinbench.builds.origins import EraSource, Source
-from pinbench.builds.pinning import Pinner
-from pinbench.builds.pypi import PypiRelease
-from pinbench.builds.resolve import Resolved
-from pinbench.builds.sources.patches import misfit_error
-from pinbench.builds.targets import PYPI, Release
-from pinbench.builds.wheels import NO_VERSION, WheelFacts, inspect_wheel
-from pinbench.results.recipe import BuiltDependency, Compilation, Pin, Recipe
-from pinbench.runtimes.compiled import compilation_order, compiled_wheel
-from pinbench.runtimes.interface import Environment
+from pinbench.build.layers import Stack
+from pinbench.build.origins import EraSource
+from pinbench.build.pinning import Pinner, Unbuilt
+from pinbench.build.resolve import Resolved, stored_dependency, with_stored_source
+from pinbench.build.sources.patches import misfit_error
+from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release
+from pinbench.build.wheels import NO_VERSION, PypiRelease, wheel_facts
+from pinbench.results.recipe import BuiltDependency, Recipe
+from pinbench.runtimes import Environment
+from pinbench.runtimes.compiler import Wheel, compilation_order, compiled_wheel
 from pinbench.runtimes.runtime import Runtime
+from pinbench.system import WORKER
 from pinbench.system.errors import BuildError
-from pinbench.system.paths import WORKER
 
 
 @dataclass(frozen=True)
@@ -33,68 +31,67 @@ class Built:
     """The top-level modules under test, which nothing else may stand in for."""
 
 
-@dataclass(frozen=True)
-class _Wheel:
-    pin: Pin
-    facts: WheelFacts
-    compilation: Compilation | None = None
-
-
 class Builder:
     """The setups that it is given share their pins, with each other and with any that it builds later."""
 
     def __init__(self, runtime: Runtime, setups: Sequence[Resolved]) -> None:
         self.runtime = runtime
         self.setups = setups
-        self._pinner: Pinner | None = None
-        self._wheels: list[tuple[Resolved, _Wheel | BuildError]] = []
+        self._wheels: list[tuple[Resolved, Wheel | BuildError]] = []
         for resolved in setups:
             runtime.check(resolved)
 
     def build(self, resolved: Resolved) -> Built:
-        if not resolved.origin:
+        if not resolved.is_pinned:
             package = resolved.variant if resolved.setup.target == PYPI else None
             return Built(resolved, self.runtime.own_software(resolved), None, package, frozenset())
-        pinner = self._pinner or self._pin_together()
-        if isinstance(resolved.origin, Release) and not resolved.origin.wheel:
-            recipe, name = _recipe(resolved, None, pinner), resolved.target.name
-            return Built(
-                resolved, self.runtime.install(Stack.of(recipe)), recipe, name, frozenset({resolved.target.module})
-            )
-        wheel = self._wheel(pinner, resolved)
-        # Each has tools of its own time, so that one wheel serves every commit that locks it.
-        built = [
-            (each, self._obtain(Pinner([each.resolved]), each.resolved))
-            for each in pinner.unbuilt(resolved, wheel.facts)
-        ]
-        recipe = _recipe(resolved, wheel, pinner, built)
-        package = None if wheel.facts.version == NO_VERSION else wheel.facts.name
-        # Of all setups, or the user's checkout would stand in for a module that one commit lacks.
-        modules = {name for _, each in self._wheels if isinstance(each, _Wheel) for name in each.facts.modules}
-        modules |= {name for each, its in built if each.path for name in its.facts.modules}
-        under_test = frozenset(name for name in modules if is_under_test(name))
-        return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, package, under_test)
+        resolved = with_stored_source(resolved)
+        recipe = self.recipe(resolved)
+        return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, *self._under_test(resolved, recipe))
+
+    def recipe(self, resolved: Resolved) -> Recipe:
+        """It compiles what has no wheel yet, and installs nothing."""
+        if resolved.recipe:
+            return self._with_own_wheels(resolved, resolved.recipe)
+        origin, pinner = resolved.origin, self._pinner
+        is_conda_package = isinstance(origin, Release) and not origin.wheel
+        wheel = None if is_conda_package else self._wheel(pinner, resolved)
+        facts = wheel_facts(wheel.wheel) if wheel else None
+        built = [(each.entry, self._dependency(each)) for each in (pinner.unbuilt(resolved, facts) if facts else ())]
+        borrows_adapter = resolved.setup.target == PROJECT and resolved.target != ANY_PACKAGE
+        version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
+        return Recipe(
+            target=resolved.setup.target,
+            variant=resolved.variant,
+            version=origin.version if isinstance(origin, Release) else version,
+            commit=resolved.tree.commit if resolved.tree else facts.commit if facts else None,
+            dockerfile=resolved.target.dockerfile,
+            lock=pinner.lock(resolved, facts, [(entry, wheel_facts(each.wheel)) for entry, each in built]),
+            wheel=wheel.wheel if wheel else None,
+            compilation=wheel.compilation if wheel else None,
+            built_dependencies=[each for _, each in built],
+            adapter=resolved.target.name if borrows_adapter else None,
+        )
 
     def build_ahead(self, resolved: Resolved) -> None:
         """As much of `build` as needs no other setup's wheel, so that several machines can each take one setup."""
         pinner = Pinner(self.setups)
         if pinner.unlocked in ([], [resolved]):
             self.build(resolved)
-        elif isinstance(resolved.origin, Source):
+        elif resolved.tree:
             self._wheel(pinner, resolved)
 
-    def _pin_together(self) -> Pinner:
+    @functools.cached_property
+    def _pinner(self) -> Pinner:
         """What a source needs at run time is known only once it is a wheel, so all are compiled first."""
-        pinner = Pinner(self.setups)
-        wheels = []
+        pinner, wheels = Pinner(self.setups), []
         for resolved in pinner.unlocked:
             with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
-                wheels.append((resolved, self._wheel(pinner, resolved).facts))
+                wheels.append((resolved, wheel_facts(self._wheel(pinner, resolved).wheel)))
         pinner.share(wheels)
-        self._pinner = pinner
         return pinner
 
-    def _wheel(self, pinner: Pinner, resolved: Resolved) -> _Wheel:
+    def _wheel(self, pinner: Pinner, resolved: Resolved) -> Wheel:
         found = next((wheel for known, wheel in self._wheels if known is resolved), None)
         if found is None:
             try:
@@ -106,53 +103,50 @@ class Builder:
             raise found
         return found
 
-    def _obtain(self, pinner: Pinner, resolved: Resolved) -> _Wheel:
-        origin, compilation = resolved.origin, None
-        if isinstance(origin, Source):
-            compiled = compiled_wheel(
-                self.runtime, resolved, compilation_order(resolved, *pinner.toolchain(resolved), self.runtime.system)
-            )
-            pin, compilation = compiled.wheel, compiled.compilation
-            for patch in compilation.patches[: len(resolved.setup.options.patch)]:
-                if not patch.applied:
-                    raise misfit_error(patch, resolved.setup.build_name, "this build takes none of those files")
-        elif isinstance(origin, PypiRelease):
-            chosen = origin.wheel(pinner.python(resolved))
-            assert chosen
-            pin = chosen
-        else:
-            assert origin
-            assert origin.wheel
-            pin = origin.wheel
-        return _Wheel(pin, inspect_wheel(fetch([pin])[0]), compilation)
+    def _obtain(self, pinner: Pinner, resolved: Resolved) -> Wheel:
+        origin = resolved.origin
+        if isinstance(origin, Release | PypiRelease):
+            published = origin.wheel if isinstance(origin, Release) else origin.wheel(pinner.python(resolved))
+            assert published
+            wheel_facts(published)  # one that cannot be fetched is this setup's failure
+            return Wheel(wheel=published, compilation=None)
+        order = compilation_order(resolved, *pinner.toolchain(resolved), self.runtime.system)
+        made = compiled_wheel(self.runtime, resolved, order)
+        assert made.compilation
+        for patch in made.compilation.patches[: len(resolved.setup.options.patch)]:
+            if not patch.applied:
+                raise misfit_error(patch, resolved.setup.build_name, "this build takes none of those files")
+        return made
 
+    def _dependency(self, unbuilt: Unbuilt) -> BuiltDependency:
+        """With tools of its own time, so that one wheel serves every commit that locks it."""
+        made = self._obtain(Pinner([unbuilt.resolved]), unbuilt.resolved)
+        how = made.compilation
+        assert how
+        return BuiltDependency(
+            wheel=made.wheel, sdist=how.sdist, path=unbuilt.path, toolchain=how.toolchain, tools=how.tools
+        )
 
-def is_under_test(module: str) -> bool:
-    """A build may ship its own benchmarks, and pinbench's own ships the worker."""
-    return not module.startswith("bench_") and module != WORKER.name
+    def _with_own_wheels(self, resolved: Resolved, recipe: Recipe) -> Recipe:
+        """What the result's author compiled is compiled here, with the same tools. No lock of today's is read."""
+        system, dependencies = self.runtime.system, []
+        if stored := recipe.compilation:
+            order = stored.model_copy(update={"submodules": {}, "patches": resolved.source.patches, "system": system})
+            recipe = recipe.model_copy(update=dict(compiled_wheel(self.runtime, resolved, order)))
+        for each in recipe.built_dependencies:
+            own = stored_dependency(resolved, each)
+            made = compiled_wheel(self.runtime, own, compilation_order(own, each.toolchain, each.tools, system))
+            dependencies.append(each.model_copy(update={"wheel": made.wheel}))
+        return recipe.model_copy(update={"built_dependencies": dependencies})
 
-
-def _recipe(
-    resolved: Resolved, wheel: _Wheel | None, pinner: Pinner, built: Sequence[tuple[Unbuilt, _Wheel]] = ()
-) -> Recipe:
-    origin, facts = resolved.origin, wheel.facts if wheel else None
-    version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
-    return Recipe(
-        target=resolved.setup.target,
-        variant=resolved.variant,
-        version=origin.version if isinstance(origin, Release) else version,
-        commit=resolved.tree.commit if resolved.tree else facts.commit if facts else None,
-        dockerfile=resolved.target.dockerfile,
-        lock=pinner.lock(resolved, facts, [(each.entry, its.facts) for each, its in built]),
-        wheel=wheel.pin if wheel else None,
-        compilation=wheel.compilation if wheel else None,
-        built_dependencies=[_dependency(*each) for each in built],
-    )
-
-
-def _dependency(unbuilt: Unbuilt, wheel: _Wheel) -> BuiltDependency:
-    made = wheel.compilation
-    assert made
-    return BuiltDependency(
-        wheel=wheel.pin, sdist=made.sdist, path=unbuilt.path, toolchain=made.toolchain, tools=made.tools
-    )
+    def _under_test(self, resolved: Resolved, recipe: Recipe) -> tuple[str | None, frozenset[str]]:
+        """The package, and its modules."""
+        if not recipe.wheel:
+            return resolved.target.name, frozenset({resolved.target.module})
+        # Of all setups, or the user's checkout would stand in for a module that one commit lacks.
+        wheels = [recipe.wheel, *(each.wheel for _, each in self._wheels if isinstance(each, Wheel))]
+        wheels += [each.wheel for each in recipe.built_dependencies if each.path]
+        # A build may ship its own benchmarks, and pinbench's own ships the worker.
+        modules = {name for wheel in wheels for name in wheel_facts(wheel).modules if not name.startswith("bench_")}
+        facts = wheel_facts(recipe.wheel)
+        return None if facts.version == NO_VERSION else facts.name, frozenset(modules - {WORKER.name})

@@ -2,9 +2,13 @@
 
 import contextlib
 import os
+import shutil
+import socket
 import sys
+import termios
+import threading
+import tty
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import docker
@@ -12,14 +16,14 @@ import docker.errors
 import psutil
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig, Mount
+from docker.utils.socket import STDERR, frames_iter
 
-from pinbench.results.build import RuntimeInfo
+from pinbench.results.environment import RuntimeInfo
+from pinbench.runtimes import Background, Launch
 from pinbench.runtimes.engine import ENGINE_FAULTS, engine_errors
 from pinbench.runtimes.images import BASE_ID_LABEL, BASE_NAME_LABEL, find_image
-from pinbench.runtimes.interface import Launch
-from pinbench.runtimes.terminal import relay
+from pinbench.system.concurrency import is_left_over, new_name
 from pinbench.system.errors import UsageError
-from pinbench.system.leftovers import is_left_over, new_name
 
 WORK_FOLDER = "/work"
 _NOBODY = "65534:65534"
@@ -64,16 +68,12 @@ def _device_requests(gpus: Sequence[str]) -> list[DeviceRequest]:
     return [DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
 
 
-@dataclass(frozen=True)
-class _Running:
-    container: Container
-
-    def is_alive(self) -> bool:
-        try:
-            self.container.reload()
-        except ENGINE_FAULTS:
-            return False
-        return self.container.status == "running"
+def _is_running(container: Container) -> bool:
+    try:
+        container.reload()
+    except ENGINE_FAULTS:
+        return False
+    return container.status == "running"
 
 
 class DockerEnvironment:
@@ -94,7 +94,7 @@ class DockerEnvironment:
         )
 
     @contextlib.contextmanager
-    def background(self, launch: Launch, log_name: str) -> Iterator[_Running]:
+    def background(self, launch: Launch, log_name: str) -> Iterator[Background]:
         for name, path in launch.mounts.items():
             # Otherwise the engine makes the mount point, and it belongs to root.
             (launch.folder / name).mkdir() if path.is_dir() else (launch.folder / name).touch()
@@ -103,7 +103,7 @@ class DockerEnvironment:
         with self._container(launch, command, auto_remove=True) as container:
             with engine_errors(f"start {self.name}"):
                 container.start()
-            yield _Running(container)
+            yield Background(lambda: _is_running(container))
 
     def attach(self, launch: Launch) -> int:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
@@ -112,7 +112,7 @@ class DockerEnvironment:
             self._container(launch, launch.command, variables, stdin_open=True, tty=terminal) as container,
             engine_errors(f"run {launch.command[0]}"),
         ):
-            relay(container, terminal)
+            _relay(container, terminal)
             return int(container.wait()["StatusCode"])
 
     @contextlib.contextmanager
@@ -151,3 +151,35 @@ class DockerEnvironment:
             yield container
         finally:
             _remove(self._client, name)
+
+
+def _relay(container: Container, terminal: bool) -> None:
+    """Start the container, and pass input and output along until it ends."""
+    stream: Any = container.attach_socket(params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+    container.start()
+    threading.Thread(target=_send_input, args=(getattr(stream, "_sock", stream),), daemon=True).start()
+    with contextlib.closing(stream), _raw_mode(container) if terminal else contextlib.nullcontext():
+        for channel, data in frames_iter(stream, terminal):  # type: ignore[no-untyped-call]
+            output = sys.stderr if channel == STDERR else sys.stdout
+            output.buffer.write(data)
+            output.flush()
+
+
+def _send_input(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while data := os.read(0, 65536):
+            connection.sendall(data)
+        connection.shutdown(socket.SHUT_WR)
+
+
+@contextlib.contextmanager
+def _raw_mode(container: Container) -> Iterator[None]:
+    size = shutil.get_terminal_size()
+    with contextlib.suppress(*ENGINE_FAULTS):  # a short command may have ended already
+        container.resize(height=size.lines, width=size.columns)
+    before = termios.tcgetattr(0)
+    tty.setraw(0)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(0, termios.TCSADRAIN, before)

@@ -1,22 +1,23 @@
 """Building a recipe's image: the target's Dockerfile with the dependencies, then the framework."""
 
+import contextlib
 import functools
+import json
 import re
 import tarfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import docker
 import docker.errors
 from docker.models.images import Image
 
-from pinbench.builds import layers
-from pinbench.runtimes.engine import engine_errors
-from pinbench.runtimes.registry import Registry
+from pinbench.build import layers
+from pinbench.runtimes.engine import Registry, engine_errors
 from pinbench.system import progress
-from pinbench.system.cache import scratch_folder
+from pinbench.system.cache import cache_folder, scratch_folder
+from pinbench.system.concurrency import machine_lock
 from pinbench.system.files import value_hash, write_atomically
-from pinbench.system.machine_lock import machine_lock
-from pinbench.system.paths import cache_folder
 from pinbench.system.processes import failed_step
 
 DEFAULT_BASE_IMAGE = "debian:12-slim"
@@ -37,22 +38,19 @@ class ImageBuilder:
         tag = f"pinbench/{stack.target}:{readable[:100]}-{value_hash([stack.digest, self.base_id])}"
         parent = f"pinbench/dependencies:{value_hash([stack.lock.digest, stack.dockerfile, self.base_id])}"
         if not (find_image(self._client, tag) or (registry and registry.pull(tag))):
-            with machine_lock(), scratch_folder() as context:
-                self._dependencies(stack, parent)
-                layers.stage_framework(stack, _layer_in(context), FRAMEWORK, DEPENDENCIES)
-                self._build(context, _framework_dockerfile(), parent, tag, stack.digest, {})
+            with machine_lock():
+                if not find_image(self._client, parent):
+                    labels = {BASE_NAME_LABEL: self._base_name, BASE_ID_LABEL: self.base_id}
+                    with self._layer(parent, self.base_id, stack.dockerfile, stack.lock.digest, labels) as folder:
+                        layers.stage_dependencies(stack.lock, folder, DEPENDENCIES)
+                with self._layer(tag, parent, _framework_dockerfile(), stack.digest, {}) as folder:
+                    layers.stage_framework(stack, folder, FRAMEWORK, DEPENDENCIES)
         if registry:
             registry.push(tag)
+        # Each file is as new as its image's last use, which `prune` needs and the engine does not track.
         for used in (tag, parent):
-            write_atomically(image_stamp(used), used)
+            write_atomically(cache_folder("images") / value_hash(used), used)
         return tag
-
-    def _dependencies(self, stack: layers.Stack, tag: str) -> None:
-        if not find_image(self._client, tag):
-            with scratch_folder() as context:
-                layers.stage_dependencies(stack.lock, _layer_in(context), DEPENDENCIES)
-                labels = {BASE_NAME_LABEL: self._base_name, BASE_ID_LABEL: self.base_id}
-                self._build(context, stack.dockerfile, self.base_id, tag, stack.lock.digest, labels)
 
     @functools.cached_property
     def base_id(self) -> str:
@@ -64,34 +62,32 @@ class ImageBuilder:
                 image = self._client.images.pull(self._base_name)
         return str(image.id)
 
-    def _build(
-        self, context: Path, dockerfile: str, parent: str, tag: str, digest: str, labels: dict[str, str]
-    ) -> None:
-        progress.status(f"Building {tag}")
-        log = layers.build_log(digest)
-        with engine_errors(f"build {tag}"), _archive(context, dockerfile).open("rb") as archive:
-            events = self._client.api.build(
-                fileobj=archive,
-                custom_context=True,
-                tag=tag,
-                buildargs={"BASE_IMAGE": parent},
-                labels=labels,
-                network_mode="none",
-                use_config_proxy=False,
-                forcerm=True,
-                rm=True,
-                decode=True,
-            )
-            for event in events:
-                with log.open("a") as stream:
-                    stream.write(event.get("stream") or event.get("error") or "")
-                if "error" in event:
-                    raise failed_step(f"build {tag}", log)
-
-
-def image_stamp(tag: str) -> Path:
-    """A file that holds the tag and is as new as its last use, which the engine does not track."""
-    return cache_folder("images") / value_hash(tag)
+    @contextlib.contextmanager
+    def _layer(self, tag: str, parent: str, dockerfile: str, digest: str, labels: dict[str, str]) -> Iterator[Path]:
+        """Yield an empty folder, and build the image from what the block puts there."""
+        with scratch_folder() as context:
+            (context / "layer").mkdir()
+            yield context / "layer"
+            progress.status(f"Building {tag}")
+            log = layers.build_log(digest)
+            with engine_errors(f"build {tag}"), _archive(context, dockerfile).open("rb") as archive:
+                events = self._client.api.build(
+                    fileobj=archive,
+                    custom_context=True,
+                    tag=tag,
+                    buildargs={"BASE_IMAGE": parent},
+                    labels=labels,
+                    network_mode="none",
+                    use_config_proxy=False,
+                    forcerm=True,
+                    rm=True,
+                    decode=True,
+                )
+                for event in events:
+                    with log.open("a") as stream:
+                        stream.write(event.get("stream") or event.get("error") or "")
+                    if "error" in event:
+                        raise failed_step(f"build {tag}", log)
 
 
 def find_image(client: docker.DockerClient, name: str) -> Image | None:
@@ -106,21 +102,14 @@ def find_image(client: docker.DockerClient, name: str) -> Image | None:
 
 def _framework_dockerfile() -> str:
     variables = layers.layer_variables(DEPENDENCIES, FRAMEWORK)
-    compile_layer = ", ".join(
-        f'"{word}"' for word in (DEPENDENCIES / "bin/python", *layers.compile_bytecode(FRAMEWORK))
-    )
+    compile_layer = [str(DEPENDENCIES / "bin/python"), *layers.compile_bytecode(FRAMEWORK)]
     return (
         "ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\n"
         f"COPY layer {FRAMEWORK}\n"
-        f"RUN [{compile_layer}]\n"
+        f"RUN {json.dumps(compile_layer)}\n"
         f"ENV {' '.join(f'{name}={value}' for name, value in variables.items())}\n"
         "USER 65534:65534\n"
     )
-
-
-def _layer_in(context: Path) -> Path:
-    (context / "layer").mkdir()
-    return context / "layer"
 
 
 def _archive(context: Path, dockerfile: str) -> Path:

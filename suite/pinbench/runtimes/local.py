@@ -9,29 +9,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinbench.builds import layers
-from pinbench.results.build import RuntimeInfo
+from pinbench.build import layers
+from pinbench.results.environment import RuntimeInfo
 from pinbench.results.recipe import Lock
-from pinbench.runtimes.interface import Launch
+from pinbench.runtimes import Background, Launch
 from pinbench.system import processes, progress
-from pinbench.system.cache import discard, sealed
+from pinbench.system.cache import cache_folder, discard, sealed
+from pinbench.system.concurrency import machine_lock, temporary_folder
 from pinbench.system.errors import BuildError, UsageError
 from pinbench.system.files import value_hash
-from pinbench.system.leftovers import temporary_folder
-from pinbench.system.machine_lock import machine_lock
-from pinbench.system.paths import cache_folder
 
 # What decides which packages a user's own interpreter finds. Passed on, but never recorded.
 _SEARCH_VARIABLES = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
 _GRACE_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class _Process:
-    popen: subprocess.Popen[bytes]
-
-    def is_alive(self) -> bool:
-        return self.popen.poll() is None
 
 
 @dataclass(frozen=True)
@@ -46,17 +36,16 @@ class LocalEnvironment:
         return RuntimeInfo(kind="local")
 
     @contextlib.contextmanager
-    def background(self, launch: Launch, log_name: str) -> Iterator[_Process]:
+    def background(self, launch: Launch, log_name: str) -> Iterator[Background]:
         for name, path in launch.mounts.items():
             (launch.folder / name).symlink_to(path)
         variables = {"HOME": str(launch.folder)} | self.variables | launch.all_variables
         installed = self._installed_files() if launch.is_build else None
+        command = [*(_offline() if launch.is_build else ()), *launch.command]
         with (launch.folder / log_name).open("wb") as log, _on_cpus(launch):
-            popen = processes.Process(
-                [*(_offline() if launch.is_build else ()), *launch.command], log, variables=variables, cwd=launch.folder
-            )
+            popen = processes.Process(command, log, variables=variables, cwd=launch.folder)
         try:
-            yield _Process(popen)
+            yield Background(lambda: popen.poll() is None)
         finally:
             popen.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -93,10 +82,8 @@ def build_locally(stack: layers.Stack) -> LocalEnvironment:
         _compile_bytecode(dependencies, staged, stack.digest)
 
     sealed(framework, fill, machine_lock)
-    python = [str(dependencies / "bin" / "python")]
-    return LocalEnvironment(
-        str(framework), python, layers.layer_variables(dependencies, framework), (framework, dependencies)
-    )
+    variables = layers.layer_variables(dependencies, framework)
+    return LocalEnvironment(str(framework), [str(dependencies / "bin/python")], variables, (framework, dependencies))
 
 
 def own_interpreter(path: str) -> LocalEnvironment:

@@ -13,8 +13,7 @@ import filelock
 
 from pinbench.runtimes.engine import engine_errors
 from pinbench.runtimes.images import find_image
-from pinbench.system.cache import discard
-from pinbench.system.paths import cache_root
+from pinbench.system.cache import cache_root, discard
 
 # By name, so that nothing else is touched if PINBENCH_CACHE names a folder that holds other things too.
 _KINDS = (

@@ -4,17 +4,18 @@ import functools
 import os
 import platform
 from collections.abc import Sequence
+from typing import Self
 
 import docker
 
-from pinbench.builds.layers import Stack
-from pinbench.builds.resolve import Resolved
+from pinbench.build.layers import Stack
+from pinbench.build.resolve import Resolved
+from pinbench.request import Request
+from pinbench.runtimes import Environment
 from pinbench.runtimes.containers import DockerEnvironment, check_passthrough, remove_leftovers
-from pinbench.runtimes.engine import connect
+from pinbench.runtimes.engine import Registry, check_registry_name, connect
 from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, ImageBuilder
-from pinbench.runtimes.interface import Environment
 from pinbench.runtimes.local import build_locally, own_interpreter
-from pinbench.runtimes.registry import Registry, check_registry_name
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, EngineError, UsageError, nearest
 
@@ -23,10 +24,6 @@ KINDS = ("auto", "docker", "local")
 
 class Runtime:
     def __init__(self, kind: str | None = None, base_image: str | None = None, registry: str | None = None) -> None:
-        self._arguments = kind, base_image, registry
-        given = {"--runtime": kind, "--base-image": base_image, "--registry": registry}
-        self.words = [word for name, value in given.items() if value for word in (name, value)]
-        """The options that choose the same again."""
         self._asked = kind and kind.lower()
         self._kind = self._asked or os.environ.get("PINBENCH_RUNTIME", "").lower() or "auto"
         if self._kind not in KINDS:
@@ -37,9 +34,9 @@ class Runtime:
             raise UsageError("--registry holds Docker images. Leave out --runtime local, or share PINBENCH_CACHE.")
         self._kind = "docker" if registry else self._kind
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """A node of a cluster looks for its own engine."""
-        return Runtime, self._arguments
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        return cls(request.runtime, request.base_image, request.registry)
 
     @functools.cached_property
     def client(self) -> docker.DockerClient | None:
@@ -65,7 +62,7 @@ class Runtime:
             raise UsageError("--interpreter runs outside any container. Leave out --runtime docker, or use --image.")
         if options.image and self._asked == "local":
             raise UsageError("--image needs Docker. Leave out --runtime local, or use --interpreter.")
-        if resolved.origin:
+        if resolved.is_pinned:
             check_platform()
         else:
             self.own_software(resolved)
@@ -86,10 +83,9 @@ class Runtime:
         return self._images.base_id if self.client else " ".join(("local", *platform.libc_ver()))
 
     def own_software(self, resolved: Resolved) -> Environment:
-        options = resolved.setup.options
-        return (
-            DockerEnvironment(connect(), options.image) if options.image else own_interpreter(str(options.interpreter))
-        )
+        if image := resolved.setup.options.image:
+            return DockerEnvironment(connect(), image)
+        return own_interpreter(str(resolved.setup.options.interpreter))
 
     def install(self, stack: Stack, shared: bool = True) -> Environment:
         if not self.client:

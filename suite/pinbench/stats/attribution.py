@@ -6,13 +6,13 @@ left, the others are dropped one at a time for as long as B is still reached, an
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.stats.evidence import Evidence
 from pinbench.stats.sequence import Verdict
 
-Carried = frozenset[str]
+Carried = frozenset[Hashable]
 Compare = Callable[[Carried, Carried], Evidence]
 
 
@@ -22,8 +22,8 @@ class UntestableError(Exception):
 
 @dataclass(frozen=True)
 class Effect:
-    factors: tuple[str, ...]
-    given: tuple[str, ...] = ()
+    factors: tuple[Hashable, ...]
+    given: tuple[Hashable, ...] = ()
     verdict: Verdict | None = None
     """None if it could not be tested."""
     log_ratio: float | None = None
@@ -40,7 +40,7 @@ def comparisons_needed(factors: int) -> int:
     return 2 * factors + 3
 
 
-def attribute(factors: Sequence[str], compare: Compare) -> Iterator[Effect]:
+def attribute(factors: Sequence[Hashable], compare: Compare) -> Iterator[Effect]:
     """`compare` measures two mixtures, each given as the factors that it has from B."""
     measure = functools.partial(_effect, factors, functools.cache(compare))
     nothing, everything = Carried(), Carried(factors)
@@ -64,7 +64,7 @@ def attribute(factors: Sequence[str], compare: Compare) -> Iterator[Effect]:
     yield measure(found, needed)
 
 
-def _effect(order: Sequence[str], compare: Compare, before: Carried, after: Carried) -> Effect:
+def _effect(order: Sequence[Hashable], compare: Compare, before: Carried, after: Carried) -> Effect:
     named = [tuple(each for each in order if each in chosen) for chosen in (after - before, before)]
     try:
         evidence = compare(before, after)
@@ -78,7 +78,7 @@ def _beyond_their_own(together: Effect, parts: Sequence[Effect]) -> Iterator[Eff
     if together.log_ratio is None or not together.interval:
         return
     excess = together.log_ratio - total(parts)
-    reach = doubt([together, *parts])
+    reach = margin([together, *parts])
     if abs(excess) > reach:
         verdict: Verdict = "slower" if excess > 0 else "faster"
         yield Effect(together.factors, together.factors, verdict, excess, (excess - reach, excess + reach))
@@ -88,7 +88,7 @@ def total(effects: Sequence[Effect]) -> float:
     return sum(effect.log_ratio or 0 for effect in effects)
 
 
-def doubt(effects: Sequence[Effect]) -> float:
+def margin(effects: Sequence[Effect]) -> float:
     """How far their total can be off, if every interval holds."""
     return math.fsum(
         max(effect.log_ratio - effect.interval[0], effect.interval[1] - effect.log_ratio)

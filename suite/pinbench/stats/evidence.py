@@ -6,12 +6,12 @@ long pairs look for a cost on some calls, and the balance of outlying pairs for 
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinbench.results.pairs import Basis, PairRatios
-from pinbench.stats.minority import Imbalance, imbalance
-from pinbench.stats.sequence import ERROR_RATE, RatioSequence, Verdict, verdict_of
-from pinbench.stats.student import ratio_of_sums, spread
+from pinbench.results.comparison import Basis, PairRatios
+from pinbench.stats.intervals import ERROR_RATE, ratio_of_sums, spread
+from pinbench.stats.sequence import STAKES, RatioSequence, Verdict, verdict_of
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
 _LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
@@ -23,6 +23,18 @@ _AGREEING_SHARE = 0.6
 _PAIRS_TO_DISMISS = 5
 # A huge change is proven by a few pairs. More narrow its interval, which is worth this much waiting.
 _SECONDS_FOR_PRECISION = 10
+
+# How far off a pair lies, and how many pairs it is given to recur. The larger a cost, the rarer it may be and matter.
+_PATIENCE = {math.log(1.1): 12, math.log(1.5): 36, math.log(3): 60}
+_LEANING, _LIKELY = 1.4, 3
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    chance: float
+    """At most, that two sides which are alike would be so lopsided."""
+    may_grow: bool
+    """Whether a few more pairs may well prove it."""
 
 
 @dataclass(frozen=True)
@@ -196,3 +208,28 @@ def total_log_ratio(pairs: list[PairRatios]) -> float:
 def _times(pair: PairRatios) -> tuple[float, float]:
     a = pair.a_seconds or 1
     return a, a * math.exp(pair.total)
+
+
+def imbalance(log_ratios: Sequence[float], least_distance: float) -> Imbalance:
+    """Whether a minority of one side's processes are far slower than the rest, which the typical pair would hide.
+
+    If the sides are alike, a pair far from the middle is as likely to lie above it as below, so no bet on that wins.
+    """
+    middle = statistics.median(log_ratios)
+    best, may_grow = 1.0, False
+    far = [at for at, value in enumerate(log_ratios) if abs(value - middle) > least_distance]
+    for distance, patience in _PATIENCE.items():
+        far = [at for at in far if abs(log_ratios[at] - middle) > distance]
+        if not far:
+            break
+        above = sum(log_ratios[at] > middle for at in far)
+        capital = _capital(max(above, len(far) - above), min(above, len(far) - above))
+        best = max(best, capital)
+        if capital > _LEANING:
+            may_grow |= len(log_ratios) - far[-1] <= patience * (3 if capital > _LIKELY else 1)
+    return Imbalance(min(1, 2 * len(_PATIENCE) / best), may_grow)
+
+
+def _capital(won: int, lost: int) -> float:
+    logs = (won * math.log1p(stake) + lost * math.log1p(-stake) for stake in STAKES)
+    return sum(math.exp(min(log, 500)) for log in logs) / len(STAKES)

@@ -1,17 +1,18 @@
 """Finding every step in a line of commits, through noise and broken builds."""
 
 import collections
-import contextlib
+import itertools
 import math
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
-from pinbench.results.pairs import PairRatios
+import numpy as np
+
+from pinbench.results.comparison import PairRatios
 from pinbench.stats.evidence import Evidence, Look, total_log_ratio
-from pinbench.stats.posterior import Posterior
-from pinbench.stats.student import spread
+from pinbench.stats.intervals import spread
 
 # One comparison that will not settle must not use up the whole budget.
 MOST_PAIRS = 400
@@ -29,15 +30,72 @@ UNSETTLED = "a further small change could be neither shown nor ruled out through
 _FLAKY_END = "one of its ends fails now and then"
 
 
+class Posterior:
+    """Where one step of a known size lies. Gap g is between positions g and g + 1."""
+
+    def __init__(self, low: int, high: int, step: float, noise: float) -> None:
+        self._low = low
+        self._step = step
+        # Each build has a bias of its own, so no single pair may count for too much.
+        self._scale = max(noise / abs(step), 0.25)
+        self._logs = np.zeros(high - low)
+        self._cumulative = np.linspace(0, 1, high - low + 1)
+
+    def observe(self, a: int, b: int, log_ratio: float) -> None:
+        # Clipped, because a change far beyond the step, which a later one partly undoes, still points one way.
+        share = min(1.25, max(-0.25, log_ratio / self._step))
+        self._logs[a - self._low : b - self._low] += self._log_density(share - 1) - self._log_density(share)
+        weights = np.exp(self._logs - self._logs.max())
+        self._cumulative[1:] = np.cumsum(weights) / weights.sum()
+
+    def mass(self, a: int, b: int) -> float:
+        return float(self._cumulative[b - self._low] - self._cumulative[a - self._low])
+
+    def likeliest(self, built: Sequence[int]) -> tuple[int, int]:
+        return max(itertools.pairwise(built), key=lambda ends: self.mass(*ends))
+
+    def most_telling(self, built: Sequence[int]) -> tuple[int, int]:
+        """The two that enclose the mass nearest to a half; of those that do about as well, the closest together."""
+        ends = itertools.combinations(built, 2)
+        return min(ends, key=lambda pair: (round(abs(self.mass(*pair) - 0.5), 2), pair[1] - pair[0]))
+
+    def next_to_build(self, a: int, b: int, broken: Collection[int]) -> int | None:
+        """Near the median between a and b, but away from broken commits, which come in stretches."""
+        nearby = [position for position in broken if a < position < b]
+
+        def worth(position: int) -> float:
+            distance = min((abs(position - other) for other in nearby), default=1)
+            # Rounded, so that a tie is broken in the same way now as when this commit was built ahead.
+            balance = round(self.mass(a, position) * self.mass(position, b) / (self.mass(a, b) ** 2 or 1), 7)
+            return balance * distance / (distance + len(nearby))
+
+        return max((position for position in range(a + 1, b) if position not in broken), key=worth, default=None)
+
+    def next_levels(self, a: int, b: int, broken: Collection[int], depth: int) -> list[int]:
+        """`next_to_build`, then what would follow it on either side, and so on."""
+        gaps, positions = [(a, b)], []
+        for _ in range(depth):
+            splits = [
+                (low, at, high) for low, high in gaps if (at := self.next_to_build(low, high, broken)) is not None
+            ]
+            positions += [at for _, at, _ in splits]
+            gaps = [gap for low, at, high in splits for gap in ((low, at), (at, high))]
+        return positions
+
+    def _log_density(self, residual: float) -> float:
+        """Student's t with four degrees of freedom."""
+        return float(-2.5 * np.log1p((residual / self._scale) ** 2 / 4))
+
+
 class BrokenError(Exception):
-    """A commit that had built could not be measured. The lab now lists it as broken."""
+    """A commit that had built could not be measured. The line now lists it as broken."""
 
 
 class OutOfTimeError(Exception):
     pass
 
 
-class Lab(Protocol):
+class Line(Protocol):
     """Builds and measures positions of the line."""
 
     def built(self) -> Collection[int]: ...
@@ -50,6 +108,9 @@ class Lab(Protocol):
 
     def pair(self, a: int, b: int, look: Look | None) -> PairRatios:
         """Fresh processes of both. Raises BrokenError or OutOfTimeError."""
+
+    def settle(self, a: int, b: int, evidence: Evidence, most_pairs: int) -> None:
+        """Add pairs until it wants no more, or time runs out. Raises BrokenError."""
 
     def pairs_per_build(self) -> float:
         """How many pairs take as long as one build."""
@@ -96,8 +157,8 @@ class _Gauge:
         pairs = math.ceil(_SLOW_PROCESSES_IN_A_READING * len(evidence.values) / max(1, slow))
         return cls(abs(evidence.estimate) / 2, evidence.look, pairs)
 
-    def read(self, lab: Lab, a: int, b: int) -> float:
-        pairs = [lab.pair(a, b, self.look) for _ in range(self.pairs)]
+    def read(self, line: Line, a: int, b: int) -> float:
+        pairs = [line.pair(a, b, self.look) for _ in range(self.pairs)]
         return total_log_ratio(pairs) if self.look or self.pairs > 1 else pairs[0].typical
 
 
@@ -111,7 +172,7 @@ class _Stretch:
 
 @dataclass
 class Search:
-    lab: Lab
+    line: Line
     threshold: float
     cases: int = 1
     steps: list[Step] = field(default_factory=list)
@@ -123,14 +184,12 @@ class Search:
     def compare(self, a: int, b: int, most_pairs: int = MOST_PAIRS) -> Evidence:
         """On fresh pairs. It is undecided if time runs out."""
         evidence = Evidence(self.threshold, self.cases)
-        with contextlib.suppress(OutOfTimeError):
-            while evidence.wants_more and len(evidence.pairs) < most_pairs:
-                evidence.add(self.lab.pair(a, b, evidence.look))
+        self.line.settle(a, b, evidence, most_pairs)
         return evidence
 
     def explain(self, low: int, high: int, ends: Evidence) -> None:
         """Find the steps behind a confirmed change between two built positions."""
-        if set(range(low + 1, high)).issubset(self.lab.broken()):
+        if set(range(low + 1, high)).issubset(self.line.broken()):
             # No search chose these two, so their own pairs are the confirmation.
             self._confirmations += 1
             self._record(low, high, ends)
@@ -145,7 +204,7 @@ class Search:
             try:
                 waiting += self._examine(stretch)
             except BrokenError:
-                if {stretch.low, stretch.high}.isdisjoint(self.lab.broken()):
+                if {stretch.low, stretch.high}.isdisjoint(self.line.broken()):
                     waiting.append(stretch)
                 else:
                     self.unfinished.append(Unfinished(stretch.low, stretch.high, _FLAKY_END))
@@ -155,23 +214,23 @@ class Search:
         posterior = Posterior(stretch.low, stretch.high, stretch.step, stretch.gauge.noise)
         readings: dict[tuple[int, int], list[float]] = collections.defaultdict(list)
         while True:
-            built = sorted(position for position in self.lab.built() if stretch.low <= position <= stretch.high)
+            built = sorted(position for position in self.line.built() if stretch.low <= position <= stretch.high)
             if built[:1] + built[-1:] != [stretch.low, stretch.high]:
                 raise BrokenError
             a, b = posterior.likeliest(built)
-            untried = posterior.next_to_build(a, b, self.lab.broken())
+            untried = posterior.next_to_build(a, b, self.line.broken())
             if posterior.mass(a, b) >= (_SURE_TO_CONFIRM if untried is None else self._sure_to_build()):
-                self.lab.show(a, b)
+                self.line.show(a, b)
                 if untried is None:
                     self._confirm(stretch, a, b)
                     return []
-                self.lab.build(untried, posterior.next_levels(a, b, self.lab.broken(), _LEVELS_FORESEEN)[1:])
+                self.line.build(untried, posterior.next_levels(a, b, self.line.broken(), _LEVELS_FORESEEN)[1:])
                 continue
             if sum(map(len, readings.values())) >= MOST_PAIRS:
                 return self._stop(stretch, posterior, built, TOO_CLOSE)
             ends = posterior.most_telling(built)
             try:
-                readings[ends].append(stretch.gauge.read(self.lab, *ends))
+                readings[ends].append(stretch.gauge.read(self.line, *ends))
             except OutOfTimeError:
                 return self._stop(stretch, posterior, built, OUT_OF_TIME)
             posterior.observe(*ends, readings[ends][-1])
@@ -182,15 +241,15 @@ class Search:
 
     def _sure_to_build(self) -> float:
         """The dearer a build is, the more pairs are worth taking so that none is wasted."""
-        return 1 - min(0.05, max(0.002, 1 / max(self.lab.pairs_per_build(), 1)))
+        return 1 - min(0.05, max(0.002, 1 / max(self.line.pairs_per_build(), 1)))
 
     def _split(self, stretch: _Stretch, ends: tuple[int, int], readings: Sequence[float]) -> list[_Stretch]:
         """If these two enclose clearly more than nothing and clearly less than all, there is no single step."""
         if len(readings) < _FEWEST_PAIRS_TO_SPLIT:
             return []
         inside = statistics.median(readings)
-        doubt = 4 * max(stretch.gauge.noise, spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
-        if not max(doubt, 0.25) < inside / stretch.step < 1 - max(doubt, 0.25):
+        margin = 4 * max(stretch.gauge.noise, spread(readings)) / math.sqrt(len(readings)) / abs(stretch.step)
+        if not max(margin, 0.25) < inside / stretch.step < 1 - max(margin, 0.25):
             return []
         outside = [(a, b) for a, b in ((stretch.low, ends[0]), (ends[1], stretch.high)) if a < b]
         if len(outside) == 1:
@@ -223,7 +282,7 @@ class Search:
         ends = min(self._flanks, key=lambda each: len(self._flanks[each].pairs))
         evidence = self._flanks.pop(ends)
         try:
-            evidence.add(self.lab.pair(*ends, evidence.look))
+            evidence.add(self.line.pair(*ends, evidence.look))
         except OutOfTimeError:
             self.unfinished.append(Unfinished(*ends, f"{OUT_OF_TIME} before a further change was ruled out"))
             return []

@@ -2,7 +2,7 @@
 
 It is a betting confidence sequence (Waudby-Smith and Ramdas, JRSS B 2024) for Huber's location. For each candidate
 location, a gambler bets that the next value lies above it, and another that it lies below. At the true location
-neither game can be won, so a fortune of 1/α refutes the candidate with error α, however long the game has run.
+neither game can be won, so a capital of 1/α refutes the candidate with error α, however long the game has run.
 
 The bets treat 5% and 150× alike, and take ten values for either. So a tenth of the error rate goes to Student's
 interval, which proves a huge change sooner.
@@ -14,10 +14,8 @@ from typing import Literal
 
 import numpy as np
 
-from pinbench.stats.student import location_interval
+from pinbench.stats.intervals import ERROR_RATE, location_interval
 
-ERROR_RATE = 0.01
-DEFAULT_THRESHOLD = 0.02
 Verdict = Literal["slower", "faster", "same", "undecided"]
 
 STAKES = (0.1, 0.3, 0.6, 0.95)
@@ -28,7 +26,7 @@ _HUGE = math.log(1.25)
 _LEAST_SPREAD = 0.03
 
 
-class Fortune:
+class BettingMartingale:
     """Of a gambler who splits one unit among the stakes, and whose payoffs lie between -1 and 1."""
 
     def __init__(self) -> None:
@@ -51,14 +49,16 @@ class RatioSequence:
         self._huge: tuple[float, float] | None = None
         """Student's interval, once it has proven a huge change."""
         # By direction and location: the four games that a verdict rests on.
-        self._games = {(sign, sign * share * self.delta): Fortune() for sign in (1, -1) for share in (0.5, -1)}
+        self._games = {
+            (sign, sign * share * self.delta): BettingMartingale() for sign in (1, -1) for share in (0.5, -1)
+        }
         for value in log_ratios:
             self.add(value)
 
     def add(self, log_ratio: float) -> None:
         self.values.append(log_ratio)
-        for (sign, location), fortune in self._games.items():
-            fortune.play(sign * self._payoff(log_ratio, location))
+        for (sign, location), game in self._games.items():
+            game.play(sign * self._payoff(log_ratio, location))
         self._huge = self._huge_change() or self._huge
 
     @property
@@ -78,7 +78,7 @@ class RatioSequence:
         if self.is_rough:
             return self._error_rate * _STUDENTS_SHARE
         values = np.array(self.values)
-        return min(1, 2 / (1 - _STUDENTS_SHARE) / max(self._highest_fortune(sign * values, 0) for sign in (1, -1)))
+        return min(1, 2 / (1 - _STUDENTS_SHARE) / max(self._highest_capital(sign * values, 0) for sign in (1, -1)))
 
     def _huge_change(self) -> tuple[float, float] | None:
         # If half of all processes were slow, every fourth pair would look like a huge slowdown.
@@ -124,10 +124,10 @@ class RatioSequence:
         return max(1, *(self._needed(sign, sign * share * self.delta, estimate) for sign, share in games))
 
     def _needed(self, sign: int, location: float, estimate: float) -> int:
-        fortune = self._games[sign, location]
+        game = self._games[sign, location]
         payoffs = [sign * self._payoff(value, location) for value in self.values or [estimate]]
         growth = max(sum(math.log1p(stake * payoff) for payoff in payoffs) / len(payoffs) for stake in STAKES)
-        shortfall = math.log(self._winning / max(fortune.now, 1e-9)) if fortune.highest < self._winning else 0
+        shortfall = math.log(self._winning / max(game.now, 1e-9)) if game.highest < self._winning else 0
         # An estimate on the threshold is soon carried to one side of it, which bounds the wait.
         return math.ceil(shortfall / max(growth, 0.005))
 
@@ -142,9 +142,9 @@ class RatioSequence:
         return self._games[sign, sign * share * self.delta].highest >= self._winning
 
     def _refutes(self, values: np.ndarray, location: float) -> bool:
-        return self._highest_fortune(values, location) >= self._winning
+        return self._highest_capital(values, location) >= self._winning
 
-    def _highest_fortune(self, values: np.ndarray, location: float) -> float:
+    def _highest_capital(self, values: np.ndarray, location: float) -> float:
         payoffs = np.clip((values - location) / self.delta, -1, 1)
         logs = np.cumsum(np.log1p(np.outer(payoffs, STAKES)), axis=0)
         return float(np.exp(np.minimum(logs, 500)).mean(axis=1).max())

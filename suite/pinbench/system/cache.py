@@ -1,4 +1,4 @@
-"""Folders of the cache: made whole or not at all, and made again when they are damaged."""
+"""The cache: where it is, and its folders, which are made whole or not at all, and again when they are damaged."""
 
 import json
 import os
@@ -8,15 +8,28 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+import platformdirs
+
 from pinbench.system import progress
+from pinbench.system.concurrency import temporary_folder
 from pinbench.system.files import file_hash
-from pinbench.system.leftovers import temporary_folder
-from pinbench.system.paths import cache_folder, cache_root
 
 _SEAL = ".pinbench-seal"
 _IN_USE_SECONDS = 24 * 3600
 # Once in a command, so that an entry is never replaced under the workers that use it.
 _checked: set[Path] = set()
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("PINBENCH_CACHE")
+    return (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("pinbench")).resolve()
+
+
+def cache_folder(name: str) -> Path:
+    folder = cache_root() / name
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # builds of the user's own code lie in it
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def sealed(

@@ -27,7 +27,7 @@ class BuildError(PinbenchError):
     pass
 
 
-class PassingBuildError(BuildError):
+class TransientBuildError(BuildError):
     """The network, the disk or the memory failed, which says nothing about what was being built."""
 
 
@@ -35,9 +35,9 @@ class EngineError(PinbenchError):
     """The Docker engine is missing, or refused."""
 
 
-def is_passing(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Whether the machine was at fault, so that the same work may succeed later."""
-    return isinstance(error, PassingBuildError) or not isinstance(error, BuildError | UsageError)
+    return isinstance(error, TransientBuildError) or not isinstance(error, BuildError | UsageError)
 
 
 def nearest(typed: str, valid: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from pinbench.system.leftovers import new_name, sweep
+from pinbench.system.concurrency import new_name, sweep
 
 
 def file_hash(path: Path) -> str:
@@ -50,3 +50,10 @@ def share_with_all(folder: Path, writable: bool = False) -> None:
 def copy_code(source: Path, destination: Path) -> None:
     shutil.copytree(source, destination, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile)
     share_with_all(destination)
+
+
+def read_sysfs(path: Path) -> str | None:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return None

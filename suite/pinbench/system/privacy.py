@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pinbench.system.paths import cache_root
+from pinbench.system.cache import cache_root
 
 HIDDEN = "hidden"
 SEARCHED_BYTES = 10**5

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from pinbench.system.errors import FULL_DISK, NO_ROOM, BuildError, PassingBuildError
+from pinbench.system.errors import FULL_DISK, NO_ROOM, BuildError, TransientBuildError
 
 Command = Sequence[str | Path]
 _LEAST_FREE_BYTES = 1 << 20
@@ -62,14 +62,14 @@ def run_logged(command: Command, log: Path, task: str) -> None:
 
 
 def failed_step(task: str, log: Path, killed: bool = False) -> BuildError:
-    """A passing error where the machine was at fault, so that no commit is blamed."""
+    """A transient error where the machine was at fault, so that no commit is blamed."""
     tail = log_tail(log)
     message = f"Could not {task}:\n{tail}\nThe whole log is {log}"
     # A full disk may have had no room for the message about it.
     if re.search(NO_ROOM, tail, re.IGNORECASE) or shutil.disk_usage(log).free < _LEAST_FREE_BYTES:
-        return PassingBuildError(f"{message}\n{FULL_DISK}")
+        return TransientBuildError(f"{message}\n{FULL_DISK}")
     if killed or "MemoryError" in tail:
-        return PassingBuildError(f"{message}\nIt was killed, or ran out of memory. Free some, and try again.")
+        return TransientBuildError(f"{message}\nIt was killed, or ran out of memory. Free some, and try again.")
     return BuildError(message)
 
 

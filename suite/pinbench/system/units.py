@@ -31,10 +31,12 @@ def format_seconds(seconds: float) -> str:
 
 
 def parse_size(text: str, option: str) -> int:
-    match = re.fullmatch(r"(\d{1,15}\.?\d*) ?(?:([kmgt])(i?)b?|b)|0", text.strip().lower())
-    if not match:
-        raise UsageError(f"{option} takes a size with its unit, such as 500MB or 20GB, not {text!r}.")
-    return int(float(match[1] or 0) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+    from pydantic import ByteSize, TypeAdapter  # slow to import, and --help loads this module
+
+    # pydantic takes a bare 20 for bytes, and so too a 20 before anything that it cannot read.
+    if size := re.fullmatch(r"(\d{1,20}(?:\.\d+)?|\.\d+)\.? ?([kmgt]i?(?=b?$)|(?=b)|(?<=^0))b?", text.strip().lower()):
+        return TypeAdapter(ByteSize).validate_python(f"{size[1]}{size[2]}b")
+    raise UsageError(f"{option} takes a size with its unit, such as 500MB or 20GB, not {text!r}.")
 
 
 def format_bytes(size: float) -> str:
@@ -66,3 +68,9 @@ def format_elapsed(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60}m"
     return f"{minutes}m{rest}s" if minutes else f"{rest}s"
+
+
+def write_duration(seconds: float) -> str:
+    """Exactly, in a form that `parse_duration` takes."""
+    unit = next((unit for unit in ("h", "m") if not seconds % _SECONDS_IN[unit]), "s")
+    return f"{seconds / _SECONDS_IN[unit]:.9f}".rstrip("0").rstrip(".") + unit

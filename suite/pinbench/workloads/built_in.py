@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from pinbench.request.values import Grid, format_value
 from pinbench.results.run import Params
 from pinbench.system.errors import UsageError, nearest
-from pinbench.workloads.workload import Grid, Workload, WrongOutputError, format_value
+from pinbench.workloads import Workload, WrongOutputError
 
 _CHOICES = {
     "size": ("small", "full"),

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import functools
+import glob
 import hashlib
 import itertools
 import os
@@ -13,16 +14,15 @@ from pinbench.results.run import CodeDefinition, Params, Run, SourceFile
 from pinbench.system.errors import UsageError
 from pinbench.system.files import file_hash
 from pinbench.system.privacy import has_private_name, secrets_in, unscrub
+from pinbench.workloads import Workload
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.own.asv_folder import AsvBenchmark, Lister, values_of
-from pinbench.workloads.own.bench_file import BenchFunction, defaults_of
-from pinbench.workloads.own.bench_names import bench_functions
-from pinbench.workloads.own.command import CommandWorkload
-from pinbench.workloads.own.folder import LARGEST_BYTES, MOST_FILES, is_tooling, walk
-from pinbench.workloads.own.project import Project
-from pinbench.workloads.own.snapshot import DataFiles, Layout, Recorded, Snapshot
 from pinbench.workloads.selection import Part, Selection
-from pinbench.workloads.workload import Workload
+from pinbench.workloads.user import LARGEST_BYTES, MOST_FILES, UnderTest, is_tooling, walk
+from pinbench.workloads.user.asv_folder import AsvBenchmark, Lister, values_of
+from pinbench.workloads.user.bench_file import BenchFunction, bench_functions, defaults_of
+from pinbench.workloads.user.command import CommandWorkload
+from pinbench.workloads.user.snapshot import DataFiles, Layout, Snapshot
+from pinbench_worker.protocol import AsvListing
 
 
 def embedded_selection(run: Run, data: DataFiles | None) -> Selection:
@@ -36,15 +36,11 @@ def embedded_selection(run: Run, data: DataFiles | None) -> Selection:
         if isinstance(definition, CodeDefinition):
             own.setdefault(definition.sources, []).append(definition)
         else:
-            pattern = "sparse/libsvm" if wanted else _glob_of(name)
+            pattern = "sparse/libsvm" if wanted else glob.escape(name)
             parts["data" if wanted else name] = list(built_in(pattern, data if wanted else None))
     stored = [StoredWorkloads(definitions, run.sources.get(key, {}), data) for key, definitions in own.items()]
     supplied = [file for each in stored for file in each.originals]
-    return Selection([*(part for listed in parts.values() for part in listed), *stored], [], supplied_files=supplied)
-
-
-def _glob_of(name: str) -> str:
-    return name.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")
+    return Selection([*(part for listed in parts.values() for part in listed), *stored], supplied_files=supplied)
 
 
 class StoredWorkloads:
@@ -54,7 +50,7 @@ class StoredWorkloads:
         self, definitions: Sequence[CodeDefinition], sources: dict[str, SourceFile], data: DataFiles | None
     ) -> None:
         first = definitions[0]
-        self._definitions, self._data = definitions, data if first.data else None
+        self._definitions, data = definitions, data if first.data else None
         layout = Layout(first.folder, first.current_folder, first.checkout, first.data_links)
         for path in (*sources, first.folder, first.current_folder or ".", first.checkout or ".", *first.data_links):
             _check_inside(path)
@@ -65,30 +61,29 @@ class StoredWorkloads:
         }
         secrets = {each for path in supplied for each in secrets_in(files[path], has_private_name(supplied[path]))}
         executables = [path for path, file in supplied.items() if os.access(file, os.X_OK)]
-        self._snapshot = Snapshot(files, sources, layout, (), executables, list(supplied.values()), secrets)
+        self._snapshot = Snapshot(files, sources, layout, data, (), executables, list(supplied.values()), secrets)
         self.originals = self._snapshot.originals
         self._is_edited = any(hashlib.sha256(files[path]).hexdigest() != sources[path].sha256 for path in sources)
         self._params = {each.entry: self._params_of(each) for each in definitions if each.kind == "callable"}
 
-    def workloads(self, project: Project, list_asv: Lister) -> list[Workload]:
-        snapshot, data = dataclasses.replace(self._snapshot, modules=project.modules), self._data
+    def workloads(self, project: UnderTest, list_asv: Lister) -> list[Workload]:
+        snapshot = dataclasses.replace(self._snapshot, modules=project.modules)
 
         @functools.cache
-        def listed(package: str) -> dict[str, dict[str, object]]:
-            lister = AsvBenchmark("", package, {}, snapshot, data, None)
+        def listed(package: str) -> dict[str, AsvListing]:
+            lister = AsvBenchmark("", package, {}, snapshot, None)
             return {each["name"]: each for each in list_asv(Path(package), lister)}
 
         workloads: list[Workload] = []
         for each in self._definitions:
-            meaning = [each.identity, snapshot.key] if self._is_edited else Recorded(each)
+            meaning = [each.identity, snapshot.key] if self._is_edited else each
             file, _, name = each.entry.partition("::")
             if each.kind == "command":
-                text = unscrub(each.entry)
-                workloads.append(CommandWorkload(text, each.metric, each.metric_unit, snapshot, data, meaning))
+                workloads.append(CommandWorkload(unscrub(each.entry), each.metric, each.metric_unit, snapshot, meaning))
             elif each.kind == "callable":
-                workloads.append(BenchFunction(file, name, self._params[each.entry], snapshot, data, meaning))
+                workloads.append(BenchFunction(file, name, self._params[each.entry], snapshot, meaning))
             elif name in listed(_check_inside(file)):
-                workloads.append(AsvBenchmark(name, file, values_of(listed(file)[name]), snapshot, data, meaning))
+                workloads.append(AsvBenchmark(name, file, values_of(listed(file)[name]), snapshot, meaning))
         return workloads
 
     def _params_of(self, definition: CodeDefinition) -> Params:

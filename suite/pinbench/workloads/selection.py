@@ -9,23 +9,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from pinbench.request import Request
 from pinbench.system.errors import UsageError
+from pinbench.workloads import Task, Workload
 from pinbench.workloads.catalog import DEFAULT_SUITE, built_in
-from pinbench.workloads.own.asv_folder import AsvFolder, Lister, benchmark_folder
-from pinbench.workloads.own.bench_file import BenchFile
-from pinbench.workloads.own.bench_names import PREFIX, bench_functions, out_of_reach
-from pinbench.workloads.own.command import Command
-from pinbench.workloads.own.folder import UserFiles
-from pinbench.workloads.own.project import Checkout, Project
-from pinbench.workloads.own.snapshot import DataFiles
-from pinbench.workloads.sparse.workloads import UsersRows
-from pinbench.workloads.workload import Task, Workload
+from pinbench.workloads.sparse import UsersRows
+from pinbench.workloads.user import Checkout, UnderTest, UserFiles
+from pinbench.workloads.user.asv_folder import AsvFolder, Lister, benchmark_folder
+from pinbench.workloads.user.bench_file import PREFIX, BenchFile, bench_functions, out_of_reach
+from pinbench.workloads.user.command import Command
+from pinbench.workloads.user.snapshot import DataFiles, Reader
 
 
 class StoredPart(Protocol):
     """Workloads of a result."""
 
-    def workloads(self, project: Project, list_asv: Lister) -> list[Workload]: ...
+    def workloads(self, project: UnderTest, list_asv: Lister) -> list[Workload]: ...
 
 
 Part = Workload | BenchFile | Command | AsvFolder | StoredPart
@@ -37,13 +36,9 @@ _ASV_BENCHMARK = re.compile(rb"def (time|timeraw|mem|peakmem|track)_|def (Time|T
 @dataclass(frozen=True)
 class Selection:
     parts: list[Part]
-    words: list[str]
-    """The options that choose the same again."""
     profile: bool = False
-    data: str | None = None
     keeps: Callable[[Task], bool] | None = None
     """For a part of a plan, which has its exclusions, and has checked the names of --set as a whole."""
-    data_path: Path | None = None
     supplied_files: Sequence[Path] = ()
     """For a result's workloads, the files here that it only hashes."""
     checkouts: dict[Path, Checkout] = field(default_factory=dict, compare=False)
@@ -52,12 +47,7 @@ class Selection:
     @property
     def folders(self) -> list[Path]:
         """Where the user's own workloads lie."""
-        return [part.folder for part in self.parts if isinstance(part, BenchFile | Command | AsvFolder)]
-
-    @property
-    def choosing_words(self) -> list[str]:
-        """Without --data, which chooses nothing."""
-        return [] if self.words[:1] == ["--data"] else self.words
+        return [part.folder for part in self.parts if isinstance(part, Reader)]
 
     @property
     def built_in(self) -> list[Workload]:
@@ -71,7 +61,7 @@ class Selection:
         self, provided: Collection[str], list_asv: Lister | None = None, checkouts: Sequence[Checkout] = ()
     ) -> list[Workload]:
         """`provided` are the modules that the build has. With no `list_asv`, asv folders are left out."""
-        project = Project(provided, checkouts)
+        project = UnderTest(provided, checkouts)
         workloads: list[Workload] = []
         for part in self.parts:
             if isinstance(part, Workload):
@@ -103,16 +93,15 @@ def select(
     parts += [] if command is None else [Command(command, metric, metric_unit, files, embed)]
     if embed and all(isinstance(part, Workload) for part in parts):
         raise UsageError("--embed is for the files of your own workloads. Name one with -w FILE or --command.")
-    if (
-        files
-        and not may_lack_reader
-        and all(isinstance(part, Workload) and not isinstance(part, UsersRows) for part in parts)
-    ):
+    reads_data = any(isinstance(part, Reader | UsersRows) for part in parts)
+    if files and not (reads_data or may_lack_reader):
         raise UsageError("--data is for your own workloads and for -w sparse. The chosen ones would not read it.")
-    options = {"--command": command, "--metric": metric, "--metric-unit": metric_unit, "--data": data}
-    typed = [*(("-w", pattern) for pattern in patterns), *options.items(), *(("--embed", each) for each in embed)]
-    words = [word for name, value in typed if value is not None for word in (name, value)]
-    return Selection(parts, words + ["--profile"] * profile, profile, data, data_path=files.path if files else None)
+    return Selection(parts, profile)
+
+
+def selection_of(request: Request) -> Selection:
+    work = request.workload, request.command, request.metric, request.metric_unit, request.data
+    return select(*work, request.profile, may_lack_reader=request.test, embed=request.embed)
 
 
 def _parts(typed: str, data: DataFiles | None, embed: Sequence[str]) -> Sequence[Part]:
@@ -124,13 +113,13 @@ def _parts(typed: str, data: DataFiles | None, embed: Sequence[str]) -> Sequence
         name = os.path.expanduser(name)
         paths = [name] if os.path.exists(name) else sorted(glob.glob(name))
         if paths:
-            return [part for path in paths for part in _own(Path(path), pattern, data, embed)]
+            return [part for path in paths for part in _users_parts(Path(path), pattern, data, embed)]
         if name.endswith(".py") or name.startswith((".", "/")):
             raise UsageError(f"There is no file or folder {name}. Check the path.") from None
         raise
 
 
-def _own(path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str]) -> Iterator[Part]:
+def _users_parts(path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str]) -> Iterator[Part]:
     if path.is_file():
         yield BenchFile(path, pattern, data, embed)
         return

@@ -11,6 +11,7 @@ import numpy as np
 
 from pinbench_worker.arrays.reference import Array, distance
 from pinbench_worker.arrays.training import Steps
+from pinbench_worker.protocol import LoaderSpec
 from pinbench_worker.work import Failure, Work
 
 
@@ -24,13 +25,13 @@ class Loader(abc.ABC):
         """As NCHW, in RGB."""
 
 
-def labelled_files(spec: Dict[str, Any]) -> List[Tuple[int, str]]:
+def labelled_files(spec: LoaderSpec) -> List[Tuple[int, str]]:
     """The images of one epoch."""
     labels = (number % spec["count"] for number in range(spec["epoch_size"]))
     return [(label, os.path.join(spec["images"], "{}.jpg".format(label))) for label in labels]
 
 
-def augmented(file: str, spec: Dict[str, Any]) -> Array:
+def augmented(file: str, spec: LoaderSpec) -> Array:
     """With Pillow, for a framework that leaves decoding to its user. The bytes are in CHW order."""
     from PIL import Image
 
@@ -42,13 +43,8 @@ def augmented(file: str, spec: Dict[str, Any]) -> Array:
     )
 
 
-def training_spec(spec: Dict[str, Any]) -> Dict[str, Any]:
-    """Of the step that a loader feeds."""
-    return dict(spec["training"], devices=spec["devices"], modes=spec["modes"])
-
-
 class Epochs(Work):
-    def __init__(self, loader: Loader, spec: Dict[str, Any], steps: Optional[Steps]) -> None:
+    def __init__(self, loader: Loader, spec: LoaderSpec, steps: Optional[Steps]) -> None:
         self._loader, self._spec, self._steps = loader, spec, steps
         self.items: int = 0
         self.step = self._epoch

@@ -4,9 +4,9 @@ import collections
 import functools
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple
 
+from pinbench_worker.protocol import Layer
 from pinbench_worker.work import Unsupported
 
-Layer = Dict[str, Any]
 Tensors = Dict[str, Any]
 Weight = NamedTuple("Weight", [("name", str), ("layer", Layer), ("role", str), ("is_trained", bool)])
 

@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, Tuple
 
 import numpy as np
 
+from pinbench_worker.protocol import GraphSpec, Placement
 from pinbench_worker.work import Unsupported
 
 Array = Any
@@ -31,12 +32,12 @@ def output_error(found: Array, expected: Array, samples: Array, are_probabilitie
     return max(distance(found[samples == each], expected[each], spread) for each in np.unique(samples))
 
 
-def is_on_gpu(spec: Dict[str, Any]) -> bool:
+def is_on_gpu(spec: Placement) -> bool:
     """Its cards are then numbered from 0, in the order of its `devices`."""
     return bool(spec["devices"][0].startswith("gpu"))
 
 
-def check_plain(spec: Dict[str, Any], framework: str) -> None:
+def check_plain(spec: GraphSpec, framework: str) -> None:
     """For an adapter that has only float32, on one device."""
     if spec["dtype"] != "float32" or len(spec["devices"]) > 1:
         raise Unsupported("{} runs here only in float32, and on one device".format(framework))
@@ -45,7 +46,7 @@ def check_plain(spec: Dict[str, Any], framework: str) -> None:
 class Reference:
     """The rows of each device's batch alternate between two samples."""
 
-    def __init__(self, spec: Dict[str, Any]) -> None:
+    def __init__(self, spec: GraphSpec) -> None:
         self._spec = spec
         self.input_names = [layer["name"] for layer in spec["layers"] if not layer["inputs"]]
         self.samples = np.tile(np.arange(spec["batch"]) % 2, len(spec["devices"]))

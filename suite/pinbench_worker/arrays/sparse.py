@@ -8,6 +8,7 @@ from typing import Any, Dict, List, NamedTuple
 import numpy as np
 
 from pinbench_worker.arrays.reference import Array, distance
+from pinbench_worker.protocol import SparseSpec
 from pinbench_worker.work import Work
 
 # The right operand repeats after so many values, because drawing a billion would take longer than the work.
@@ -38,7 +39,7 @@ class Algebra(abc.ABC):
 
 
 class Products(Work):
-    def __init__(self, algebra: Algebra, spec: Dict[str, Any]) -> None:
+    def __init__(self, algebra: Algebra, spec: SparseSpec) -> None:
         self._algebra, self._transposed = algebra, spec["transposed"]
         self._batches = _batches(spec)
         self._left = [algebra.dense(_filled(rows)) if spec["dense"] else algebra.csr(rows) for rows in self._batches]
@@ -81,7 +82,7 @@ class Products(Work):
         return np.bincount(numbers, rows.values * self._probed[rows.columns], len(rows.starts) - 1)
 
 
-def _batches(spec: Dict[str, Any]) -> List[Rows]:
+def _batches(spec: SparseSpec) -> List[Rows]:
     """The last may be short."""
     values, columns, starts = (np.load(os.path.join(spec["matrix"], name + ".npy")) for name in Rows._fields[:3])
     edges = [starts[first : first + spec["batch"] + 1] for first in range(0, len(starts) - 1, spec["batch"])]

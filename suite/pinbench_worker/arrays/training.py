@@ -8,6 +8,7 @@ import numpy as np
 
 from pinbench_worker.arrays.compiling import compile_seconds, timed
 from pinbench_worker.arrays.reference import Array, Reference
+from pinbench_worker.protocol import GraphSpec
 from pinbench_worker.work import Failure, Unsupported, Work
 
 # So low that the two samples are never learnt: a saturated softmax would fill the gradients with denormal numbers.
@@ -45,16 +46,16 @@ class Trainer(abc.ABC):
         """Before another is made."""
 
 
-MakeTrainer = Callable[[Dict[str, Any], Reference, float], Trainer]
+MakeTrainer = Callable[[GraphSpec, Reference, float], Trainer]
 """From a spec, its seeded weights and a learning rate."""
 
 
 class Steps(Work):
-    def __init__(self, make_trainer: MakeTrainer, spec: Dict[str, Any]) -> None:
+    def __init__(self, make_trainer: MakeTrainer, spec: GraphSpec) -> None:
         devices = len(spec["devices"])
         if 0 < (spec["epoch_size"] or 0) % (spec["batch"] * devices) < devices:
             raise Unsupported("The last batch needs a sample for each device. Choose another epoch_size")
-        self._errors, checked_seconds = _check_a_step(make_trainer, dict(spec, batch=spec["checked_batch"]))
+        self._errors, checked_seconds = _check_a_step(make_trainer, {**spec, "batch": spec["checked_batch"]})
         reference = Reference(spec)
         self.trainer, samples = make_trainer(spec, reference, _LEARNING_RATE), reference.samples
         count, left = divmod(spec["epoch_size"] or len(samples), len(samples))
@@ -87,7 +88,7 @@ def _batch(trainer: Trainer, reference: Reference, samples: Array) -> Any:
     return trainer.batch(reference.inputs(samples), reference.target(samples))
 
 
-def _check_a_step(make_trainer: MakeTrainer, spec: Dict[str, Any]) -> Tuple[Dict[str, float], float]:
+def _check_a_step(make_trainer: MakeTrainer, spec: GraphSpec) -> Tuple[Dict[str, float], float]:
     """Its errors and its time. At a rate of 1 the weights fall by their gradient, summed over the devices."""
     reference = Reference(spec)
     with contextlib.closing(make_trainer(spec, reference, 1)) as trainer:

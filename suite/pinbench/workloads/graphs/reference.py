@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pinbench.workloads.graphs.graph import Layer
+from pinbench.workloads.graphs import Layer
 
 Array = NDArray[Any]
 Weights = dict[str, Array]

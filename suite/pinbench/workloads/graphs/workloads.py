@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from pinbench.request.values import Grid, format_value
 from pinbench.results.run import Definition, DescribedDefinition, GraphDefinition, Params
 from pinbench.system.errors import UsageError
 from pinbench.system.files import value_hash
 from pinbench.workloads.built_in import BuiltIn, number, shape_of
-from pinbench.workloads.graphs.graph import GATES, Graph, Layer
-from pinbench.workloads.workload import Grid, Spec, format_value
-from pinbench.workloads.written import written
+from pinbench.workloads.generated_data import written
+from pinbench.workloads.graphs import GATES, Graph, Layer
+from pinbench_worker.protocol import GraphSpec, Placement
 
 ALL_PHASES: list[JsonValue] = ["forward", "backward", "total"]
 FLOAT32: Grid = {"dtype": ["float32"]}
@@ -25,6 +26,7 @@ class GraphWorkload(BuiltIn):
     """With no `phase` among its params, it is a network's inference."""
 
     kind = "graph"
+    _clip: float | None = None
 
     def __init__(
         self,
@@ -63,17 +65,21 @@ class GraphWorkload(BuiltIn):
     def mounts(self, params: Params) -> dict[str, Path]:
         return {folder.name: folder for folder in self._folders(params)}
 
-    def spec(self, params: Params) -> Spec:
+    def spec(self, params: Params, placement: Placement) -> GraphSpec:
         tensors, reference = self._folders(params)
         return {
             "kind": "graph",
             "layers": self._graph(params).to_json(),
             "phase": self._phase(params),
             "batch": self._batch(params),
-            "dtype": params["dtype"],
+            "dtype": str(params["dtype"]),
             "input_gradient": self._input_gradient,
             "tensors": tensors.name,
             "reference": reference.name,
+            "epoch_size": number(params, "epoch_size") if "epoch_size" in params else None,
+            "clip": self._clip,
+            "checked_batch": self._checked_batch(params),
+            **placement,
         }
 
     def tolerance(self, what: str, params: Params) -> float:
@@ -117,7 +123,9 @@ class GraphWorkload(BuiltIn):
 
     def _folders(self, params: Params) -> tuple[Path, Path]:
         layers, batch, phase = self._graph(params).to_json(), self._checked_batch(params), self._phase(params)
-        tensors = written("graphs.write_tensors", f"the weights and the reference output of {self.name}", layers=layers)
+        tensors = written(
+            "graphs.tensors:write_tensors", f"the weights and the reference output of {self.name}", layers=layers
+        )
         if phase == "inference":
             return tensors, tensors
         # The rows of a batch alternate between two samples.
@@ -128,7 +136,7 @@ class GraphWorkload(BuiltIn):
         }
         what = f"the reference gradients of {self.name}"
         return tensors, written(
-            "graphs.write_slopes", what, [tensors.name, loss], tensors=str(tensors), layers=layers, **loss
+            "graphs.tensors:write_slopes", what, [tensors.name, loss], tensors=str(tensors), layers=layers, **loss
         )
 
     def _flops(self, params: Params, items: int, macs_of: Callable[[Layer], float]) -> float | None:
@@ -140,7 +148,7 @@ class GraphWorkload(BuiltIn):
         return 2 * items * macs.get(self._phase(params), forward + backward) or None
 
 
-class Operator(GraphWorkload):
+class OperatorWorkload(GraphWorkload):
     """A small graph, made for an input whose `shape` starts with the batch."""
 
     def __init__(
@@ -190,10 +198,6 @@ class Training(GraphWorkload):
     ) -> None:
         super().__init__(name, make_graph, {"batch": [batch]}, {"batch": [small_batch]})
         self._clip = clip
-
-    def spec(self, params: Params) -> Spec:
-        own = {"epoch_size": params.get("epoch_size"), "clip": self._clip, "checked_batch": self._checked_batch(params)}
-        return super().spec(params) | own
 
     def expected_items(self, params: Params) -> int:
         return number(params, "epoch_size" if "epoch_size" in params else "batch")

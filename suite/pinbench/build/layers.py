@@ -1,0 +1,170 @@
+"""The two layers of every build, which both runtimes make in the same way.
+
+The dependencies are a conda prefix, shared by all builds with the same lock. The framework's wheel, or
+the Python tools of a compilation, are in a Python user base on top of it.
+"""
+
+import asyncio
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import installer
+import installer.destinations
+import installer.sources
+
+from pinbench.build.index import fetch
+from pinbench.results import Record
+from pinbench.results.recipe import Lock, Pin, Recipe
+from pinbench.system import progress
+from pinbench.system.cache import cache_folder, scratch_folder
+from pinbench.system.files import share_with_all
+from pinbench.system.processes import host_module, run_logged
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass(frozen=True)
+class Stack:
+    """What a runtime installs: a lock, and the wheels on top of it."""
+
+    target: str
+    label: str
+    """For people who list the images."""
+    digest: str
+    dockerfile: str
+    lock: Lock
+    wheels: list[Pin]
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        ref = recipe.commit[:12] if recipe.compilation and recipe.commit else recipe.version
+        label = f"{recipe.variant or recipe.target}-{ref}"
+        wheels = [*(each.wheel for each in recipe.built_dependencies), *filter(None, [recipe.wheel])]
+        return cls(recipe.target, label, recipe.digest, recipe.dockerfile, recipe.lock, wheels)
+
+
+class InstallOrder(Record):
+    """What `install` does. Files are written to `staged`, and will be used at `final`."""
+
+    staged: Path
+    final: Path
+    python: str
+    interpreter: Path
+    conda: list[Path]
+    wheels: list[Path]
+    links: dict[str, str]
+
+
+def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
+    order = InstallOrder(
+        staged=staged,
+        final=final,
+        python=lock.python,
+        interpreter=final / "bin" / "python",
+        conda=fetch(lock.conda),
+        wheels=fetch(lock.wheels),
+        links={path: str(final / existing) for path, existing in lock.links.items()},
+    )
+    _install_in_child(order, f"Python {lock.python} and {len(lock.conda) + len(lock.wheels) - 1} packages", lock.digest)
+
+
+def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path) -> None:
+    # A framework looks for NVIDIA's wheels beside itself.
+    nvidia = f"lib/python{stack.lock.python}/site-packages/nvidia"
+    has_nvidia = stack.wheels and any(pin.name.startswith("nvidia-") for pin in stack.lock.wheels)
+    order = InstallOrder(
+        staged=staged,
+        final=final,
+        python=stack.lock.python,
+        interpreter=dependencies / "bin" / "python",
+        conda=[],
+        wheels=fetch(stack.wheels),
+        links={nvidia: str(dependencies / nvidia)} if has_nvidia else {},
+    )
+    _install_in_child(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
+
+
+def layer_variables(dependencies: Path, framework: Path) -> dict[str, str]:
+    return {
+        "PATH": f"{framework}/bin:{dependencies}/bin:{SYSTEM_PATH}",
+        # Otherwise a wheel would load the system's OpenMP and C++ libraries, not the pinned ones.
+        "LD_LIBRARY_PATH": f"{dependencies}/lib",
+        "PYTHONUSERBASE": str(framework),
+        "LANG": "C.UTF-8",
+    }
+
+
+def compile_bytecode(layer: Path) -> list[str]:
+    """Arguments for a layer's Python. Measuring writes no bytecode, so without this every start is slow."""
+    # The status is ignored, because packages ship files for other Pythons.
+    script = "import compileall, sys; compileall.compile_dir(sys.argv[1], 99, quiet=2)"
+    return ["-I", "-c", script, str(layer / "lib")]
+
+
+def build_log(digest: str) -> Path:
+    return cache_folder("logs") / f"{digest}.log"
+
+
+def _install_in_child(order: InstallOrder, what: str, digest: str) -> None:
+    """Ctrl-C can stop a child at once, and the host does not keep its memory."""
+    progress.status(f"Installing {what}")
+    build_log(digest).unlink(missing_ok=True)
+    with scratch_folder() as scratch:
+        (scratch / "order.json").write_text(order.model_dump_json())
+        run_logged(host_module(__name__, scratch / "order.json"), build_log(digest), f"install {what}")
+
+
+def install(order: InstallOrder, scratch: Path) -> None:
+    """Unpack verified files into a layer. It neither downloads nor solves."""
+    if order.conda:
+        asyncio.run(_link_conda_packages(order, scratch))
+    for wheel in order.wheels:
+        print(f"unpacking {wheel.name}", flush=True)
+        _unpack_wheel(wheel, order)
+    for path, destination in order.links.items():
+        if not (order.staged / path).exists():
+            (order.staged / path).symlink_to(destination)
+    share_with_all(order.staged)
+
+
+async def _link_conda_packages(order: InstallOrder, scratch: Path) -> None:
+    import rattler  # a large library, which a layer of wheels never needs
+
+    records = [await rattler.RepoDataRecord.from_package_archive(path) for path in order.conda]
+    await rattler.install(
+        records,
+        order.staged,
+        cache_dir=scratch,
+        alternative_target_prefix=order.final,
+        execute_link_scripts=False,
+        show_progress=False,
+    )
+    # These records name the host's cache folder, which has no place in an image.
+    shutil.rmtree(order.staged / "conda-meta")
+
+
+def _unpack_wheel(wheel: Path, order: InstallOrder) -> None:
+    packages = order.staged / "lib" / f"python{order.python}" / "site-packages"
+    scheme = {
+        "purelib": packages,
+        "platlib": packages,
+        "scripts": order.staged / "bin",
+        "data": order.staged,
+        "headers": order.staged / "include",
+    }
+    destination = installer.destinations.SchemeDictionaryDestination(
+        {name: str(path) for name, path in scheme.items()},
+        interpreter=str(order.interpreter),
+        script_kind="posix",
+        overwrite_existing=True,
+    )
+    with installer.sources.WheelFile.open(wheel) as source:
+        installer.install(source, destination, {})
+
+
+if __name__ == "__main__":
+    order_file = Path(sys.argv[1])
+    install(InstallOrder.model_validate_json(order_file.read_bytes()), order_file.parent)

@@ -1,0 +1,336 @@
+"""The locks that a command's setups are compiled with and run on. They share every pin that they can."""
+
+import dataclasses
+import datetime
+import functools
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from pinbench.build.origins import EraSource, ProjectSource
+from pinbench.build.project_locks import Entry, ProjectLock, locked_sdist, suitable_pythons, wheel_pythons
+from pinbench.build.pythons import Period, best_python, feature_release, minor, share_pythons
+from pinbench.build.requirements import (
+    UserPins,
+    applies,
+    conda_name,
+    exact_version,
+    is_requirement,
+    of_extras,
+    requirement_name,
+)
+from pinbench.build.resolve import Resolved
+from pinbench.build.solve import CONDA_SNAPSHOT, Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
+from pinbench.build.sources import SdistTree
+from pinbench.build.targets import PYPI, Release, Target
+from pinbench.build.wheels import PypiRelease, WheelFacts, find_pypi_release
+from pinbench.results.recipe import CondaPin, Lock, Pin
+from pinbench.system.errors import BuildError, TransientBuildError, UsageError
+
+# What manylinux wheels expect of a system, beyond glibc.
+_RUNTIME = ("libstdcxx-ng", "libgomp")
+_BLAS = "libopenblas ==0.3.30 pthreads*"
+_TOOLS = (
+    *("sysroot_linux-64=2.17", "libxcrypt"),  # old Pythons' headers include crypt.h, which the sysroot lacks
+    *("make", "cmake<4", "ninja", "pkg-config", "ccache", "patchelf", "openblas", _BLAS),
+)
+# For the minor version of Python from which it is used. Newer compilers refuse older code.
+_GCC = {6: "7", 8: "9", 10: "11", 12: "13"}
+
+
+@dataclass(frozen=True)
+class Unbuilt:
+    """A package that a project locks, and that must be built like the project itself."""
+
+    entry: Entry
+    resolved: Resolved
+    """As if it were a setup of its own."""
+    path: str | None
+    """Inside the project."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one setup asks of the package index, to run or to be compiled."""
+
+    python: str
+    date: datetime.date
+    requirements: Sequence[str]
+    lock: ProjectLock | None = None
+    """The project's own, on this Python. What it settles is neither shared with others nor taken from them."""
+    built: Sequence[str] = ()
+    """Packages that are built from source, and so never taken from the index."""
+
+    @property
+    def open_requirements(self) -> list[str]:
+        stated = [*self.requirements, *(entry.requirement for entry in (self.lock.installed if self.lock else ()))]
+        return [
+            text
+            for text in stated
+            if is_requirement(text) and not (self.lock and self.lock.settles(requirement_name(text)))
+        ]
+
+
+class SharedWheels:
+    """Oldest first, setups join a group for as long as one solution serves them all."""
+
+    def __init__(self, needs: Sequence[Needs]) -> None:
+        self._groups: list[tuple[Needs, Versions]] = []
+        for python in dict.fromkeys(each.python for each in needs):
+            members = sorted((each for each in needs if each.python == python), key=lambda each: each.date)
+            if self._start_group(members):
+                continue
+            current: list[Needs] = []
+            for member in members:
+                if current and self._solve(_joined([*current, member])) is None:
+                    self._start_group(current)
+                    current = []
+                current.append(member)
+            self._start_group(current)
+
+    def pins(self, needs: Needs, extras: UserPins, preferred: Versions | None = None) -> list[Pin]:
+        """Also for a setup that came later. --with changes its own setup alone, since that may be the experiment."""
+        groups = [group for group in self._groups if group[0].python == needs.python] or self._groups
+        group, versions = min(groups, key=lambda group: _unmet(needs, group[1]), default=(needs, {}))
+        favoured = {
+            name: version for name, version in {**versions, **(preferred or {})}.items() if name not in extras.pypi
+        }
+        date = group.date if group.python == needs.python else needs.date
+        if needs.lock:
+            return _locked_pins(dataclasses.replace(needs, date=date), needs.lock.under(extras), extras, favoured)
+        limits = Limits(excludes=extras.conda_names)
+        return wheels_of_their_time(extras.over_pypi(needs.requirements), needs.python, date, favoured, limits)
+
+    def _start_group(self, members: Sequence[Needs]) -> bool:
+        needs = _joined(members)
+        versions = self._solve(needs)
+        if versions is not None:
+            self._groups.append((needs, versions))
+        return versions is not None
+
+    def _solve(self, needs: Needs) -> Versions | None:
+        favoured = self._groups[-1][1] if self._groups else {}
+        try:
+            return versions_of(wheels_of_their_time(needs.requirements, needs.python, needs.date, favoured))
+        except UnsolvableError:
+            return None
+
+
+def _locked_pins(needs: Needs, lock: ProjectLock, extras: UserPins, favoured: Versions) -> list[Pin]:
+    wanted = [*extras.over_pypi(needs.requirements), *(entry.requirement for entry in lock.installed)]
+    wanted = [text for text in wanted if applies(text, needs.python) and requirement_name(text) not in needs.built]
+    lock.check_from_index(map(requirement_name, wanted))
+    limits = dataclasses.replace(lock.limits(wanted), excludes=sorted({*extras.conda_names, *needs.built}))
+    favoured = {name: version for name, version in favoured.items() if not lock.settles(name)}
+    try:
+        pins = wheels_of_their_time(wanted, needs.python, needs.date, favoured, limits)
+    except UnsolvableError as error:
+        raise UnsolvableError(
+            f"What {lock.file} locks cannot be installed. {str(error).rstrip()}\n"
+            "If the lock is out of date, lock again. --with NAME==VERSION or --with conda:NAME replaces one package."
+        ) from None
+    lock.check_from_index(pin.name for pin in pins)
+    return pins
+
+
+def versions_of(pins: Sequence[Pin]) -> dict[str, str]:
+    return {pin.name: pin.version for pin in pins}
+
+
+def unshared_pins(locks: Sequence[Lock]) -> dict[str, list[str]]:
+    """The packages that are at several versions among these locks."""
+    found: dict[str, dict[str, None]] = {}
+    for lock in locks:
+        for pin in (*lock.conda, *lock.wheels):
+            found.setdefault(pin.name, {})[pin.version] = None
+    first = {"python", *(pin.name for lock in locks for pin in lock.wheels)}
+    names = sorted(found, key=lambda name: (name != "python", name not in first))
+    return {name: list(found[name]) for name in names if len(found[name]) > 1}
+
+
+def _joined(members: Sequence[Needs]) -> Needs:
+    requirements = sorted({text for each in members for text in each.open_requirements})
+    return Needs(members[0].python, members[0].date, requirements)
+
+
+def _unmet(needs: Needs, versions: Versions) -> int:
+    found = ((Requirement(text), versions.get(requirement_name(text))) for text in needs.open_requirements)
+    return sum(not (version and wanted.specifier.contains(version, prereleases=True)) for wanted, version in found)
+
+
+class Pinner:
+    """Setups that come later, as in a bisection, get the pins of the first ones wherever they can."""
+
+    def __init__(self, setups: Sequence[Resolved]) -> None:
+        self.unlocked = [resolved for resolved in setups if _period(resolved)]
+        """The setups that have no lock of their target's."""
+        periods = [period for period in map(_period, self.unlocked) if period]
+        self._pythons = list(zip(periods, share_pythons(periods), strict=True))
+        self._wheels = SharedWheels([])
+
+    def python(self, resolved: Resolved) -> str:
+        period = _period(resolved)
+        if resolved.extras.python or not period:
+            return resolved.extras.python or resolved.target.lock(_lock_name(resolved)).python
+        own = [python for other, python in self._pythons if other == period]
+        return next(
+            (each for each in (*own, *(each for _, each in self._pythons)) if each in period.pythons),
+            best_python(period),
+        )
+
+    def share(self, wheels: Sequence[tuple[Resolved, WheelFacts]]) -> None:
+        self._wheels = SharedWheels([self._run_needs(resolved, facts) for resolved, facts in wheels])
+
+    def toolchain(self, resolved: Resolved) -> tuple[Lock, list[Pin]]:
+        """The lock, and the Python packages that go on top of it."""
+        origin = resolved.origin
+        if isinstance(origin, EraSource):
+            name = origin.era_variant.toolchain
+            extras = UserPins(None, resolved.extras.conda, {})
+            return _varied(resolved.target, name, extras, resolved.target.file.locks[name].pypi, origin.tree.date), []
+        gcc = _GCC[max(first for first in _GCC if first <= minor(self.python(resolved)))]
+        compilers = [f"{name}_impl_linux-64={gcc}" for name in ("gcc", "gxx", "gfortran")]
+        lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS]), wheels=[])
+        needs, own = self._tool_needs(resolved), self._own_lock(resolved)
+        # An extension is compiled against the NumPy that it will run on, where its build allows that.
+        asked = set(map(requirement_name, needs.requirements)) - {"pip", "setuptools", "wheel"}
+        held = own.limits(needs.requirements).constraints if own else ()
+        locked = {requirement_name(text): exact_version(text) for text in held}
+        preferred = {name: version for name, version in locked.items() if version and name in asked}
+        return lock, self._tools.pins(needs, resolved.extras, preferred)
+
+    def unbuilt(self, resolved: Resolved, facts: WheelFacts) -> Iterator[Unbuilt]:
+        project, setup, extras, python = resolved.origin, resolved.setup, resolved.extras, self.python(resolved)
+        if not (isinstance(project, ProjectSource) and (lock := self._own_lock(resolved))):
+            return
+        options = dataclasses.replace(setup.options, python=python, patch=())
+        for entry in lock.without([facts.name]).under(extras).wanted(extras):
+            path = entry.elsewhere and posixpath.normpath(entry.elsewhere.removeprefix("file:"))
+            if path and path != "." and any(f"{each}/".startswith(f"{path}/") for each in project.tree.paths):
+                own = dataclasses.replace(setup, variant=path, options=options)
+                yield Unbuilt(entry, Resolved(own, resolved.target, None, project.part(path)), path)
+            elif entry.version and feature_release(python) not in wheel_pythons(entry) and (pin := locked_sdist(entry)):
+                own = dataclasses.replace(setup, target=PYPI, variant=entry.name, ref=entry.version, options=options)
+                source = ProjectSource(SdistTree(*pin), {}, [], None)
+                yield Unbuilt(entry, Resolved(own, resolved.target, None, source), None)
+
+    def lock(
+        self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]] = ()
+    ) -> Lock:
+        """`facts` are those of the framework's wheel, where it has one. `built` answers `unbuilt`."""
+        target, origin, extras = resolved.target, resolved.origin, resolved.extras
+        if not facts:
+            return _over_conda_packages(target, _lock_name(resolved), extras)
+        if isinstance(origin, Release):
+            date = find_pypi_release(facts.name, facts.version).date if extras else datetime.date.min
+            # A lock may ask for one of the framework's own extras, as tensorflow[and-cuda].
+            own = [text for text in target.file.locks[origin.lock].pypi if requirement_name(text) == facts.name]
+            lock = _varied(target, origin.lock, extras, [*facts.requirements, *own], date)
+            return lock.model_copy(update={"wheels": [pin for pin in lock.wheels if pin.name != facts.name]})
+        if isinstance(origin, EraSource):
+            name = _lock_name(resolved)
+            loose = list(map(requirement_name, target.file.locks[name].pypi))
+            return _varied(target, name, extras, loose, origin.tree.date)
+        wheels = self._wheels.pins(self._run_needs(resolved, facts, built), extras)
+        return Lock(conda=self._conda(resolved, [_BLAS]), wheels=[pin for pin in wheels if pin.name != facts.name])
+
+    @functools.cached_property
+    def _tools(self) -> SharedWheels:
+        return SharedWheels([self._tool_needs(each) for each in self.unlocked if each.project])
+
+    def _tool_needs(self, resolved: Resolved) -> Needs:
+        assert resolved.project
+        return self._needs(resolved, resolved.project.build_requirements)
+
+    def _run_needs(
+        self, resolved: Resolved, facts: WheelFacts, built: Sequence[tuple[Entry, WheelFacts]] = ()
+    ) -> Needs:
+        loose = resolved.project.loose_requirements if resolved.project else []
+        needs, lock = self._needs(resolved, [*facts.requirements, *loose]), self._own_lock(resolved)
+        if not lock:
+            return needs
+        requirements = [*needs.requirements, *of_extras(facts.all_requirements, lock.own_extras, needs.python)]
+        for entry, wheel in built:
+            requirements += [*wheel.requirements, *of_extras(wheel.all_requirements, entry.extras, needs.python)]
+        # `pip freeze` lists the project itself, too.
+        names = sorted({facts.name, *(name for entry, wheel in built for name in (entry.name, wheel.name))})
+        return dataclasses.replace(needs, requirements=requirements, lock=lock.without(names), built=names)
+
+    def _own_lock(self, resolved: Resolved) -> ProjectLock | None:
+        lock = resolved.project.lock if resolved.project else None
+        python = feature_release(self.python(resolved))
+        if lock and python not in lock.pythons:
+            raise BuildError(
+                f"{lock.file} of {resolved.setup.build_name} is not for Python {python} on Linux x86-64. "
+                + (f"Give --python one of {', '.join(lock.pythons)}." if lock.pythons else "Lock it for that too.")
+            )
+        return lock and lock.on(python)
+
+    def _needs(self, resolved: Resolved, requirements: Sequence[str]) -> Needs:
+        period = _period(resolved)
+        assert period
+        return Needs(feature_release(self.python(resolved)), period.date, requirements)
+
+    def _conda(self, resolved: Resolved, if_compiled: Sequence[str]) -> list[CondaPin]:
+        more = if_compiled if resolved.project and resolved.project.needs_compiler else ()
+        specs = [f"python={self.python(resolved)}", *_RUNTIME, *more]
+        return conda_pins(resolved.extras.over_conda(specs), latest=bool(resolved.extras.conda))
+
+
+def _varied(target: Target, name: str, extras: UserPins, requirements: Sequence[str], date: datetime.date) -> Lock:
+    """A target's own lock, changed no more than the user's pins demand."""
+    lock = target.lock(name)
+    if not extras:
+        return lock
+    conda = lock.conda
+    if extras.python or extras.conda:
+        conda = conda_pins(extras.over_conda(target.file.locks[name].conda), latest=bool(extras.conda))
+        conda = [*conda, *(pin for pin in lock.conda if pin.name in map(conda_name, target.file.locks[name].unsolved))]
+    favoured = {name: version for name, version in versions_of(lock.wheels).items() if name not in extras.pypi}
+    python = Lock(conda=conda, wheels=[]).python
+    wanted = [text for text in requirements if all(pin.name != requirement_name(text) for pin in conda)]
+    wheels = wheels_of_their_time(extras.over_pypi(wanted), python, date, favoured)
+    return Lock(conda=conda, wheels=wheels, links=lock.links)
+
+
+def _over_conda_packages(target: Target, name: str, extras: UserPins) -> Lock:
+    """No wheel may replace one of them: NumPy's would bring its own BLAS."""
+    if not extras:
+        return target.lock(name)
+    lock = _varied(target, name, dataclasses.replace(extras, pypi={}), [], CONDA_SNAPSHOT.date())
+    declared = target.file.locks[name]
+    kept = {pin.name: pin.version for pin in lock.conda if pin.name in map(conda_name, declared.conda)}
+    for package in kept.keys() & extras.pypi:
+        raise UsageError(f"{target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
+    wheels = wheels_of_their_time(extras.over_pypi(declared.pypi), lock.python, CONDA_SNAPSHOT.date(), kept)
+    if any(pin.name == target.module != target.name for pin in wheels):
+        raise UsageError(f"--with would replace {target.name} by the wheel {target.module}. Write --with conda:NAME.")
+    return lock.model_copy(update={"wheels": [pin for pin in wheels if pin.name not in kept]})
+
+
+def _lock_name(resolved: Resolved) -> str:
+    origin = resolved.origin
+    assert isinstance(origin, Release | EraSource)
+    return origin.lock if isinstance(origin, Release) else origin.era_variant.lock
+
+
+def _period(resolved: Resolved) -> Period | None:
+    origin, python = resolved.origin, resolved.extras.python
+    if isinstance(origin, PypiRelease):
+        return Period(origin.date, [python] if python else origin.wheel_pythons)
+    if not (project := resolved.project):
+        return None
+    period = project.period
+    if python:
+        return Period(period.date, [python])
+    try:
+        lock = project.lock
+    except TransientBuildError:
+        raise
+    except BuildError:  # raised again when this setup's turn comes
+        return period
+    if not lock:
+        return period
+    return Period(period.date, suitable_pythons(lock, resolved.extras, period.pythons, project.requires_python))

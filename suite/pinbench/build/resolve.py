@@ -1,0 +1,283 @@
+"""From a setup to the exact wheel or source that it names, before anything is built."""
+
+import dataclasses
+import fnmatch
+import re
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from pinbench.build.origins import EraSource, Origin, Project, ProjectSource, Source, era_flags, recognise_era
+from pinbench.build.requirements import UserPins, is_release_number
+from pinbench.build.sources import SdistTree, Tree
+from pinbench.build.sources.commits import CommitTree, WorkingTree
+from pinbench.build.sources.patches import misfit_error, read_patch, try_patches
+from pinbench.build.sources.repository import Repository, UnreachableError, open_repository
+from pinbench.build.targets import (
+    ANY_PACKAGE,
+    PROJECT,
+    PYPI,
+    Release,
+    Target,
+    Variant,
+    find_release,
+    find_target,
+    named_releases,
+    published_builds,
+    target_of_package,
+)
+from pinbench.build.wheels import PypiRelease, find_pypi_release
+from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, Setup
+from pinbench.results.recipe import BuiltDependency, Compilation, Patch, Recipe
+from pinbench.system.errors import BuildError, UsageError, nearest
+
+_INSTALLING = re.compile(r"\bpip3? +install\b|setup\.py\b[^;&|]* (install|develop)\b")
+_PACKAGE_NAME = re.compile(r"[a-z0-9]([\w.-]*[a-z0-9])?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    setup: Setup
+    target: Target
+    """Whose Dockerfile and adapter it has."""
+    variant: str | None
+    origin: Origin | None
+    """None where the user brings the software, with --interpreter or --image, or a result brings its recipe."""
+    recipe: Recipe | None = None
+    """That of a result, which is built again as it stands."""
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.origin or self.recipe)
+
+    @property
+    def source(self) -> Source:
+        """Of a setup that is compiled."""
+        assert isinstance(self.origin, Source)
+        return self.origin
+
+    @property
+    def extras(self) -> UserPins:
+        return UserPins.of(self.setup.options)
+
+    @property
+    def declared_variant(self) -> Variant | None:
+        return None if self.setup.target == PYPI else self.target.file.variants.get(self.variant or "")
+
+    @property
+    def tree(self) -> Tree | None:
+        return self.origin.tree if isinstance(self.origin, Source) else None
+
+    @property
+    def project(self) -> Project | None:
+        return self.origin.project if isinstance(self.origin, ProjectSource) else None
+
+    @property
+    def fixed_setup(self) -> Setup:
+        """It names the same build after a branch has moved, or a release has come out."""
+        origin, ref = self.origin, self.setup.ref
+        if isinstance(origin, Source) and not origin.tree.diff_sha256:
+            ref = origin.tree.commit or origin.tree.version
+        elif isinstance(origin, Release | PypiRelease) and not self.setup.options.repo:
+            ref = str(origin.version)
+        return dataclasses.replace(self.setup, ref=ref).standalone()
+
+
+def resolve(setup: Setup) -> Resolved:
+    resolved = _resolve(setup)
+    if setup.options.patch:
+        for patch, reason in patch_misfits(resolved)[: len(setup.options.patch)]:
+            if reason is not None:
+                raise misfit_error(patch, setup.build_name, reason)
+    return resolved
+
+
+def patch_misfits(resolved: Resolved) -> list[tuple[Patch, str | None]]:
+    """Each patch, with the reason if it does not apply."""
+    source, recipes = resolved.source, resolved.target.file.source
+    trial = try_patches(source.patches, source.tree, recipes.moved_submodules if recipes else {})
+    return list(zip(source.patches, trial.misfits, strict=True))
+
+
+def _resolve(setup: Setup) -> Resolved:
+    target, variant = target_and_variant(setup)
+    options = setup.options
+    if options.interpreter or options.image:
+        if building := options.given(*BUILDING_OPTIONS):
+            raise UsageError(f"{building[0]} changes a build, and --interpreter and --image build nothing.")
+        return Resolved(setup, target, variant, None)
+    UserPins.of(options)  # refuses a bad --python or --with before anything is fetched
+    if options.from_ == "wheel" and (compiling := options.given(*COMPILING_OPTIONS)):
+        raise UsageError(f"{compiling[0]} needs a build from source. Leave out --from wheel.")
+    if setup.target == PYPI:
+        return Resolved(setup, target, variant, _from_pypi(setup, str(variant)))
+    if setup.target == PROJECT:
+        if options.from_ == "wheel":
+            raise UsageError("A project is always built from its source. For a published wheel, use pypi:NAME.")
+        return Resolved(setup, target, None, _project(setup, _tree(setup, target, setup.ref)))
+    setup = dataclasses.replace(setup, variant=variant)
+    origin = _framework(setup, target)
+    return Resolved(setup, target, origin.variant, origin)
+
+
+def repository_of(setup: Setup, target: Target) -> Repository:
+    return open_repository(setup.options.repo or (target.file.source.repository if target.file.source else "."))
+
+
+def resolve_ref(setup: Setup, target: Target, ref: str) -> str:
+    try:
+        return repository_of(setup, target).resolve(ref)
+    except UnreachableError as error:
+        advice = f"\n{published_builds(target)}" if target.file.variants else ""
+        raise UnreachableError(f"{error}\nGive a clone that you have, or another URL, with --repo.{advice}") from None
+
+
+def _wants_source(setup: Setup) -> bool:
+    return setup.options.from_ == "source" or bool(setup.options.given(*COMPILING_OPTIONS))
+
+
+def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
+    if setup.target == PYPI:
+        if not _PACKAGE_NAME.fullmatch(setup.variant or ""):
+            raise UsageError(
+                f"{setup.build_name} names no package. Write pypi:NAME@VERSION, such as pypi:numpy@1.19.5."
+            )
+        package = canonicalize_name(str(setup.variant))
+        return target_of_package(package, setup.options.targets), package
+    target = ANY_PACKAGE if setup.target == PROJECT else find_target(setup.target, setup.options.targets)
+    variants = target.file.variants
+    if setup.variant and setup.variant not in variants:
+        advice = nearest(setup.variant, variants) if variants else "Use --flag to vary its build."
+        raise UsageError(f"{setup.target} has no variant {setup.variant!r}. {advice}")
+    for name, value in setup.variables.items():
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in target.file.build_flags):
+            raise UsageError(
+                f"{name} is a build flag, and as a variable it changes nothing. Use --flag {name}={value}."
+            )
+    return target, _gpu_variant(setup, target) if variants and setup.options.wants_gpu else setup.variant
+
+
+def _gpu_variant(setup: Setup, target: Target) -> str | None:
+    preferred = target.variant_for("gpu")
+    if not preferred:
+        raise UsageError(f"The target {target.name} has no GPU variant. Run it on the CPU, or leave it out.")
+    if setup.variant and "gpu" not in target.file.variants[setup.variant].devices:
+        raise UsageError(f"{setup.build_name} runs only on CPUs. For --device gpu, write {target.name}:{preferred}.")
+    return setup.variant or (None if setup.options.interpreter or setup.options.image else preferred)
+
+
+def _framework(setup: Setup, target: Target) -> Release | EraSource:
+    options, ref = setup.options, setup.ref
+    if not target.file.source:
+        if options.repo or _wants_source(setup):
+            raise UsageError(f"The target {target.name} is never compiled. Use project@REF with --repo for that.")
+        return find_release(target, setup.variant, ref)
+    if options.build_command:
+        raise UsageError(f"{target.name} is compiled by its own recipes. For --build-command, use project@REF.")
+    was_published = any(setup.variant in (None, release.variant) for release in target.releases)
+    may_be_wheel = was_published and not _wants_source(setup)
+    if not options.repo:
+        named = named_releases(target, ref or target.releases[-1].version)
+        if options.from_ == "wheel" or (may_be_wheel and (named or is_release_number(ref))):
+            return find_release(target, setup.variant, ref)
+        ref = (named[0].commit or named[0].version) if named else ref
+    tree = _tree(setup, target, ref)
+    wheels = [release for release in target.releases if release.commit == tree.commit and not tree.diff_sha256]
+    for release in wheels if may_be_wheel else ():
+        if setup.variant in (None, release.variant):
+            return release
+    if options.from_ == "wheel":
+        raise UsageError(f"No such wheel was built from commit {tree.commit}. {published_builds(target)}")
+    era = recognise_era(target.file.source, tree)
+    variant = setup.variant or next(iter(era.variants))
+    if variant not in era.variants:
+        raise UsageError(f"{setup.build_name} is of the era {era.name}, whose variants are {', '.join(era.variants)}.")
+    return EraSource(tree, era_flags(era, variant, tree, options.flag), _patches(setup), era, variant)
+
+
+def _from_pypi(setup: Setup, package: str) -> PypiRelease | ProjectSource:
+    options = setup.options
+    if "repo" in setup.own:
+        raise UsageError(f"{setup.build_name} comes from the package index. With --repo, use project@REF.")
+    release = find_pypi_release(package, setup.ref)
+    has_wheel = release.wheel(options.python) if options.python else release.wheel_pythons
+    if has_wheel and not _wants_source(setup):
+        return release
+    if options.from_ == "wheel" or not release.sdist:
+        wheels = f"wheels for Python {', '.join(release.wheel_pythons)}" if release.wheel_pythons else "no wheel"
+        raise UsageError(
+            f"{package} {release.version} has {wheels} on Linux x86-64, and "
+            f"{'a' if release.sdist else 'no'} source distribution. Check the version, --python and --from."
+        )
+    return _project(setup, SdistTree(release.sdist, release.date))
+
+
+def _project(setup: Setup, tree: Tree) -> ProjectSource:
+    options = setup.options
+    if _INSTALLING.search(options.build_command or ""):
+        raise UsageError("--build-command must not install. Build in place, or leave a wheel: `pip wheel --no-deps .`")
+    if not options.build_command and "python/setup.py" in tree.paths and not Project(tree, {}).is_packaged:
+        raise UsageError("Its packaging is in python/. Try --build-command 'cd python && pip wheel --no-deps .'")
+    return ProjectSource(tree, options.flag, _patches(setup), options.build_command)
+
+
+def _patches(setup: Setup) -> list[Patch]:
+    return list(map(read_patch, (*setup.options.patch, *setup.options.patch_if_fits)))
+
+
+def _tree(setup: Setup, target: Target, ref: str | None) -> Tree:
+    repository = repository_of(setup, target)
+    if ref is None and repository.has_working_tree and (tree := WorkingTree(repository)).diff_sha256:
+        return tree
+    return CommitTree(repository, resolve_ref(setup, target, ref or "HEAD"))
+
+
+def with_own_adapter(resolved: Resolved) -> Resolved:
+    """A project that is a framework runs built-in work through that framework's adapter."""
+    for name in resolved.project.names if resolved.project else ():
+        if (target := target_of_package(name, resolved.setup.options.targets)) != ANY_PACKAGE:
+            return dataclasses.replace(resolved, target=target)
+    return resolved
+
+
+def with_stored_source(resolved: Resolved) -> Resolved:
+    """With the source that a result's recipe was compiled from. Its setup says where that is, with --repo."""
+    if not (stored := resolved.recipe and resolved.recipe.compilation):
+        return resolved
+    tree, recipes = _stored_tree(resolved.setup, stored), resolved.target.file.source
+    patches = [patch.model_copy(update={"applied": False}) for patch in stored.patches]
+    if not stored.era:
+        return dataclasses.replace(resolved, origin=ProjectSource(tree, stored.flags, patches, stored.command))
+    for era in recipes.eras if recipes else ():
+        if era.name == stored.era and stored.variant in era.variants:
+            return dataclasses.replace(resolved, origin=EraSource(tree, stored.flags, patches, era, stored.variant))
+    raise BuildError(f"This pinbench has no era {stored.era} with the variant {stored.variant}. Upgrade it.")
+
+
+def stored_dependency(resolved: Resolved, dependency: BuiltDependency) -> Resolved:
+    if not (isinstance(project := resolved.origin, ProjectSource) and (dependency.sdist or dependency.path)):
+        raise UsageError("The result's recipe is none that pinbench writes. Do not trust it.")
+    sdist = dependency.sdist
+    origin = ProjectSource(SdistTree(sdist), {}, [], None) if sdist else project.part(str(dependency.path))
+    return dataclasses.replace(resolved, origin=origin)
+
+
+def _stored_tree(setup: Setup, compilation: Compilation) -> Tree:
+    if compilation.sdist:
+        return SdistTree(compilation.sdist)
+    if not (setup.options.repo and compilation.commit):
+        raise UsageError("The result does not say where its source is. Give a clone with --repo.")
+    try:
+        repository = open_repository(setup.options.repo)
+        tree = CommitTree(repository, repository.resolve(compilation.commit))
+    except (UsageError, BuildError) as error:
+        raise type(error)(f"{error}\nGive a clone that has commit {compilation.commit} with --repo.") from None
+    if not compilation.diff_sha256:
+        return tree
+    working = WorkingTree(repository) if repository.has_working_tree else None
+    if not (working and (working.commit, working.diff_sha256) == (tree.commit, compilation.diff_sha256)):
+        raise UsageError(
+            "It was built from uncommitted changes, and a result holds only their hash. "
+            "Give that very working tree with --repo, or ask for a result of a commit."
+        )
+    return working

@@ -1,1 +1,0 @@
-"""The lock files that projects keep, read without running anything of theirs."""

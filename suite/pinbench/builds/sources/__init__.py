@@ -1,1 +1,0 @@
-"""Source code: git repositories and source distributions, read without being touched."""

@@ -1,0 +1,199 @@
+"""The lines of releases and commits that a bisection walks."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinbench.build.origins import EraSource, Source
+from pinbench.build.ranges import (
+    check_patches_fit_somewhere,
+    commits_that_patches_feel,
+    is_range,
+    releases_between,
+    where_patches_fit,
+)
+from pinbench.build.requirements import as_version, without_post
+from pinbench.build.resolve import Resolved, repository_of, resolve, resolve_ref
+from pinbench.build.sources.commits import CommitTree
+from pinbench.build.sources.repository import Repository, git, try_git
+from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release, named_releases
+from pinbench.request.setup import Setup
+from pinbench.system import progress
+from pinbench.system.errors import BuildError, UsageError
+
+
+@dataclass(frozen=True)
+class Revision:
+    ref: str
+    """A version, or a full hash."""
+    is_commit: bool
+
+    def __str__(self) -> str:
+        return self.ref[:10] if self.is_commit else self.ref
+
+
+class History:
+    """Its constructor refuses bad input."""
+
+    def __init__(self, old: Setup, new: Setup, skip: Sequence[str]) -> None:
+        ends = _ends(where_patches_fit(old), where_patches_fit(new))
+        self._setup = dataclasses.replace(old, variant=ends[0].variant)
+        self._target = ends[0].target
+        self._skip = skip
+        versions = [_version(end) for end in ends]
+        if versions[0] and versions[1]:
+            self.old, self.new = Revision(versions[0], False), Revision(versions[1], False)
+        else:
+            self.old, self.new = (Revision(self._commit_of(end), True) for end in ends)
+        if self.old == self.new:
+            raise UsageError(f"OLD and NEW are both {self.old}. Give two different refs.")
+        if self.old.is_commit:
+            self.merge_base(self.old, self.new)
+        self.skipped(self.old.is_commit)
+        check_patches_fit_somewhere(self._setup, map(self.setup, self._patchable()), f"from {self.old} to {self.new}")
+
+    @property
+    def repository(self) -> Repository:
+        return repository_of(self._setup, ANY_PACKAGE if self._setup.target == PYPI else self._target)
+
+    @property
+    def ends(self) -> list[Setup]:
+        """With their options as the command's, they give the same history again."""
+        return [dataclasses.replace(self._setup, ref=point.ref, own={}) for point in (self.old, self.new)]
+
+    def setup(self, point: Revision) -> Setup:
+        """A wheel never stands in for a commit, since it was built in another way."""
+        setup, options = dataclasses.replace(self._setup, ref=point.ref), self._setup.options
+        if not point.is_commit:
+            options = dataclasses.replace(options, repo=None)
+        elif setup.target == PYPI:
+            setup = dataclasses.replace(setup, target=PROJECT, variant=None)
+        elif setup.target != PROJECT:
+            options = dataclasses.replace(options, from_="source")
+        return where_patches_fit(dataclasses.replace(setup, options=options)).standalone()
+
+    def releases(self) -> list[Revision]:
+        """From OLD to NEW, whichever is the later."""
+        ordered = sorted([self.old.ref, self.new.ref], key=Version)
+        versions = releases_between(self.setup(self.old), *ordered)
+        return [Revision(version, False) for version in (versions if ordered[0] == self.old.ref else versions[::-1])]
+
+    def source_of(self, release: Revision) -> Revision:
+        """Raises BuildError or UsageError, with the reason, if it cannot be had."""
+        if self._setup.options.from_ == "wheel":
+            raise BuildError("--from wheel rules out source builds.")
+        if self._setup.target == PYPI and not self._setup.options.repo:
+            raise BuildError("Give the package's repository with --repo to go on to its commits.")
+        named = [] if self._setup.target == PYPI else named_releases(self._target, release.ref)
+        recorded = next((each.commit for each in named if each.commit and each.variant == self._setup.variant), None)
+        return Revision(self.repository.resolve(recorded or str(without_post(Version(release.ref)))), True)
+
+    def merge_base(self, a: Revision, b: Revision) -> Revision:
+        status, commit, _ = try_git(self.repository.folder, "merge-base", a.ref, b.ref)
+        if status:
+            raise UsageError(f"{a} and {b} have no history in common. {self.repository.shallow_advice}".strip())
+        return Revision(commit, True)
+
+    def line(self, ancestor: Revision, last: Revision) -> list[Revision]:
+        """Along first parents, as far back as they descend from the ancestor."""
+        descendants = set(self._list("--ancestry-path", f"{ancestor.ref}..{last.ref}"))
+        commits = self._list("--first-parent", "--reverse", f"{ancestor.ref}..{last.ref}")
+        return [ancestor, *(Revision(commit, True) for commit in commits if commit in descendants)]
+
+    def merged_lines(self, merge: Revision, known: Sequence[Revision]) -> Iterator[list[Revision]]:
+        """For each parent that brings commits beyond those known, the line from where it forked."""
+        for parent in self._list("--no-walk=unsorted", f"{merge.ref}^@"):
+            commits = self._list("--first-parent", "--reverse", parent, *(f"^{point.ref}" for point in known))
+            fork = self._list("--no-walk=unsorted", f"{commits[0]}^@")[:1] if commits else []
+            if fork:
+                yield [Revision(commit, True) for commit in (*fork, *commits)]
+
+    def is_merge(self, point: Revision) -> bool:
+        return len(self._list("--no-walk", f"{point.ref}^@")) > 1
+
+    def copies(self, main: Revision, merge: Revision) -> set[Revision]:
+        """The commits that a merge brings whose patch the main line has already."""
+        marked = self._list("--cherry-mark", "--right-only", f"{main.ref}...{merge.ref}^2")
+        return {Revision(commit[1:], True) for commit in marked if commit.startswith("=")}
+
+    def reverts(self, point: Revision, last: Revision) -> list[Revision]:
+        """The commits up to `last` whose message says that they revert it."""
+        commits = self._list(f"--grep=This reverts commit {point.ref}", f"{point.ref}..{last.ref}")
+        return [Revision(commit, True) for commit in commits]
+
+    def subject(self, point: Revision) -> str:
+        return CommitTree(self.repository, point.ref).info.subject
+
+    def skipped(self, commits: bool) -> set[Revision]:
+        """What --skip names among the commits, or among the releases."""
+        points: set[Revision] = set()
+        releases = [] if self.old.is_commit else self.releases()
+        for typed in self._skip:
+            ends = typed.split("..")
+            versions = [version for version in map(as_version, ends) if version and "." in typed]
+            if releases and len(versions) == len(ends):
+                named = {each for each in releases if min(versions) <= Version(each.ref) <= max(versions)}
+                if not named:
+                    raise UsageError(f"--skip {typed} names none of {', '.join(map(str, releases))}.")
+                points |= named
+            elif commits:
+                first, last = (self.repository.resolve(end) for end in (ends[0], ends[-1]))
+                between = self._list(f"{first}..{last}") or self._list(f"{last}..{first}")
+                points |= {Revision(each, True) for each in (first, last, *between)}
+        return points - {self.old, self.new}
+
+    def _patchable(self) -> Iterator[Revision]:
+        old, new = self.old, self.new
+        if not old.is_commit:
+            yield from self.releases()
+            try:
+                old, new = self.source_of(old), self.source_of(new)
+            except (BuildError, UsageError):  # the search will end at the releases
+                return
+        for commit in commits_that_patches_feel(self._setup, self.repository, old.ref, new.ref):
+            yield Revision(commit, True)
+
+    def _commit_of(self, end: Resolved) -> str:
+        if end.tree and end.tree.diff_sha256:
+            raise UsageError("The working tree has changes, and a bisection names commits. Commit them, or give a ref.")
+        commit = end.tree.commit if end.tree else end.origin.commit if isinstance(end.origin, Release) else None
+        return commit or resolve_ref(end.setup, end.target, _version(end) or str(end.setup.ref))
+
+    def _list(self, *arguments: str) -> list[str]:
+        return git(self.repository.folder, "rev-list", *arguments, "--").split()
+
+
+def _ends(old: Setup, new: Setup) -> list[Resolved]:
+    """In one variant, or a change of library would be blamed on a commit."""
+    if is_range(old) or is_range(new):
+        raise UsageError("Give the two ends as two setups: bisect TARGET@OLD TARGET@NEW.")
+    if dataclasses.replace(old, ref=new.ref, own=new.own) != new:
+        raise UsageError("OLD and NEW may differ only in their ref. `pinbench compare` takes any two setups.")
+    ends = [resolve(old), resolve(new)]
+    if not ends[0].origin:
+        raise UsageError("--interpreter and --image have no history to bisect. Leave them out.")
+    if ends[0].variant == ends[1].variant:
+        return ends
+    shared = [variant for variant in _variants(ends[0]) if variant in _variants(ends[1])]
+    if not shared:
+        raise UsageError(f"{old.build_name} and {new.build_name} have no variant in common. Bisect a shorter range.")
+    progress.say(f"The two ends have different default variants, so every build is {shared[0]}.")
+    return [resolve(dataclasses.replace(setup, variant=shared[0])) for setup in (old, new)]
+
+
+def _variants(end: Resolved) -> list[str]:
+    if isinstance(end.origin, EraSource):
+        return list(end.origin.era.variants)
+    return [release.variant for release in end.target.releases if release.version == _version(end)]
+
+
+def _version(end: Resolved) -> str | None:
+    if isinstance(end.origin, Release):
+        return end.origin.version
+    if end.setup.target != PYPI or not end.origin:
+        return None
+    if end.setup.ref:
+        return str(Version(end.setup.ref))
+    return end.origin.tree.version if isinstance(end.origin, Source) else str(end.origin.version)

@@ -1,0 +1,172 @@
+"""From a case's pairs, its failure, or its figures in two saved runs, to its verdict."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pinbench.measure.audit import is_busy
+from pinbench.measure.outputs import output_difference
+from pinbench.request.values import format_value
+from pinbench.results.comparison import ComparedCase, Verdict
+from pinbench.results.run import Case, Params, Run
+from pinbench.stats.evidence import Evidence
+from pinbench.stats.intervals import DRIFT_ALLOWANCE, FEWEST_REPLICATES, unpaired_interval
+from pinbench.stats.sequence import verdict_of
+from pinbench.system.units import format_ratio
+
+# These choose how the work is done. Any other param may change how much there is of it.
+_WAYS_OF_WORKING = {"dtype", "storage", "workers", "series"}
+_FAR = 1.5
+_COMPARE_SETUPS = "Compare the setups themselves, which measures them in pairs on one machine."
+
+
+def paired_case(a: Case, b: Case, evidence: Evidence, took_turns: bool) -> ComparedCase:
+    fields: dict[str, Any] = {"pairing": "turns" if took_turns else "processes", "pairs": evidence.pairs}
+    if evidence.verdict == "undecided":
+        fields["more_seconds"] = evidence.seconds_needed()
+        fields["alarm"] = "far-slower" if evidence.is_far_slower else None
+    fields |= figures(estimate := evidence.estimate, evidence.interval)
+    # The two runs' own means are not paired, so on a restless machine they could contradict the ratio.
+    if a.seconds and b.seconds:
+        middle, half = math.sqrt(a.seconds * b.seconds), math.exp(estimate / 2)
+        fields |= {"a_seconds": middle / half, "b_seconds": middle * half}
+    warnings = list(basis_notes(evidence))
+    return judged_case(
+        a, b, evidence.threshold, verdict=evidence.verdict, basis=evidence.basis, warnings=warnings, **fields
+    )
+
+
+def basis_notes(evidence: Evidence) -> Iterator[str]:
+    """Where a change is to be looked for, if it is not in the typical call."""
+    if evidence.basis == "typical" or evidence.verdict not in ("slower", "faster"):
+        return
+    typical = statistics.median(pair.typical for pair in evidence.pairs)
+    if abs(evidence.estimate - typical) > max(evidence.delta, abs(typical) / 4):
+        unit = "call" if evidence.basis == "total" else "process"
+        yield (
+            f"The ratio is that of the total time. In the typical {unit} it is {format_ratio(math.exp(typical))}, "
+            f"so look for a cost that only some {'calls' if unit == 'call' else 'processes'} have."
+        )
+
+
+def judged_case(a: Case, b: Case, threshold: float, **fields: Any) -> ComparedCase:
+    """A side that returns something else is not faster, or the same, at the work."""
+    for name, case in (("a", a), ("b", b)):
+        fields = {f"{name}_seconds": case.seconds, f"{name}_peak_memory_bytes": case.peak_memory_bytes} | fields
+    fields["warnings"] = [*fields.get("warnings", ()), *case_notes(a, b)]
+    if a.params == b.params and (difference := output_difference(a.replicates, b.replicates)):
+        if fields["verdict"] == "slower":
+            fields["warnings"].append(difference)
+        else:
+            fields |= {"verdict": "incomparable", "reason": difference, "more_seconds": None, "alarm": None}
+    return unjudged_case(a.workload, (a.params, b.params), threshold, **fields)
+
+
+def unjudged_case(workload: str, params: tuple[Params, Params], threshold: float, **fields: Any) -> ComparedCase:
+    b_params = None if params[0] == params[1] else params[1]
+    known = {"workload": workload, "params": params[0], "b_params": b_params, "threshold": threshold}
+    unknown = {name: None for name, field in ComparedCase.model_fields.items() if field.is_required()}
+    return ComparedCase.model_validate(unknown | {"pairs": [], "warnings": []} | known | fields)
+
+
+def failed_case(a: Case | None, b: Case | None, params: tuple[Params, Params], threshold: float) -> ComparedCase | None:
+    """None if neither side failed."""
+    problems = {name: case for name, case in (("A", a), ("B", b)) if case and case.status != "ok"}
+    if not problems:
+        return None
+    verdict = "failed" if any(case.status == "failed" for case in problems.values()) else "unsupported"
+    reason = " ".join(f"{name}: {case.error}" for name, case in problems.items())
+    alarm = "lost" if verdict == "unsupported" and "A" not in problems else None
+    workload = next(iter(problems.values())).workload
+    return unjudged_case(workload, params, threshold, verdict=verdict, reason=reason, alarm=alarm)
+
+
+def figures(estimate: float, interval: tuple[float, float] | None) -> dict[str, Any]:
+    return {"ratio": math.exp(estimate), "interval": interval and tuple(map(math.exp, interval))}
+
+
+def case_notes(a: Case, b: Case) -> Iterator[str]:
+    if a.items and b.items and a.items != b.items:
+        yield f"The ratio is for one iteration, which is {a.items:,} items in A and {b.items:,} in B."
+
+
+class Rules(NamedTuple):
+    drift: float = DRIFT_ALLOWANCE
+    """How far the machine may have moved between the runs."""
+    if_confounded: Verdict = "incomparable"
+    """For a ratio that may come from other hardware, or from another amount of work."""
+
+
+def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cases: int, rules: Rules) -> ComparedCase:
+    assert a.mean_seconds
+    assert b.mean_seconds
+    estimate = math.log(b.mean_seconds / a.mean_seconds)
+    times = [[replicate.mean_seconds for replicate in case.replicates] for case in (a, b)]
+    interval = unpaired_interval(times[0], times[1], cases)
+    verdict: Verdict = "undecided"
+    if interval:
+        drift = math.log1p(rules.drift)
+        interval = interval[0] - drift - _load(runs[1], b), interval[1] + drift + _load(runs[0], a)
+        verdict = verdict_of(estimate, interval, math.log1p(threshold))
+    reason = _why_undecided(a, b, interval is not None, rules) if verdict == "undecided" else None
+    is_far_slower = all(times) and min(times[1]) > _FAR * math.exp(_load(runs[1], b)) * max(times[0])
+    is_change = verdict in ("slower", "faster") or is_far_slower
+    confounder = _other_work(a, b) or ((interval or is_change) and _other_hardware(*runs))
+    if confounder := confounder or (is_change and _other_timing(runs, a.workload)):
+        verdict, reason = rules.if_confounded, confounder
+    alarm = "far-slower" if is_far_slower and verdict == "undecided" and not confounder else None
+    fields = figures(estimate, interval) | {"a_seconds": a.mean_seconds, "b_seconds": b.mean_seconds}
+    return judged_case(a, b, threshold, verdict=verdict, reason=reason, alarm=alarm, **fields)
+
+
+def hardware_of(run: Run) -> object:
+    """What must be equal for two runs' times to say something about their software."""
+    cpu = run.hardware.cpu
+    return cpu.model, cpu.signature, cpu.features, cpu.cores
+
+
+def _other_hardware(a: Run, b: Run) -> str | None:
+    gpus = [[gpu.model for gpu in run.hardware.gpus[:1]] for run in (a, b) if run.settings.is_gpu]
+    if hardware_of(a) == hardware_of(b) and gpus[:1] == gpus[-1:]:
+        return None
+    return f"The two ran on different hardware, so the ratio says nothing about the software. {_COMPARE_SETUPS}"
+
+
+def _other_timing(runs: tuple[Run, Run], workload: str) -> str | None:
+    if len({run.may_have_skipped_work(workload) for run in runs}) == 1:
+        return None
+    return f"pinbench 0.1 measured one side, and may have timed less of the work. {_COMPARE_SETUPS}"
+
+
+def _other_work(a: Case, b: Case) -> str | None:
+    differing = [
+        f"{name}={format_value(a.params.get(name))} against {format_value(b.params.get(name))}"
+        for name in a.params | b.params
+        if a.params.get(name) != b.params.get(name) and name not in _WAYS_OF_WORKING
+    ]
+    if not differing:
+        return None
+    return f"The two sides did different work: {', '.join(differing)}. Measure both with the same --set."
+
+
+def _load(run: Run, case: Case) -> float:
+    """The log of how much other programs may have slowed it."""
+    shares = [replicate.preempted_share for replicate in case.replicates if replicate.preempted_share is not None]
+    if shares:
+        return -math.log1p(-statistics.fmean(shares))
+    load = run.hardware.load
+    return math.log1p(load.busy_cpus / (run.hardware.cpu.logical_cpus or 1)) if load and is_busy(run.hardware) else 0
+
+
+def _why_undecided(a: Case, b: Case, has_interval: bool, rules: Rules) -> str:
+    if has_interval and rules.drift:
+        return (
+            f"A machine drifts by {rules.drift:.0%} between runs, or more under load, so saved results prove only "
+            f"larger changes, and `same` only within a wider --threshold. {_COMPARE_SETUPS}"
+        )
+    if has_interval:
+        return "The interval reaches across the threshold."
+    if a.readings or b.readings:
+        return "An imported figure has no interval, so it gets no verdict."
+    return f"An interval takes {FEWEST_REPLICATES} processes on each side."

@@ -1,1 +1,0 @@
-"""Many builds and many machines: plans, GitHub's matrices, and Slurm."""

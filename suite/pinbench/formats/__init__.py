@@ -1,1 +1,0 @@
-"""Reading the numbers that other programs printed."""

@@ -1,1 +1,0 @@
-"""Whether speed changed, and which commit changed it."""

@@ -1,0 +1,211 @@
+"""The tables of a bisection: its culprits, and the course of each search."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pinbench.build.requirements import as_version
+from pinbench.report import Panel, Point, Provenance, Row, grouped, terminal
+from pinbench.report.cells import build_title, label, ratio_with_interval, short_hashes, verdict_in_words
+from pinbench.report.comparisons import change_panels, print_differences, print_operators
+from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
+from pinbench.request.values import case_label
+from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, SearchedCase, Visit
+from pinbench.results.comparison import Difference, PairRatios
+from pinbench.stats.evidence import total_log_ratio
+from pinbench.stats.search import OUT_OF_TIME, TOO_CLOSE, UNSETTLED
+from pinbench.system.units import format_elapsed, format_ratio, ratio_in_words
+
+_OUTCOMES = {"found": "Found", "no-change": "No change between the two ends", "undecided": "No culprit was found"}
+_COURSE = (
+    "Each line joins two builds that were measured in pairs. A dashed one held no change. Its ratio has no interval."
+)
+Origins = Mapping[str, Provenance]
+
+
+def print_bisection(bisection: Bisection) -> None:
+    terminal.line()
+    rows = []
+    for case in bisection.cases:
+        verdict = verdict_in_words(case.verdict, case.ratio, case.threshold)
+        rows.append(Row([label(case), verdict, ratio_with_interval(case.ratio, case.interval)]))
+    terminal.table(Panel(["case", "NEW against OLD", "NEW/OLD (99% interval)"], rows, 2))
+    for culprit in bisection.culprits:
+        _print_culprit(culprit)
+    terminal.line()
+    for case in bisection.cases:
+        for line, style in _remainder_lines(case):
+            terminal.line(line, style)
+    terminal.warnings(bisection.warnings)
+    terminal.line(f"{_outcome_in_words(bisection)}.")
+
+
+def _outcome_in_words(bisection: Bisection) -> str:
+    count = len(bisection.culprits)
+    broken = {visit.ref for visit in bisection.visits if visit.error} | {each.ref for each in bisection.failures}
+    return (
+        (_narrowed(bisection) or _OUTCOMES[bisection.outcome])
+        + (f" {count} change{'s' * (count > 1)}" if count else "")
+        + f", after {bisection.builds} builds"
+        + (f" ({len(broken)} broken)" if broken else "")
+        + f" and {format_elapsed(bisection.measuring_seconds)} of measuring"
+    )
+
+
+def _narrowed(bisection: Bisection) -> str | None:
+    """What a search that had to stop has learned."""
+    traced = [part for case in bisection.cases for part in case.open_ranges if part.ratio]
+    if bisection.culprits or not traced:
+        return None
+    if len(traced) == traced[0].candidates == 1:
+        return f"Narrowed to {short_hashes(traced[0].last)}, which is not confirmed"
+    return f"Narrowed to {sum(part.candidates for part in traced)} candidates"
+
+
+def _print_culprit(culprit: Culprit) -> None:
+    pairs = f"in {culprit.confirming_pairs} pairs of fresh processes" if culprit.confirming_pairs else "on fresh pairs"
+    terminal.line()
+    terminal.line(
+        f"{case_label(culprit.workload, culprit.params)}: {ratio_in_words(culprit.ratio)}; "
+        f"ratio {ratio_with_interval(culprit.ratio, culprit.interval)} with 99% confidence, "
+        f"confirmed against {short_hashes(culprit.before)} {pairs}",
+        "bold",
+    )
+    if len(culprit.candidates) > 1:
+        terminal.line("  at one of these, since all but the last were broken or skipped:")
+    subjects = culprit.subjects or [f"(the release before is {culprit.before})", *[""] * len(culprit.candidates)]
+    for candidate, subject in zip(culprit.candidates, subjects, strict=False):
+        terminal.line(f"  {candidate} {subject}".rstrip())
+    for note in culprit.notes:
+        terminal.line(f"  {note}")
+    terminal.line(f"  To confirm: {culprit.command}")
+    if others := _other_differences(culprit):
+        terminal.line("\nWhat else differs between the build before it (A) and its own (B)")
+        print_differences(others)
+    if culprit.operators:
+        terminal.line()
+        print_operators(culprit.operators)
+
+
+def _remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
+    """What is to be said beside the culprits, each with its style."""
+    name = case_label(case.workload, case.params)
+    if case.reason:
+        reason = case.reason + _advice(case.reason) * (case.verdict == "undecided")
+        yield f"{case.verdict}: {name}: {reason}", "red" if case.verdict == "failed" else ""
+    for warning in case.warnings:
+        yield f"warning: {name}: {warning}", "yellow"
+    if case.drift:
+        size = f"{case.threshold * 100:g}%{' or near it' * bool(case.open_ranges)}"
+        cause = f"by changes that are each under {size}. A lower --threshold may find them."
+        yield f"drift: {name} becomes {ratio_in_words(case.drift)} {cause}", ""
+    for part in case.open_ranges:
+        yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
+
+
+def _open_range(part: OpenRange) -> str:
+    span = short_hashes(f"{part.before}..{part.last}")
+    if not part.ratio:
+        return f"{span}, {part.candidates} to go"
+    change = f"a change of about {format_ratio(part.ratio)}×"
+    if part.candidates > 1:
+        return f"{change} was traced to {span}, with {part.candidates} to go"
+    return f"{change} was traced to {part.last}{f' ({part.subject})' * bool(part.subject)}, and is not confirmed"
+
+
+def _advice(reason: str) -> str:
+    if OUT_OF_TIME in reason:
+        return " The same command goes on from here."
+    return " Try another --threshold." * (TOO_CLOSE in reason or UNSETTLED in reason)
+
+
+def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
+    origins = {visit.ref: _origin(bisection, visit, file) for visit in bisection.visits}
+    machine = machine_name(bisection.hardware, bisection.settings)
+    ends = short_hashes(f"{bisection.old} to {bisection.new}, on {machine}")
+    errors = [(visit.ref, visit.error) for visit in bisection.visits if visit.error]
+    columns = ["case", "culprit", "change", "ratio (99% interval)", "confirming pairs"]
+    rows = [_culprit_row(culprit, origins) for culprit in bisection.culprits]
+    notes = [
+        *["It is unfinished."] * (not bisection.complete),
+        *(line for case in bisection.cases for line, _ in _remainder_lines(case)),
+        *(f"{short_hashes(ref)} was stepped round: {error.splitlines()[0]}" for ref, error in errors),
+        *bisection.warnings,
+    ]
+    yield Panel(columns, rows, 3, "bisections", _outcome_in_words(bisection), ends, notes=notes)
+    for name, own in grouped(bisection.measurements, label).items():
+        yield _course(bisection, name, ends, own, origins)
+    for culprit in bisection.culprits:
+        sides = short_hashes(f"A is {culprit.before}, B is the culprit {culprit.candidates[-1]}")
+        own_origins = _of(origins, culprit.before, culprit.candidates[-1])
+        for panel in change_panels("bisections", _other_differences(culprit), culprit.operators):
+            yield panel.about(sides, own_origins, culprit.command)
+
+
+def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
+    facts = {
+        "File": file,
+        "Measured": f"{bisection.started:%Y-%m-%d %H:%M} UTC, by pinbench {bisection.pinbench_version}",
+        **(build_facts(visit.build) if visit.build else {}),
+        **machine_facts(bisection.hardware, bisection.settings, bisection.runtime),
+    }
+    return Provenance(build_title(visit.build) if visit.build else visit.ref, stated(facts), ())
+
+
+def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
+    subjects = culprit.subjects or [""] * len(culprit.candidates)
+    named = " or ".join(
+        f"{short_hashes(ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
+    )
+    figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
+    return Row(
+        [label(culprit), named, ratio_in_words(culprit.ratio), *figures],
+        _of(origins, culprit.candidates[-1], culprit.before),
+        command=culprit.command,
+        remark=" ".join(culprit.notes) or None,
+    )
+
+
+def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measurement], origins: Origins) -> Panel:
+    refs = {ref for each in measured for ref in (each.a, each.b)}
+    visits = sorted((visit for visit in bisection.visits if visit.ref in refs), key=_place)
+    positions = {visit.ref: position for position, visit in enumerate(visits)}
+    threshold = next((case.threshold for case in bisection.cases if label(case) == name), 0)
+    blamed = {(each.before, each.candidates[-1]) for each in bisection.culprits if label(each) == name}
+    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if label(case) == name)
+    rows = []
+    for step, each in enumerate((each for each in measured if each.pairs), 1):
+        ratio = math.exp(_plain_ratio(each.pairs, is_total))
+        is_change = abs(math.log(ratio)) > math.log1p(threshold)
+        kind = "culprit" if (each.a, each.b) in blamed else "change" if is_change else "flat"
+        a_ref, b_ref, shown = short_hashes(each.a), short_hashes(each.b), format_ratio(ratio)
+        point: Point = {"step": step, "a": positions.get(each.a), "b": positions.get(each.b), "kind": kind}
+        point |= {"a_ref": a_ref, "b_ref": b_ref, "shown": shown + ", the culprit" * (kind == "culprit")}
+        cells = [str(step), a_ref, b_ref, shown, str(len(each.pairs))]
+        rows.append(Row(cells, _of(origins, each.a, each.b), point=point, command=bisection.command))
+    axes = {"x": "the builds, oldest first", "y": "step"}
+    columns = ["step", "A", "B", "B/A", "pairs"]
+    return Panel(columns, rows, 3, "bisections", f"The search: {name}", ends, "course", axes, [_COURSE])
+
+
+def _plain_ratio(pairs: list[PairRatios], is_total: bool) -> float:
+    if is_total:
+        return total_log_ratio([pair for pair in pairs if pair.long] if pairs[-1].long else pairs)
+    return statistics.median(pair.typical for pair in pairs)
+
+
+def _place(visit: Visit) -> tuple[Any, ...]:
+    """Releases, and then the commits between two of them."""
+    if info := visit.build and visit.build.commit_info:
+        return 2, info.height, info.committed
+    release = None if len(visit.ref) == 40 else as_version(visit.ref)
+    return (0, release) if release else (1,)
+
+
+def _other_differences(culprit: Culprit) -> list[Difference]:
+    return [each for each in culprit.differences if each.field not in ("build.commit", "build.version")]
+
+
+def _of(origins: Origins, *refs: str) -> list[Provenance]:
+    return [origins[ref] for ref in refs if ref in origins]

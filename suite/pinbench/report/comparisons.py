@@ -1,0 +1,264 @@
+"""The tables of comparisons and explanations: verdicts, causes, differences and operators."""
+
+import collections
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pinbench.report import Panel, Point, Row, grouped, terminal
+from pinbench.report.cells import (
+    MOST_OPERATORS,
+    build_title,
+    label,
+    notable,
+    operator_cells,
+    ratio_with_interval,
+    verdict_in_words,
+)
+from pinbench.report.figures import machine_name, run_origin
+from pinbench.request.values import case_label, format_value
+from pinbench.results.comparison import (
+    Cause,
+    ComparedCase,
+    Comparison,
+    Difference,
+    Explanation,
+    OperatorChange,
+    Remainder,
+    Reproduction,
+    compared_operators,
+)
+from pinbench.results.run import Run
+from pinbench.system.units import format_bytes, format_seconds, format_wait, ratio_in_words
+
+_LONGEST_VALUE = 60
+_ALARMS = {"far-slower": "slower in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
+_MOST_DIFFERENCES = 30
+_FIGURES = {
+    "agree": "The figures agree.",
+    "differ": "The figures differ. `pinbench explain --test` on the two runs looks for the cause.",
+    "undecided": "The figures neither agree nor differ for certain. A quieter machine or a wider --threshold may tell.",
+}
+_WORST_FIRST = ("slower", "failed", "incomparable", "undecided", "faster", "same", "unsupported")
+
+
+def print_comparison(comparison: Comparison) -> None:
+    _print_sides(comparison.a, comparison.b)
+    for difference in comparison.differences:
+        terminal.line(f"differs: {difference.field}: {_short(difference.a)} against {_short(difference.b)}")
+    _print_verdicts(comparison.cases)
+    print_operators(compared_operators(comparison))
+    if more := sum(case.more_seconds or 0 for case in comparison.cases):
+        spent = sum(pair.seconds for case in comparison.cases for pair in case.pairs)
+        terminal.line(f"Try --budget {format_wait(1.5 * (spent + more))}, or a wider --threshold.")
+    terminal.warnings(_warnings(comparison.a, comparison.b, comparison.warnings))
+    if comparison.reproduction:
+        _print_reproduction(comparison.reproduction, comparison.b)
+
+
+def _print_reproduction(found: Reproduction, rebuilt: Run) -> None:
+    terminal.line("\nA is the result, and B was rebuilt from it here.")
+    if found.software:
+        terminal.line("The software is not identical:", "bold")
+        print_differences(found.software)
+    else:
+        hashed = sum(bool(library.sha256 and not library.system) for library in rebuilt.build.libraries)
+        terminal.line(f"The software is identical: its packages, and the hashes of {hashed} libraries.", "bold")
+    if found.system_libraries:
+        names = ", ".join(difference.field.partition(".")[2] for difference in found.system_libraries)
+        terminal.line(f"What no lock pins is not: {names}. --runtime docker with the same --base-image makes it so.")
+    other_hardware = "This is other hardware, so the ratios compare the two machines."
+    terminal.line(_FIGURES[found.figures] if found.same_hardware else other_hardware, "bold")
+
+
+def print_differences(differences: Sequence[Difference]) -> None:
+    terminal.table(_differences(differences), _MOST_DIFFERENCES)
+
+
+def print_operators(changes: Sequence[OperatorChange]) -> None:
+    for panel in _operator_panels(changes):
+        terminal.line(f"Operators, from one profile of each side: {panel.title}")
+        terminal.table(panel, MOST_OPERATORS)
+        terminal.line()
+
+
+def _print_sides(a: Run, b: Run) -> None:
+    terminal.line()
+    for name, run in (("A", a), ("B", b)):
+        is_named = " " in run.setup or run.imported
+        terminal.line(f"{name}: {build_title(run.build)}" + (f", as {run.setup}" if is_named else ""), "bold")
+
+
+def _print_verdicts(cases: Sequence[ComparedCase]) -> None:
+    terminal.line()
+    terminal.table(_verdicts(cases))
+    terminal.line()
+    terminal.reasons((case.verdict, _label(case), case.reason) for case in cases)
+    for case in cases:
+        if case.more_seconds:
+            wait = format_wait(case.more_seconds)
+            # Before there is an interval, the noise is not known yet.
+            hope = "would probably settle it" + ("" if case.interval else ", if the machine is quiet")
+            alarm = "every pair was far slower, which counts as slower; " * (case.alarm == "far-slower")
+            terminal.line(f"undecided: {_label(case)}: {alarm}about {wait} more {hope}.")
+        terminal.warnings(f"{_label(case)}: {warning}" for warning in case.warnings)
+
+
+def _label(case: ComparedCase) -> str:
+    other = case.b_params or case.params
+    params = {
+        name: value if other.get(name) == value else f"{format_value(value)}→{format_value(other.get(name))}"
+        for name, value in case.params.items()
+    }
+    workload = case.workload + f"→{case.b_workload}".replace("inference/", "") * bool(case.b_workload)
+    return case_label(workload, notable(params))
+
+
+def _warnings(a: Run, b: Run, own: Sequence[str]) -> list[str]:
+    sides: dict[str, list[str]] = {}
+    for name, run in (("A", a), ("B", b)):
+        of_cases = (f"{case_label(case.workload, case.params)}: {each}" for case in run.cases for each in case.warnings)
+        for warning in (*run.warnings, *of_cases):
+            sides.setdefault(warning, []).append(name)
+    return [*(f"{' and '.join(names)}: {warning}" for warning, names in sides.items()), *own]
+
+
+def _short(value: object) -> str:
+    text = "none" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+
+
+def print_explanation(explanation: Explanation) -> None:
+    _print_sides(explanation.a, explanation.b)
+    _print_verdicts(explanation.cases)
+    if explanation.differences:
+        terminal.line("\nWhat differs, the likely causes first", "bold")
+        print_differences(explanation.differences)
+    else:
+        terminal.line("\nNothing that was recorded differs.")
+    terminal.line()
+    print_operators(explanation.operators)
+    for remainder in explanation.unexplained:
+        terminal.line(f"Carried from A to B on this machine: {label(remainder)}", "bold")
+        terminal.table(panel := _causes(explanation, remainder))
+        for row in (row for row in panel.rows if row.remark):
+            terminal.line(f"untested: {row.cells[0]}: {row.remark}")
+        terminal.line()
+    for note in _untestable(explanation) if explanation.unexplained else ():
+        terminal.line(note)
+    terminal.warnings(explanation.warnings)
+
+
+def _factor(cause: Cause) -> str:
+    if " + ".join(cause.given) == cause.factor:
+        return f"{cause.factor}, beyond their own effects"
+    together = " together" * (" + " in cause.factor)
+    return cause.factor + together + f", on top of {' + '.join(cause.given)}" * bool(cause.given)
+
+
+def _effect(cause: Cause) -> str:
+    if cause.ratio and cause.verdict in ("slower", "faster"):
+        return ratio_in_words(cause.ratio)
+    return "none alone" if cause.verdict == "same" else cause.verdict
+
+
+def _share(cause: Cause) -> str:
+    if cause.share is None or cause.verdict == "same":
+        return ""
+    bounds = " ({} to {})".format(*map(_percent, cause.share_interval)) if cause.share_interval else ""
+    return _percent(cause.share) + bounds
+
+
+def _percent(share: float) -> str:
+    return f"{share:z.0%}"
+
+
+def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator[Panel]:
+    a, b = document.a, document.b
+    origins = [run_origin(a, f"{file}::a", "A"), run_origin(b, f"{file}::b", "B")]
+    names = [_side_name(run.setup, run.build.commit if run.build.commit_info else None) for run in (a, b)]
+    machines = " and ".join(dict.fromkeys(machine_name(run.hardware, run.settings) for run in (a, b)))
+    cases = sorted(document.cases, key=lambda one: (0 if one.alarm else _WORST_FIRST.index(one.verdict), one.accepted))
+    notes = [*["It is unfinished."] * (not document.complete), *_warnings(a, b, document.warnings)]
+    panels = [replace(_verdicts(cases), notes=notes)]
+    if isinstance(document, Explanation):
+        panels += (_causes(document, remainder) for remainder in document.unexplained)
+    operators = document.operators if isinstance(document, Explanation) else compared_operators(document)
+    panels += change_panels("verdicts", document.differences, operators)
+    subtitle = f"A is {names[0]}, B is {names[1]}, on {machines}"
+    return (each.about(subtitle, origins, document.command) for each in panels)
+
+
+def change_panels(view: str, differences: Sequence[Difference], operators: Sequence[OperatorChange]) -> list[Panel]:
+    return [*([replace(_differences(differences), view=view)] if differences else []), *_operator_panels(operators)]
+
+
+def _operator_panels(changes: Sequence[OperatorChange]) -> Iterator[Panel]:
+    for name, own in grouped(changes, label).items():
+        rows = []
+        for place, change in enumerate(own):
+            gap = change.b_seconds - change.a_seconds
+            said = f"{format_seconds(abs(gap))} {'more' if gap > 0 else 'less'}" if gap else "the same"
+            a, b = operator_cells(change.a_calls, change.a_seconds), operator_cells(change.b_calls, change.b_seconds)
+            point: Point = {"name": change.name, "shown": said}
+            point |= {"A": 1e3 * change.a_seconds, "B": 1e3 * change.b_seconds}
+            rows.append(Row([change.name, *a, *b, said], point=point if place < MOST_OPERATORS else None))
+        columns = ["operator", "A calls", "A time", "B calls", "B time", "B takes"]
+        notes = ["From one profile of each side, so these have no intervals."]
+        yield Panel(columns, rows, 1, "operators", name, "", "operators", {"x": "ms in the operator"}, notes)
+
+
+def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
+    rows = []
+    for case in cases:
+        memory = [format_bytes(size) for size in (case.a_peak_memory_bytes, case.b_peak_memory_bytes) if size]
+        times = [format_seconds(seconds) if seconds else "" for seconds in (case.a_seconds, case.b_seconds)]
+        said = verdict_in_words(case.verdict, case.ratio, case.threshold)
+        said += (f", {_ALARMS[case.alarm]}" if case.alarm else "") + ", accepted" * case.accepted
+        row = _ratio_row(_label(case), said, case, case.verdict, *times, " → ".join(memory) * (len(memory) == 2))
+        pairs = str(len(case.pairs) or "none: two saved results")
+        facts = ("Pairs", pairs), ("Threshold", f"{100 * case.threshold:g}%")
+        rows.append(replace(row, facts=facts, remark=" ".join(filter(None, (case.reason, *case.warnings))) or None))
+    columns = ["case", "B against A", "B/A (99% interval)", "A", "B", "peak memory"]
+    return Panel(columns, rows, 2, "verdicts", _tally(cases), "", "ratios", {"x": "B's time over A's; right is slower"})
+
+
+def _differences(differences: Sequence[Difference]) -> Panel:
+    rows = [Row([each.field, _short(each.a), _short(each.b)]) for each in differences]
+    return Panel(["", "A", "B"], rows, 3, title="What differs")
+
+
+def _causes(explanation: Explanation, left: Remainder) -> Panel:
+    own = (each for each in explanation.causes if (each.workload, each.params) == (left.workload, left.params))
+    rows = [
+        replace(_ratio_row(_factor(each), _effect(each), each, each.verdict, _share(each)), remark=each.reason)
+        for each in own
+    ]
+    is_noise = left.interval and left.interval[0] <= 1 <= left.interval[1]
+    said = "within the noise" if is_noise else ratio_in_words(left.ratio)
+    rows.append(_ratio_row("unexplained", said, left, "undecided", _percent(left.share)))
+    columns = ["difference", "effect", "ratio (99% interval)", "share of the gap"]
+    axes = {"x": "the effect of carrying it from A to B; right is slower"}
+    return Panel(columns, rows, 2, "verdicts", f"Why: {label(left)}", "", "ratios", axes, _untestable(explanation))
+
+
+def _untestable(explanation: Explanation) -> list[str]:
+    factors = ", ".join(explanation.untestable)
+    return [f"No experiment on one machine can carry {factors}."] if factors else []
+
+
+def _ratio_row(name: str, said: str, of: ComparedCase | Cause | Remainder, verdict: str, *more: str) -> Row:
+    low, high = of.interval or (None, None)
+    point: Point = {"name": name, "shown": said, "value": of.ratio, "low": low, "high": high, "verdict": verdict}
+    return Row([name, said, ratio_with_interval(of.ratio, of.interval), *more], point=point if of.ratio else None)
+
+
+def _side_name(setup: str, commit: str | None) -> str:
+    if not commit:
+        return setup
+    return setup.replace(commit, commit[:9]) if commit in setup else f"{setup} ({commit[:9]})"
+
+
+def _tally(cases: Sequence[ComparedCase]) -> str:
+    counts = collections.Counter(case.verdict + ", accepted" * case.accepted for case in cases)
+    return "; ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "No case in common"

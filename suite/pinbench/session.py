@@ -1,0 +1,224 @@
+"""One command's measuring: its lock, its budget, its journal, and the one loop over pairs."""
+
+import contextlib
+import importlib.metadata
+import math
+import platform
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pinbench.build.resolve import Resolved
+from pinbench.build.sources.repository import forget_fetches
+from pinbench.measure.gpus import check_gpus
+from pinbench.measure.measurer import TIME, Measure, Measurer
+from pinbench.measure.pairs import Pair
+from pinbench.measure.provenance import Observation
+from pinbench.measure.side import Planned, PlannedSide, Side
+from pinbench.request import Request
+from pinbench.request.setup import Setup
+from pinbench.results import store
+from pinbench.results.comparison import PairRatios
+from pinbench.results.run import Operator, Replicate
+from pinbench.results.store import Document
+from pinbench.runtimes.builder import Builder, Built
+from pinbench.runtimes.runtime import Runtime
+from pinbench.stats.evidence import Evidence, Look
+from pinbench.stats.search import OutOfTimeError
+from pinbench.system import progress
+from pinbench.system.cache import cache_folder, forget_checks
+from pinbench.system.concurrency import machine_lock
+from pinbench.system.errors import UsageError
+from pinbench.system.files import value_hash
+from pinbench.workloads import Task
+
+Made_co = TypeVar("Made_co", bound=Document, covariant=True)
+DEFAULT_TIMEOUT_SECONDS = 300
+# After that long, the machine may no longer be as it was.
+_FRESH_SECONDS = 24 * 3600
+# A document of thousands of cases takes seconds to check and write.
+_LARGEST_SHARE_FOR_SAVING = 0.05
+_LONGEST_CREDIT_SECONDS = 30
+
+
+@dataclass(eq=False)
+class Trial:
+    """A question that pairs answer."""
+
+    evidence: Evidence
+    take_pair: Callable[[Look | None], PairRatios | None]
+    """None if it cannot be measured."""
+    most_pairs: float = math.inf
+    is_given_up: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.evidence.wants_more and len(self.evidence.pairs) < self.most_pairs and not self.is_given_up
+
+
+class Session:
+    def __init__(
+        self,
+        request: Request,
+        default_budget: float = math.inf,
+        measure: Measure = TIME,
+        runtime: Runtime | None = None,
+    ) -> None:
+        # Branches move and files change between the commands of one program.
+        forget_fetches()
+        forget_checks()
+        self.request = request
+        """Once its setups are resolved, it names the same builds after a branch has moved."""
+        self.runtime = runtime or Runtime.of(request)
+        self.budget_seconds = request.budget or default_budget
+        self.timeout_seconds = request.timeout or DEFAULT_TIMEOUT_SECONDS
+        self.measuring_seconds = 0.0
+        self.so_far: Callable[[], Document | None] = lambda: None
+        """Gives the document as it stands."""
+        self.can_resume = False
+        self.foresee: Callable[[Sequence[Setup], Sequence[Setup]], None] = lambda wanted, beside: None
+        """Hears which setups will probably be built next, and whose pins they share."""
+        self._measurer, self._held = Measurer(measure), contextlib.ExitStack()
+        self._output = request.output and request.output.absolute()
+        self._journal: Path | None = None
+        self._may_save_from = 0.0
+        self._has_measured = self._is_finished = False
+
+    def run(self, steps: Callable[[], Made_co]) -> Made_co:
+        """However they end, what was measured is on disk."""
+        with self._held:
+            try:
+                with contextlib.closing(self._measurer):
+                    document = steps()
+                    self.finish(document)
+            except BaseException:
+                if not self._is_finished:
+                    self.save(now=True)
+                raise
+        progress.clear()
+        return document
+
+    def builder(self, plans: Sequence[Planned]) -> Builder:
+        """One that gives them the same pins. It refuses what cannot run here, and builds nothing yet."""
+        return Builder(self.runtime, [plan.resolved for plan in plans])
+
+    def check_devices(self, plans: Sequence[Planned]) -> None:
+        for plan in plans:
+            check_gpus(plan.resolved, plan.settings, self.runtime)
+
+    def build(self, builder: Builder, resolved: Resolved) -> Built:
+        """From the first build on, no other command builds or measures on this machine."""
+        self._held.enter_context(machine_lock())
+        return self._measurer.build(builder, resolved)
+
+    def side(self, builder: Builder, plan: Planned) -> Side:
+        side = plan.side(self.build(builder, plan.resolved), self.timeout_seconds)
+        for task in side.tasks:
+            task.mounts()  # writing its files is no part of the budget
+        return side
+
+    @contextlib.contextmanager
+    def briefly(self, sides: Sequence[Side]) -> Iterator[None]:
+        """For sides that serve one question. Starting them is no part of the budget."""
+        try:
+            for side in sides:
+                self._measurer.open(side)
+            yield
+        finally:
+            self._measurer.close(sides)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whatever the budget, something is measured."""
+        return self._has_measured and self.measuring_seconds >= self.budget_seconds
+
+    def check_budget(self) -> None:
+        if self.is_out_of_time:
+            raise OutOfTimeError
+
+    def settle(self, trials: Sequence[Trial]) -> None:
+        """In rounds over those that are still open, until none is or the budget ends."""
+        with contextlib.suppress(OutOfTimeError):
+            while any(trial.is_open for trial in trials):
+                for trial in (trial for trial in trials if trial.is_open):
+                    if ratios := trial.take_pair(trial.evidence.look):
+                        trial.evidence.add(ratios)
+                    trial.is_given_up |= ratios is None
+                    self.save()
+
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
+        """Whatever is left of the budget. Raises PairError."""
+        self._has_measured = True
+        with self._on_the_clock():
+            return self._measurer.pair(sides, tasks, look)
+
+    def alone(self, side: Side, task: Task, seed: int | None = None) -> Replicate:
+        """One process, whatever is left of the budget. Raises CaseError."""
+        self._has_measured = True
+        with self._on_the_clock():
+            return self._measurer.alone(side, task, random.randrange(2**32) if seed is None else seed)
+
+    def observe(self, side: Side, task: Task | None) -> Observation:
+        """With no task it only checks the build, which is part of building."""
+        with self._on_the_clock() if task else contextlib.nullcontext():
+            return self._measurer.observe(side, task)
+
+    def profile(self, side: Side, task: Task) -> list[Operator]:
+        return self._measurer.profile(side, task)
+
+    def resume(self, sides: Sequence[Side], asked: object = None) -> Document | None:
+        """What the same command left when it was cut short. `asked` is JSON of whatever else must be the same."""
+        # What a user's own interpreter imports may have changed since, without a trace.
+        if any(side.built.resolved.setup.options.interpreter for side in sides):
+            return None
+        same = [platform.node(), importlib.metadata.version("pinbench"), self.request.name, asked]
+        self._journal = cache_folder("journals") / f"{value_hash([same, [side.identity for side in sides]])}.json"
+        self.can_resume = True
+        with contextlib.suppress(OSError, UsageError):
+            if time.time() - (written := self._journal.stat().st_mtime) < _FRESH_SECONDS:
+                earlier, when = store.load(self._journal), time.strftime("%Y-%m-%d %H:%M", time.gmtime(written))
+                progress.say(f"Resuming from what was measured up to {when} UTC.")
+                return earlier
+        return None
+
+    def save(self, now: bool = False) -> None:
+        """Unless saving has taken more than its share of the time."""
+        # In CPU time, so that a disk which stalls once does not hold back the next saves.
+        started, used = time.monotonic(), time.thread_time()
+        if (now or started >= self._may_save_from) and (document := self.so_far()):
+            store.save(document, *filter(None, (self._journal, self._output)), is_draft=not now)
+            earned_since = max(self._may_save_from, started - _LONGEST_CREDIT_SECONDS)
+            self._may_save_from = earned_since + (time.thread_time() - used) / _LARGEST_SHARE_FOR_SAVING
+
+    def finish(self, document: Document, keeps_journal: bool = False) -> None:
+        if self._is_finished:
+            return
+        store.save(document, *filter(None, [self._output, self._journal if keeps_journal else None]))
+        self._is_finished = True
+        if self._journal and not keeps_journal:
+            self._journal.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _on_the_clock(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.measuring_seconds += time.monotonic() - started
+
+
+@dataclass(frozen=True)
+class Job(Generic[Made_co]):
+    """A request whose bad input has been refused. Nothing has been built."""
+
+    session: Session
+    sides: Sequence[PlannedSide]
+    steps: Callable[[], Made_co]
+    preview: str | None = None
+    """What a dry run says, beside the sides."""
+
+    def run(self) -> Made_co:
+        return self.session.run(self.steps)

@@ -1,1 +1,0 @@
-"""Decoding, augmenting and batching JPEG images with a framework's own loader."""

@@ -1,1 +1,0 @@
-"""The built-in networks, each as a layer graph."""

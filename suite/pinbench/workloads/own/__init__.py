@@ -1,1 +1,0 @@
-"""Users' own workloads: bench files, asv folders and commands."""

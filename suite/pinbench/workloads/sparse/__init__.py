@@ -1,1 +1,0 @@
-"""Products of sparse matrices: generated ones, and the rows of LIBSVM files."""

@@ -1,1 +1,0 @@
-"""The built-in workloads, with their default and their small sizes."""

@@ -1,0 +1,203 @@
+"""What the host, a supervisor, a worker and an adapter say to each other. mypy holds all four to it.
+
+An order and its reply are each one line of JSON, on a socket that no framework prints to. An order is the name of a
+method here, with its arguments. At run time every one of these types is a plain dict, since Python 3.6 has no others.
+"""
+
+import json
+import socket
+from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Optional, Sequence, Union
+
+if TYPE_CHECKING:
+    from typing import Literal, Protocol, TypedDict
+else:
+    Protocol, TypedDict = object, dict
+
+Layer = Dict[str, Any]
+"""The fields of the host's class of that name. Its attributes depend on its op."""
+
+
+class Placement(TypedDict):
+    devices: Sequence[str]
+    modes: Dict[str, str]
+
+
+class GraphSpec(Placement):
+    kind: 'Literal["graph"]'
+    layers: List[Layer]
+    phase: str
+    batch: int
+    dtype: str
+    input_gradient: bool
+    tensors: str
+    reference: str
+    """Those two are folders."""
+    epoch_size: Optional[int]
+    clip: Optional[float]
+    checked_batch: int
+    """Those three are for a training step."""
+
+
+class SparseSpec(Placement):
+    kind: 'Literal["sparse"]'
+    matrix: str
+    columns: int
+    outputs: int
+    batch: int
+    transposed: bool
+    kept_row: Optional[int]
+    dense: bool
+
+
+class LoaderSpec(Placement):
+    kind: 'Literal["loader"]'
+    images: str
+    count: int
+    height: int
+    width: int
+    crop: int
+    mean: int
+    deviation: int
+    batch: int
+    epoch_size: int
+    workers: int
+    training: Optional[GraphSpec]
+    """The step that it feeds."""
+
+
+class CopiedFiles(TypedDict):
+    """Where the copy of a user's workload lies."""
+
+    copy: str
+    folder: str
+    current_folder: Optional[str]
+    checkout: Optional[str]
+    modules: List[str]
+    data: Optional[str]
+    elsewhere: List[str]
+
+
+class CallableSpec(CopiedFiles):
+    kind: 'Literal["callable"]'
+    file: str
+    function: str
+    arguments: Dict[str, Any]
+
+
+class AsvSpec(CopiedFiles):
+    kind: 'Literal["asv"]'
+    package: str
+    name: str
+    index: int
+
+
+class CommandSpec(CopiedFiles):
+    kind: 'Literal["command"]'
+    command: str
+    metric: Optional[str]
+    unit: Optional[str]
+
+
+Spec = Union[GraphSpec, SparseSpec, LoaderSpec, CallableSpec, AsvSpec, CommandSpec]
+
+
+class Identity(TypedDict):
+    version: Optional[str]
+    commit: Optional[str]
+    flags: Dict[str, str]
+
+
+class Prepared(TypedDict):
+    """The fields of `Work` with these names."""
+
+    loops: Optional[int]
+    warnings: Sequence[str]
+    compile_seconds: Optional[float]
+    reads_clock: bool
+
+
+class Timings(TypedDict):
+    seconds: List[float]
+    preempted: Optional[List[float]]
+    elapsed: float
+    items: Optional[int]
+    has_helpers: bool
+
+
+class Outputs(TypedDict):
+    outputs: Any
+    peak_memory_bytes: Optional[int]
+    waiting_share: Optional[float]
+    first_output: Any
+    returned: Dict[str, Any]
+    cached_share: Optional[float]
+
+
+class Observed(TypedDict):
+    python: str
+    libraries: List[Dict[str, Any]]
+    """Each has the fields of a result's library."""
+    packages: Dict[str, str]
+    shadowed: List[str]
+    cpus: List[int]
+    thread_limit: Optional[int]
+    variables: Dict[str, str]
+
+
+class AsvListing(TypedDict):
+    name: str
+    params: List[List[str]]
+    param_names: List[str]
+    files: List[str]
+
+
+class Ending(TypedDict):
+    status: int
+    log: str
+
+
+class WorkerOrders(Protocol):
+    def identify(self, *, package: Optional[str], devices: Sequence[str]) -> Identity:
+        """Import the framework, use it on a device, and say which it is."""
+
+    def mark(self, *, text: str) -> None:
+        """Put a line into the log, after all that libraries have printed so far."""
+
+    def prepare(self, *, spec: Spec) -> Prepared: ...
+
+    def list_benchmarks(self, *, spec: Spec) -> List[AsvListing]: ...
+
+    def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
+        """It takes fewer samples if `patience` seconds pass first."""
+
+    def peak_memory_bytes(self) -> Optional[int]: ...
+
+    def outputs(self) -> Outputs: ...
+
+    def profile(self, *, spec: Spec) -> Dict[str, List[float]]:
+        """Prepare the work, and give each operator's calls and seconds in one warm iteration."""
+
+    def observe(self, *, modules: List[str], cores: Dict[str, str]) -> Observed:
+        """`cores` gives a framework's name for the start of its file's."""
+
+
+class SupervisorOrders(Protocol):
+    def start(self, *, variables: Dict[str, str]) -> int:
+        """Gives the new worker's process id."""
+
+    def suspend(self, *, pid: int) -> None: ...
+
+    def resume(self, *, pid: int) -> None: ...
+
+    def end(self, *, pid: int) -> Ending: ...
+
+
+def received(connection: socket.socket) -> Iterator[Dict[str, Any]]:
+    """Ends when the host hangs up, or dies."""
+    for line in connection.makefile("rb"):
+        yield json.loads(line.decode())
+
+
+def reply(connection: socket.socket, outcome: str, value: object) -> None:
+    """The outcome is `answer`, or else `error` or `unsupported` with a message."""
+    connection.sendall(json.dumps({outcome: value}).encode() + b"\n")

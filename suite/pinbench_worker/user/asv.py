@@ -1,0 +1,139 @@
+"""An asv benchmark. asv_runner finds it, sets it up and skips it; pinbench times it."""
+
+import functools
+import gc
+import hashlib
+import importlib
+import inspect
+import os
+import pickle
+import sys
+import types
+from typing import Any, Dict, List, Optional
+
+from pinbench_worker.protocol import AsvListing, AsvSpec
+from pinbench_worker.user.lazy import completed
+from pinbench_worker.user.repeating.planning import plan_for
+from pinbench_worker.user.repeating.rehearsal import Rehearsal
+from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
+from pinbench_worker.user.repeating.work import Repeated
+from pinbench_worker.user.step import Step
+from pinbench_worker.work import Unsupported, Work
+
+
+def list_benchmarks(spec: AsvSpec) -> List[AsvListing]:
+    runner, root = _runner(), _root(spec)
+    runner.discovery.update_sys_path(root)
+    listed: Dict[str, AsvListing] = {}
+    for benchmark in runner.discovery.disc_benchmarks(root):
+        owners = [benchmark.func, *benchmark._attr_sources]
+        files = {getattr(inspect.getmodule(owner), "__file__", None) or root for owner in owners}
+        listed[benchmark.name] = {
+            "name": benchmark.name,
+            "params": benchmark.params,
+            "param_names": benchmark.param_names,
+            "files": sorted(os.path.relpath(file, os.path.dirname(root)) for file in files),
+        }
+    return list(listed.values())
+
+
+def prepare(spec: AsvSpec) -> Work:
+    runner = _runner()
+    benchmark = runner.discovery.get_benchmark_from_name(_root(spec), spec["name"])
+    if benchmark.type != "time":
+        raise Unsupported("it reports {}, and pinbench measures time".format(benchmark.unit))
+    for hooks in (benchmark._setups, benchmark._teardowns):
+        hooks[:] = map(_completing, hooks)
+    cache = _enter_folder(benchmark, spec["folder"])
+    if benchmark.params:
+        benchmark.set_param_idx(spec["index"])
+    benchmark.set_cache(cache)
+    try:
+        if benchmark.do_setup():
+            raise Unsupported("skipped by the benchmark")
+        return InFreshPython(benchmark) if type(benchmark).__name__ == "TimerawBenchmark" else Timed(benchmark)
+    except runner.benchmarks.mark.SkipNotImplemented:
+        raise Unsupported("skipped by the benchmark") from None
+
+
+class Timed(Repeated):
+    def __init__(self, benchmark: Any) -> None:
+        self._benchmark = benchmark
+        function = functools.partial(benchmark.func, *benchmark._build_params())
+
+        def set_up() -> Any:
+            benchmark.redo_setup()
+            return function
+
+        rehearsal, number = Rehearsal(Step(set_up(), set_up)), benchmark.number or None
+        has_set_up = benchmark._setups or benchmark._teardowns
+        super().__init__(rehearsal, plan_with_set_up(rehearsal, number) if has_set_up else plan_for(rehearsal))
+        self.loops = self.loops or number
+
+    def before_sample(self) -> None:
+        super().before_sample()
+        gc.disable()  # as under asv
+
+    def seconds(self, timed: float) -> float:
+        gc.enable()
+        return super().seconds(timed)
+
+    def outputs(self) -> None:
+        super().outputs()
+        self._benchmark.do_teardown()
+
+
+class InFreshPython(Work):
+    loops = 1
+
+    def __init__(self, benchmark: Any) -> None:
+        self._timer = benchmark._get_timer(*benchmark._build_params())
+        self._number = int(benchmark.number) or 1
+        self.step = self._run
+
+    def _run(self) -> None:
+        self._seconds = float(self._timer.timeit(self._number)) / self._number
+
+    def seconds(self, timed: float) -> float:
+        return self._seconds
+
+    def peak_memory_bytes(self) -> Optional[int]:
+        return None
+
+
+def _completing(hook: Any) -> Any:
+    """asv would drop the coroutine of an `async def setup`."""
+    if not inspect.iscoroutinefunction(hook):
+        return hook
+    return functools.wraps(hook)(lambda *params: completed(hook(*params)))
+
+
+def _root(spec: AsvSpec) -> str:
+    return os.path.abspath(os.path.join(spec["folder"], spec["package"]))
+
+
+def _runner() -> Any:
+    # Before Python 3.8, asv_runner imports this package, only to look for its plug-ins.
+    stand_in: Any = types.SimpleNamespace(distributions=list)
+    sys.modules.setdefault("importlib_metadata", stand_in)
+    for module in ("discovery", "benchmarks.mark"):
+        importlib.import_module("asv_runner." + module)
+    if sys.modules["importlib_metadata"] is stand_in:
+        del sys.modules["importlib_metadata"]
+    return sys.modules["asv_runner"]
+
+
+def _enter_folder(benchmark: Any, snapshot: str) -> Any:
+    """Gives what setup_cache returned. That runs once, and the files that it writes are there for the others."""
+    key = "{} {}".format(snapshot, benchmark.setup_cache_key)
+    folder = "asv-" + hashlib.sha256(key.encode()).hexdigest()[:16]
+    os.makedirs(folder, exist_ok=True)
+    os.chdir(folder)
+    if benchmark.setup_cache_key is None:
+        return None
+    if not os.path.exists("cache.pickle"):
+        with open("cache.partial", "wb") as written:
+            pickle.dump(completed(benchmark.do_setup_cache()), written)
+        os.rename("cache.partial", "cache.pickle")
+    with open("cache.pickle", "rb") as stored:
+        return pickle.load(stored)

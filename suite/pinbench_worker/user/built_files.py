@@ -1,0 +1,70 @@
+"""Adding what the build made, such as compiled modules, to a copy of its commit.
+
+Only the first worker does it, so what is slow to load is imported late.
+"""
+
+import importlib.machinery
+import os
+import sys
+from typing import Any, Iterator, Tuple
+
+from pinbench_worker.protocol import CopiedFiles
+from pinbench_worker.work import Failure
+
+_HOMES = ("", "src", "python", "lib")
+
+
+def complete_copy(spec: CopiedFiles, replaces: bool) -> None:
+    """Once for all workers. With `replaces`, the build's file wins over one that is there."""
+    if spec["data"] and not os.access(spec["data"], os.R_OK):
+        raise Failure("The worker's user cannot read --data. Make it readable for all, or use --runtime local.")
+    for pattern in filter(_lists_nothing, spec["elsewhere"]):
+        raise Failure(
+            "The workload lists {}, and the worker cannot see those files. "
+            "Give them with --data, and read them from $PINBENCH_DATA.".format(pattern)
+        )
+    done = spec["copy"] + ".complete"
+    if spec["checkout"] is None or os.path.exists(done):
+        return
+    for source, destination in _installed(os.path.join(spec["copy"], spec["checkout"]), spec["modules"]):
+        _add(source, destination, replaces)
+    open(done, "w").close()
+
+
+def _lists_nothing(pattern: str) -> bool:
+    import glob
+
+    return not any(glob.iglob(os.path.expanduser(pattern), recursive=True))
+
+
+def _installed(top: str, modules: Any) -> Iterator[Tuple[str, str]]:
+    from pinbench_worker.packing import TREE
+
+    trees = [entry for entry in sys.path if os.path.basename(entry.rstrip("/")) == TREE]
+    if trees:  # a project with no packaging
+        yield trees[0], top
+        return
+    for name in modules:
+        places = [place for place in (os.path.join(top, home, name) for home in _HOMES) if os.path.isdir(place)]
+        module = importlib.machinery.PathFinder.find_spec(name) if places else None
+        for source in list(module.submodule_search_locations or ())[:1] if module else ():
+            yield source, places[0]
+
+
+def _add(source: str, destination: str, replaces: bool) -> None:
+    import filecmp
+    import shutil
+
+    if os.path.islink(destination):
+        return
+    if os.path.isdir(source):
+        if not os.path.isfile(destination):
+            os.makedirs(destination, exist_ok=True)
+            for name in os.listdir(source):
+                _add(os.path.join(source, name), os.path.join(destination, name), replaces)
+    elif not os.path.exists(destination) or (replaces and os.path.isfile(destination)):
+        # Bytecode is checked against its source's date. For other files, `make` must find the built ones newer.
+        if source.endswith(".py"):
+            os.replace(shutil.copy2(source, destination + ".pinbench"), destination)
+        elif not (os.path.exists(destination) and filecmp.cmp(source, destination, shallow=False)):
+            os.replace(shutil.copy(source, destination + ".pinbench"), destination)

@@ -1,0 +1,1 @@
+"""Each adapter's waiting.py is copied here at run time."""

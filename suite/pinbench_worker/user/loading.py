@@ -1,0 +1,50 @@
+"""Loading a bench_* function from the copy of its file."""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import Any, List
+
+from pinbench_worker.protocol import CallableSpec
+from pinbench_worker.user.built_files import complete_copy
+from pinbench_worker.work import Unsupported
+
+
+def load_function(spec: CallableSpec) -> Any:
+    complete_copy(spec, replaces=False)
+    folder = os.path.abspath(spec["folder"])
+    if spec["current_folder"] is not None:
+        sys.path[:] = [os.path.abspath(entry) for entry in sys.path]  # Python 3.6 has "" there
+        os.chdir(os.path.join(spec["copy"], spec["current_folder"]))
+    module = _load(folder, spec["file"], spec["modules"])
+    if not hasattr(module, spec["function"]):
+        raise Unsupported("the file does not define {} on this setup".format(spec["function"]))
+    function = getattr(module, spec["function"])
+    if not callable(function):
+        raise Unsupported("{} is not a function".format(spec["function"]))
+    return function
+
+
+def _load(folder: str, file: str, provided: List[str]) -> Any:
+    """Under a name of its own, since a file called numpy.py may well import numpy."""
+    sys.path.append(folder)
+    beside = {name.partition(".")[0] for name in os.listdir(folder) if name != file}
+    sys.meta_path.insert(0, _Beside(folder, beside - set(provided)))
+    loader = importlib.machinery.SourceFileLoader("pinbench_workload", os.path.join(folder, file))
+    spec = importlib.util.spec_from_loader(loader.name, loader)
+    assert spec
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+class _Beside:
+    """The modules beside the file come first, as they would for a script. A folder of inputs is no module."""
+
+    def __init__(self, folder: str, names: Any) -> None:
+        self._folder, self._names = folder, names
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = importlib.machinery.PathFinder.find_spec(name, [self._folder]) if name in self._names else None
+        return spec if spec and spec.has_location else None

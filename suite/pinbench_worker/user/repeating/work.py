@@ -1,0 +1,45 @@
+"""A user's callable as the timing loop takes it."""
+
+from typing import Optional
+
+from pinbench_worker.user.repeating.new_files import remove
+from pinbench_worker.user.repeating.rehearsal import Plan, Rehearsal
+from pinbench_worker.user.waiting import finish_pending_work
+from pinbench_worker.work import Work
+
+_LARGE_BYTES = 1 << 16
+_CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "now", "utcnow", "timer", "default_timer"}
+
+
+class Repeated(Work):
+    def __init__(self, rehearsal: Rehearsal, plan: Plan) -> None:
+        self._step, self._plan = rehearsal.step, plan
+        self._stored = rehearsal.new_files.answers(lambda: rehearsal.call(plan.renew))
+        remove(self._stored)
+        self.loops, self.returned = 1 if self._stored else plan.loops, rehearsal.outline
+        self.warnings, self.cached_share = rehearsal.warnings, rehearsal.cached_share
+        self.reads_clock = not _CLOCKS.isdisjoint(rehearsal.watch.names_used)
+        # Large copies are kept to the end, so that they can be taken off the peak exactly.
+        copied = [place for place in rehearsal.watch.places if place.saved is not None]
+        self._copies = [(place.saved, place.bytes_saved) for place in copied if place.bytes_saved > _LARGE_BYTES]
+        rehearsal.end()
+
+    def before_timing(self) -> None:
+        step = self._step
+        self.step = step.whole((lambda: step.function()) if self._plan.sets_up else None)
+        finish_pending_work()
+
+    def before_sample(self) -> None:
+        self._plan.check()
+        self._plan.renew()
+
+    def seconds(self, timed: float) -> float:
+        remove(self._stored)  # at once, or the next process would take them for its input
+        return timed
+
+    def outputs(self) -> None:
+        self._plan.check()
+
+    def peak_memory_bytes(self) -> Optional[int]:
+        peak = super().peak_memory_bytes()
+        return peak and peak - sum(size for _, size in self._copies)
