@@ -6,6 +6,7 @@ What a first call compiles, loads or builds for the later ones to work with is l
 import contextlib
 import gc
 import itertools
+import timeit
 from typing import Any, List, Optional, Sequence
 
 from pinbench_worker.user.repeating.places import ATOMS, COLLECTIONS, GROWN, STORED, Entries, Place, alike, is_array
@@ -14,6 +15,8 @@ from pinbench_worker.user.repeating.used_input import setting_up
 
 # A call that takes no longer does little but look its answers up.
 _IDLE_SECONDS, _LOOKUP_SECONDS = 15e-6, 1.5e-6
+# Those hold where an empty call takes this long, and grow on a slower machine or Python.
+_EMPTY_CALL_SECONDS = 60e-9
 # A longer call that returns a stored list or array may well be filling it.
 _UNFILLED_SECONDS = 0.0003
 _ALONE_SECONDS = 0.0001
@@ -38,7 +41,8 @@ def for_cached(rehearsal: Rehearsal) -> Optional[Plan]:
     if not (data or returned):
         return _for_filling(rehearsal)
     warm = rehearsal.warm_seconds()
-    is_idle = warm < _IDLE_SECONDS + _LOOKUP_SECONDS * sum(memo.answers for memo in data)
+    slowness = max(1.0, min(timeit.repeat(lambda: None, repeat=5, number=100)) / 100 / _EMPTY_CALL_SECONDS)
+    is_idle = warm < slowness * (_IDLE_SECONDS + _LOOKUP_SECONDS * sum(memo.answers for memo in data))
     may_save = rehearsal.first_seconds > _DEARER * warm or is_idle
     for memo in memos:
         if may_save or memo in returned or memo.answers >= _MANY_ANSWERS:

@@ -15,6 +15,8 @@ from pinbench_worker.user.waiting import raising_swallowed_errors
 # A shorter call is looped, and would read high if it were timed alone.
 LOOPED_SECONDS = 0.0005
 _TRIES, _TRYING_SECONDS = 5, 0.01
+# A shorter call may owe all its time to another process that took the core.
+_SURELY_SLOW_SECONDS = 0.25
 Action = Callable[[], Any]
 
 
@@ -67,13 +69,13 @@ class Rehearsal:
     def seconds(self, after: Optional[Action] = None) -> float:
         """The least of a few calls, or that of one slow one."""
         times: List[float] = []
-        while len(times) < _TRIES and sum(times) < _TRYING_SECONDS:
+        while len(times) < _TRIES and sum(times) < (_TRYING_SECONDS if len(times) > 1 else _SURELY_SLOW_SECONDS):
             times.append(self.call(after).seconds)
         return min(times)
 
     def warm_seconds(self) -> float:
         if self._warm_seconds is None:
-            is_short = self.second.seconds < _TRYING_SECONDS / _TRIES
+            is_short = self.second.seconds < _SURELY_SLOW_SECONDS
             self._warm_seconds = self.seconds() if is_short else self.second.seconds
         return self._warm_seconds
 
