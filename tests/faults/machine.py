@@ -11,7 +11,7 @@ import docker
 import psutil
 from uv import find_uv_bin
 
-from pinbench.builds.indexes import pypi_url
+from pinbench.build.index import pypi_url
 from pinbench.runtimes.engine import ENGINE_FAULTS
 from tests.support.cli import FIXTURES, ROOT, eventually
 
@@ -58,7 +58,7 @@ class Machine:
 
     def install(self):
         """As root, so that to the user it is read-only. The tests' own Python may be out of that user's reach."""
-        uv = [find_uv_bin(), "--quiet", "--native-tls", "--no-config"]
+        uv = [find_uv_bin(), "--quiet", "--system-certs", "--no-config"]
         subprocess.run([*uv, "venv", "--python=/usr/bin/python3", self._install], check=True)
         options = [f"--python={self._install}", f"--default-index={pypi_url()}", "--compile-bytecode"]
         subprocess.run([*uv, "pip", "install", *options, "--reinstall-package=pinbench", ROOT], check=True)
