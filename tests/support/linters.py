@@ -1,6 +1,7 @@
 """actionlint, from conda-forge, since it is not on PyPI."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -17,3 +18,4 @@ async def install(prefix):
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1]))
+    os._exit(0)  # rattler's threads may crash a Python that shuts down straight after their work
