@@ -102,7 +102,7 @@ def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cas
     assert a.mean_seconds
     assert b.mean_seconds
     estimate = math.log(b.mean_seconds / a.mean_seconds)
-    times = [[replicate.mean_seconds for replicate in case.replicates] for case in (a, b)]
+    times = [a.process_seconds, b.process_seconds]
     interval = unpaired_interval(times[0], times[1], cases)
     verdict: Verdict = "undecided"
     if interval:
@@ -167,6 +167,6 @@ def _why_undecided(a: Case, b: Case, has_interval: bool, rules: Rules) -> str:
         )
     if has_interval:
         return "The interval reaches across the threshold."
-    if a.readings or b.readings:
-        return "An imported figure has no interval, so it gets no verdict."
+    if any(case.readings and not case.process_seconds for case in (a, b)):
+        return "An imported figure that is not from several processes gets no verdict, since one process may be lucky."
     return f"An interval takes {FEWEST_REPLICATES} processes on each side."

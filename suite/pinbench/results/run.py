@@ -203,6 +203,10 @@ class Reading(Record):
     unit: str
     details: dict[str, JsonValue] = {}
     """The other figures that it came with."""
+    samples: list[PositiveFloat] = []
+    """Seconds per iteration, where the file holds them."""
+    are_processes: bool = False
+    """Whether each sample is from a process of its own. Only such samples can give a verdict."""
 
 
 class Case(Record):
@@ -214,7 +218,7 @@ class Case(Record):
     seconds: PositiveFloat | None
     """The time of one iteration: the mean of the replicates. In a result of pinbench 0.1, their median."""
     interval: Interval | None
-    """A 95% interval for `seconds`. It takes six replicates."""
+    """A 95% interval for `seconds`. It takes six replicates, or an import with samples."""
     items: NonNegativeInt | None
     """The samples counted in one iteration."""
     throughput: float | None
@@ -234,7 +238,7 @@ class Case(Record):
     peak_memory_bytes: NonNegativeInt | None
     replicates: list[Replicate]
     readings: list[Reading] = []
-    """In an imported run, in place of replicates. They are no independent processes, so they give no interval."""
+    """In an imported run, in place of replicates."""
     warnings: list[str]
     error: str | None
     log: str | None
@@ -247,7 +251,7 @@ class Case(Record):
         times = [replicate.seconds for replicate in self.replicates]
         if self.seconds and not (_is_average(self.seconds, times) if times else self.readings):
             raise ValueError("seconds is not the mean of the replicates")
-        if self.interval and len(times) < 6:
+        if self.interval and len(times) < 6 and not self.readings:
             raise ValueError("an interval takes at least six replicates")
         if self.interval and not (self.seconds and self.interval[0] <= self.seconds <= self.interval[1]):
             raise ValueError("the interval does not contain seconds")
@@ -262,7 +266,13 @@ class Case(Record):
         """Whichever version stored it."""
         if not (self.seconds and self.replicates):
             return self.seconds
-        return statistics.fmean(replicate.mean_seconds for replicate in self.replicates)
+        return statistics.fmean(self.process_seconds)
+
+    @property
+    def process_seconds(self) -> list[float]:
+        """The time of one iteration in each process, measured or imported."""
+        imported = (each for reading in self.readings if reading.are_processes for each in reading.samples)
+        return [*(replicate.mean_seconds for replicate in self.replicates), *imported]
 
 
 class Import(Record):
