@@ -166,6 +166,13 @@ def asv(session: nox.Session) -> None:
 
 
 @nox.session
+def pytest_suites(session: nox.Session) -> None:
+    """Compare pinbench with pytest on real projects' benchmarks."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.pytest_agreement", *session.posargs)
+
+
+@nox.session
 def shootout(session: nox.Session) -> None:
     """pinbench against asv, on histories with planted slowdowns. It resumes."""
     install(session, "rivals")

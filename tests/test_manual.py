@@ -28,7 +28,9 @@ def project(tmp_path_factory):
     for tag, position in (("v1", "0"), ("v1.0", "0"), ("v2.0", "1")):
         history.git("tag", tag, history.commits[position])
     plan = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "ci-and-clusters.md").read_text(), re.DOTALL)[1]
-    history.write({"bench.py": BENCH, "train.py": "", "score.log": SCORES, "pinbench.toml": plan})
+    history.write(
+        {"bench.py": BENCH, "train.py": "", "report.py": "import kernel\n", "score.log": SCORES, "pinbench.toml": plan}
+    )
     shutil.copytree(STORED, history.path / "results")
     shutil.copy(STORED / "import-1.json", history.path / "score.json")
     for name in ("mine", "theirs", "before", "after"):

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 from pinbench.build.resolve import Resolved
 from pinbench.build.sources.repository import forget_fetches
 from pinbench.measure.gpus import check_gpus
-from pinbench.measure.measurer import TIME, Measure, Measurer
+from pinbench.measure.measurer import Measurer
 from pinbench.measure.pairs import Pair
 from pinbench.measure.provenance import Observation
 from pinbench.measure.side import Planned, PlannedSide, Side
@@ -60,13 +60,7 @@ class Trial:
 
 
 class Session:
-    def __init__(
-        self,
-        request: Request,
-        default_budget: float = math.inf,
-        measure: Measure = TIME,
-        runtime: Runtime | None = None,
-    ) -> None:
+    def __init__(self, request: Request, default_budget: float = math.inf, runtime: Runtime | None = None) -> None:
         # Branches move and files change between the commands of one program.
         forget_fetches()
         forget_checks()
@@ -81,7 +75,7 @@ class Session:
         self.can_resume = False
         self.foresee: Callable[[Sequence[Setup], Sequence[Setup]], None] = lambda wanted, beside: None
         """Hears which setups will probably be built next, and whose pins they share."""
-        self._measurer, self._held = Measurer(measure), contextlib.ExitStack()
+        self._measurer, self._held = Measurer(), contextlib.ExitStack()
         self._output = request.output and request.output.absolute()
         self._journal: Path | None = None
         self._may_save_from = 0.0
@@ -139,21 +133,31 @@ class Session:
         if self.is_out_of_time:
             raise OutOfTimeError
 
-    def settle(self, trials: Sequence[Trial]) -> None:
+    @contextlib.contextmanager
+    def at_most(self, seconds: float) -> Iterator[None]:
+        """For a step that must leave the next ones their time."""
+        whole = self.budget_seconds
+        self.budget_seconds = min(whole, self.measuring_seconds + seconds)
+        try:
+            yield
+        finally:
+            self.budget_seconds = whole
+
+    def settle(self, trials: Sequence[Trial], rounds: float = math.inf) -> None:
         """In rounds over those that are still open, until none is or the budget ends."""
         with contextlib.suppress(OutOfTimeError):
-            while any(trial.is_open for trial in trials):
+            while any(trial.is_open for trial in trials) and (rounds := rounds - 1) >= 0:
                 for trial in (trial for trial in trials if trial.is_open):
                     if ratios := trial.take_pair(trial.evidence.look):
                         trial.evidence.add(ratios)
                     trial.is_given_up |= ratios is None
                     self.save()
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
-        """Whatever is left of the budget. Raises PairError."""
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool = False) -> Pair:
+        """Of the tasks' measure, whatever is left of the budget. Raises PairError."""
         self._has_measured = True
         with self._on_the_clock():
-            return self._measurer.pair(sides, tasks, look)
+            return self._measurer.pair(sides, tasks, look, is_brief)
 
     def alone(self, side: Side, task: Task, seed: int | None = None) -> Replicate:
         """One process, whatever is left of the budget. Raises CaseError."""

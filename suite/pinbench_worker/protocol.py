@@ -98,7 +98,29 @@ class CommandSpec(CopiedFiles):
     unit: Optional[str]
 
 
-Spec = Union[GraphSpec, SparseSpec, LoaderSpec, CallableSpec, AsvSpec, CommandSpec]
+class ScriptFile(CopiedFiles):
+    file: str
+    arguments: List[str]
+
+
+class ScriptSpec(ScriptFile):
+    kind: 'Literal["script"]'
+
+
+class TimerSpec(ScriptFile):
+    kind: 'Literal["timer"]'
+    timer: int
+    """How many of the script's timers run before it."""
+
+
+class PytestSpec(CopiedFiles):
+    kind: 'Literal["pytest"]'
+    files: List[str]
+    options: List[str]
+    test: str
+
+
+Spec = Union[GraphSpec, SparseSpec, LoaderSpec, CallableSpec, AsvSpec, CommandSpec, ScriptSpec, TimerSpec, PytestSpec]
 
 
 class Identity(TypedDict):
@@ -124,8 +146,45 @@ class Timings(TypedDict):
     has_helpers: bool
 
 
+class Figure(TypedDict):
+    """One that the work itself prints or returns."""
+
+    value: float
+    unit: Optional[str]
+    """None for seconds."""
+    is_rate: bool
+    """Whether those seconds are the inverse of what was printed."""
+    rounding: float
+    """How far printing may have moved it, as a share."""
+
+
+class Spans(TypedDict):
+    """Seconds."""
+
+    imports: float
+    first_call: float
+
+
+class FirstUse(TypedDict):
+    timed: Spans
+    undisturbed: Optional[Spans]
+    """Less the time that other programs took, where that can be told."""
+
+
+class ColdStart(FirstUse):
+    peak_memory_bytes: int
+
+
+class Kept(TypedDict):
+    """Bytes, as the allocators count them and as the kernel does."""
+
+    allocated: int
+    resident: int
+
+
 class Outputs(TypedDict):
     outputs: Any
+    figures: Dict[str, Figure]
     peak_memory_bytes: Optional[int]
     waiting_share: Optional[float]
     first_output: Any
@@ -144,11 +203,17 @@ class Observed(TypedDict):
     variables: Dict[str, str]
 
 
-class AsvListing(TypedDict):
+class Listed(TypedDict):
+    """A workload that only running the user's code can find."""
+
     name: str
-    params: List[List[str]]
-    param_names: List[str]
+    params: Dict[str, List[str]]
     files: List[str]
+    is_figure: bool
+    """Whether the work gives its own."""
+    unit: Optional[str]
+    """Of that figure, unless it is a time."""
+    timer: Optional[int]
 
 
 class Ending(TypedDict):
@@ -165,7 +230,7 @@ class WorkerOrders(Protocol):
 
     def prepare(self, *, spec: Spec) -> Prepared: ...
 
-    def list_benchmarks(self, *, spec: Spec) -> List[AsvListing]: ...
+    def list_benchmarks(self, *, spec: Spec) -> List[Listed]: ...
 
     def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
         """It takes fewer samples if `patience` seconds pass first."""
@@ -173,6 +238,12 @@ class WorkerOrders(Protocol):
     def peak_memory_bytes(self) -> Optional[int]: ...
 
     def outputs(self) -> Outputs: ...
+
+    def start_cold(self, *, spec: Spec) -> ColdStart:
+        """Prepare the work from empty caches, with no rehearsal, and call it."""
+
+    def grow(self, *, is_brief: bool) -> List[Kept]:
+        """The memory that is kept after 1, 2, 4 and so on calls of the prepared work."""
 
     def profile(self, *, spec: Spec) -> Dict[str, List[float]]:
         """Prepare the work, and give each operator's calls and seconds in one warm iteration."""
@@ -188,6 +259,11 @@ class SupervisorOrders(Protocol):
     def suspend(self, *, pid: int) -> None: ...
 
     def resume(self, *, pid: int) -> None: ...
+
+    def watch_memory(self, *, pid: int, with_worker: bool) -> None:
+        """From now on, follow the sum over its child processes."""
+
+    def watched_peak_bytes(self, *, pid: int) -> int: ...
 
     def end(self, *, pid: int) -> Ending: ...
 

@@ -12,8 +12,9 @@ import socket
 import subprocess
 import sys
 import threading
-from typing import Any, Dict
+from typing import Any, Dict, Optional
 
+from pinbench_worker.memory import PeakWatch, parent_of
 from pinbench_worker.protocol import Ending, SupervisorOrders, received, reply
 
 _KEPT_BYTES = 256 * 1024
@@ -26,6 +27,7 @@ class Child:
     def __init__(self, variables: Dict[str, str]) -> None:
         self._connection = _connect()
         self._head = self._tail = b""
+        self.memory: Optional[PeakWatch] = None
         self._process = subprocess.Popen(
             [sys.executable, "-m", "pinbench_worker.worker", str(self._connection.fileno())],
             stdin=subprocess.DEVNULL,
@@ -52,6 +54,8 @@ class Child:
         self._signal(signal.SIGCONT)
 
     def end(self) -> Ending:
+        if self.memory:
+            self.memory.stop()
         self._signal(signal.SIGKILL)
         with self._watcher:
             self._watcher.kill()
@@ -97,6 +101,13 @@ class Supervisor(SupervisorOrders):
     def resume(self, *, pid: int) -> None:
         self.children[pid].resume()
 
+    def watch_memory(self, *, pid: int, with_worker: bool) -> None:
+        self.children[pid].memory = PeakWatch(pid, with_worker)
+
+    def watched_peak_bytes(self, *, pid: int) -> int:
+        watch = self.children[pid].memory
+        return watch.stop() if watch else 0
+
     def end(self, *, pid: int) -> Ending:
         ending = self.children[pid].end()
         del self.children[pid]
@@ -114,18 +125,12 @@ def _connect() -> socket.socket:
 def _kill_daemons() -> None:
     """What left its worker's process group has become this process's child."""
     while True:
-        daemons = [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == os.getpid()]
+        daemons = [int(name) for name in os.listdir("/proc") if name.isdigit() and parent_of(name) == os.getpid()]
         if not daemons:
             return
         for pid in daemons:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-
-
-def _parent(pid: str) -> int:
-    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
-        return int(stat.read().rpartition(b")")[2].split()[1])
-    return 0
 
 
 def _leave(*_: Any) -> None:

@@ -1,6 +1,8 @@
 """What an adapter gives the timing loop."""
 
-from typing import Any, Callable, Dict, Optional, Sequence
+from typing import Any, Callable, Dict, Iterable, Optional, Sequence
+
+from pinbench_worker.protocol import Figure, FirstUse
 
 
 class Unsupported(Exception):
@@ -16,6 +18,15 @@ class Work:
 
     step: Callable[[], Any]
     """Does one iteration, and returns when the device has finished it."""
+
+    loop: Optional[Callable[[Iterable[None]], None]] = None
+    """Does an iteration for each item, where a call for each would cost as much as the work."""
+
+    is_process = False
+    """Whether an iteration is a child process, of which the worker itself is no part."""
+
+    figures: Dict[str, Figure] = {}
+    """What the last iteration printed or returned, by name."""
 
     items: Optional[int] = None
     """The samples that have gone through so far, where the work has any."""
@@ -51,6 +62,10 @@ class Work:
         with open("/proc/self/status", "rb") as status:
             return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
 
+    def first_use(self, in_worker: FirstUse) -> FirstUse:
+        """For work that does not import and run in the worker."""
+        return in_worker
+
     def waiting_share(self) -> Optional[float]:
         """Of the timed iterations, for work that waits for its data."""
         return None
@@ -61,3 +76,10 @@ class Work:
     def outputs(self) -> Any:
         """What the timed iterations computed, as JSON. Never timed."""
         return None
+
+
+Reached = Callable[[Callable[[], Work]], None]
+"""For work in the middle of a script or a test, which must stay as it is around it.
+
+It is called there with what prepares the work, and returns when that has been measured.
+"""

@@ -3,22 +3,26 @@
 A comparison starts many, so what few of them need is imported late.
 """
 
+import functools
 import importlib
 import importlib.util
 import itertools
 import os
 import random
-import re
 import socket
 import sys
 import time
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar, cast
 
+from pinbench_worker.errors import describe
 from pinbench_worker.helpers import Helpers
 from pinbench_worker.preemption import Preemption
 from pinbench_worker.protocol import (
-    AsvListing,
+    ColdStart,
+    CopiedFiles,
     Identity,
+    Kept,
+    Listed,
     Observed,
     Outputs,
     Prepared,
@@ -29,14 +33,61 @@ from pinbench_worker.protocol import (
     reply,
 )
 from pinbench_worker.user.waiting import short_message
-from pinbench_worker.work import Failure, Unsupported, Work
+from pinbench_worker.work import Unsupported, Work
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
 _LONGEST_TMPDIR = 70
+_OWN_KINDS = ("callable", "asv", "command", "script", "timer", "pytest")
+Answer = TypeVar("Answer")
 
 
 class Worker(WorkerOrders):
     _work: Work
+
+    def __init__(self, host: socket.socket) -> None:
+        self._host, self._orders, self._folder = host, received(host), os.getcwd()
+
+    def serve(self, until: Optional[str] = None) -> None:
+        """That order is left unanswered."""
+        for order in self._orders:
+            name = order.pop("order")
+            if name == until:
+                return
+            self._answer(functools.partial(getattr(self, name), **order))
+        os._exit(0)
+
+    def _answer(self, action: Callable[[], object]) -> None:
+        try:
+            outcome, value = "answer", action()
+        except Unsupported as reason:
+            outcome, value = "unsupported", str(reason)
+        except (Exception, SystemExit) as error:
+            outcome, value = "error", short_message(describe(error, self._folder))
+        sys.stdout.flush()
+        sys.stderr.flush()
+        reply(self._host, outcome, value)
+
+    def _with_work(self, spec: Spec, use: Callable[[], Answer], is_plain: bool = False) -> Answer:
+        """Work inside a script or a test is served from there. The rest of that runs before `outputs` is answered."""
+        module, outputs = _module_for(spec), []
+
+        def prepared(make: Callable[[], Work]) -> Answer:
+            self._work = make()
+            return use()
+
+        def reached(make: Callable[[], Work]) -> None:
+            self._answer(lambda: prepared(make))
+            self.serve(until="outputs")
+            try:
+                outputs.append(self.outputs())
+            except Exception as error:  # the code around it must not catch this
+                self._answer(functools.partial(_raise, error))
+                self.serve()
+
+        if hasattr(module, "enclose"):
+            module.enclose(spec, is_plain, reached)
+            return cast(Answer, outputs[0])
+        return prepared(lambda: module.prepare(spec, is_plain) if spec["kind"] in _OWN_KINDS else module.prepare(spec))
 
     def identify(self, *, package: Optional[str], devices: Sequence[str]) -> Identity:
         identity: Identity = importlib.import_module("adapter").identify(package, devices[0].startswith("gpu"))
@@ -49,18 +100,21 @@ class Worker(WorkerOrders):
         print("\n" + text)
 
     def prepare(self, *, spec: Spec) -> Prepared:
-        work = self._work = _module_for(spec).prepare(spec)
+        return self._with_work(spec, self._prepared)
+
+    def _prepared(self) -> Prepared:
+        work = self._work
         return Prepared(
             loops=work.loops, warnings=work.warnings, compile_seconds=work.compile_seconds, reads_clock=work.reads_clock
         )
 
-    def list_benchmarks(self, *, spec: Spec) -> List[AsvListing]:
+    def list_benchmarks(self, *, spec: Spec) -> List[Listed]:
         return list(_module_for(spec).list_benchmarks(spec))
 
     def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
         work, clock = self._work, time.perf_counter
         work.before_timing()
-        step, items_before = work.step, work.items
+        step, loop, items_before = work.step, work.loop, work.items
         seconds, preempted = [], []
         preemption, helpers = Preemption(), Helpers()
         began = clock()
@@ -69,8 +123,11 @@ class Worker(WorkerOrders):
             repeats = itertools.repeat(None, loops)
             preempted_before = preemption.seconds()
             start = clock()
-            for _repeat in repeats:
-                step()
+            if loop:
+                loop(repeats)
+            else:
+                for _repeat in repeats:
+                    step()
             seconds.append(work.seconds((clock() - start) / loops))
             preempted.append((preemption.seconds() - preempted_before) / loops)
             if patience and clock() - began > patience:
@@ -87,6 +144,7 @@ class Worker(WorkerOrders):
     def outputs(self) -> Outputs:
         work = self._work
         return Outputs(
+            figures=work.figures,
             first_output=work.first_output,
             returned=work.returned,
             cached_share=work.cached_share,
@@ -95,12 +153,27 @@ class Worker(WorkerOrders):
             waiting_share=work.waiting_share(),
         )
 
+    def start_cold(self, *, spec: Spec) -> ColdStart:
+        from pinbench_worker.cold_start import ColdProcess
+
+        if spec["kind"] in _OWN_KINDS:
+            _module_for(spec)  # the worker's own modules are no part of it
+        process = ColdProcess(spec)
+        return self._with_work(spec, lambda: process.call(self._work), is_plain=True)
+
+    def grow(self, *, is_brief: bool) -> List[Kept]:
+        from pinbench_worker.growth import kept_after_calls
+
+        return kept_after_calls(self._work, is_brief)
+
     def profile(self, *, spec: Spec) -> Dict[str, List[float]]:
         if importlib.util.find_spec("adapter.profile") is None:
             raise Unsupported("this target has no profiler")
         profiler = importlib.import_module("adapter.profile")
         getattr(profiler, "before_preparing", lambda: None)()
-        self.prepare(spec=spec)
+        return self._with_work(spec, lambda: self._profiled(profiler))
+
+    def _profiled(self, profiler: Any) -> Dict[str, List[float]]:
         self.time(samples=1, loops=1)
         iterations = min(_MOST_PROFILED, max(1, int(_PROFILED_SECONDS / self.time(samples=1, loops=1)["elapsed"])))
         totals = profiler.operators(self._work, iterations)
@@ -112,12 +185,17 @@ class Worker(WorkerOrders):
         return observe(modules, cores)
 
 
+def _raise(error: Exception) -> None:
+    raise error
+
+
 def _module_for(spec: Spec) -> Any:
     """A user's own workload runs in the same way on every target."""
-    if spec["kind"] == "callable" or spec["kind"] == "asv" or spec["kind"] == "command":
+    if spec["kind"] in _OWN_KINDS:
         _keep_temporary_files()
-        if spec["data"]:
-            os.environ["PINBENCH_DATA"] = os.path.abspath(spec["data"])
+        data = cast(CopiedFiles, spec)["data"]
+        if data:
+            os.environ["PINBENCH_DATA"] = os.path.abspath(data)
         return importlib.import_module("pinbench_worker.user." + spec["kind"])
     if importlib.util.find_spec("adapter." + spec["kind"]) is None:
         raise Unsupported("this target's adapter runs no work of the kind '{}'".format(spec["kind"]))
@@ -130,17 +208,6 @@ def _keep_temporary_files() -> None:
     if len(os.fsencode(folder)) <= _LONGEST_TMPDIR:
         os.makedirs(folder, exist_ok=True)
         os.environ.setdefault("TMPDIR", folder)
-
-
-def _describe(error: BaseException, work_folder: str) -> str:
-    """With the last line of the user's own code that it passed through. The log gets the whole trace."""
-    import traceback
-
-    traceback.print_exc()
-    text = "{}: {}".format(type(error).__name__, error)
-    own = re.compile(re.escape(work_folder) + "/[0-9a-f]{16}/(.+)")
-    places = [(own.match(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-    return next(("{}, line {}: {}".format(file.group(1), line, text) for file, line in reversed(places) if file), text)
 
 
 def _scatter_heap(seed: str) -> List[object]:
@@ -157,19 +224,8 @@ def main() -> None:
     _padding = _scatter_heap(os.environ["PINBENCH_SEED"])
     host = socket.socket(socket.AF_UNIX, fileno=int(sys.argv[1]))
     host.set_inheritable(False)
-    worker, work_folder = Worker(), os.getcwd()
     del sys.argv[1:]  # a user's module may parse them
-    for order in received(host):
-        try:
-            outcome, value = "answer", getattr(worker, order.pop("order"))(**order)
-        except Unsupported as reason:
-            outcome, value = "unsupported", str(reason)
-        except (Exception, SystemExit) as error:
-            message = str(error) if isinstance(error, Failure) else _describe(error, work_folder)
-            outcome, value = "error", short_message(message)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        reply(host, outcome, value)
+    Worker(host).serve()
 
 
 if __name__ == "__main__":

@@ -52,8 +52,9 @@ def test_an_asv_folder_runs_unchanged():
         "kinds.Consumes.time_pop 2 a": "unsupported",
         "kinds.Consumes.time_pop 2 <class 'int'>": "unsupported",
         "kinds.timeraw_import": "ok",
-        "kinds.track_size": "unsupported",
+        "kinds.track_size": "ok",
     }
+    assert (cases["kinds.track_size"]["figure"], cases["kinds.track_size"]["seconds"]) == (1, None)
     options = ("-w", OWN / "asv::kinds.Consumes", "--runtime", "local")
     chosen = cases_of(SIX, *options, "--set", "kind=a", "--set", "size=1", *ONE_PROCESS)
     assert list(chosen) == ["kinds.Consumes.time_pop 1 a"]

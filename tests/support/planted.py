@@ -25,6 +25,26 @@ def run():
         plain()
     return plain()
 """
+_COSTS = """
+
+def spend(calls):
+    for _ in range(calls):
+        plain()
+
+
+plain, kept, is_ready, table = run, [], False, b"x" * {table_bytes}
+spend({at_import})
+
+
+def run():
+    global is_ready
+    if not is_ready:
+        is_ready = True
+        spend({at_first_call})
+    if {leaked_bytes}:
+        kept.append(bytes({leaked_bytes}))
+    return plain()
+"""
 _SETUP = 'from setuptools import setup\n\nsetup(name="kernel", version="1", py_modules=["kernel"])\n'
 
 
@@ -35,6 +55,12 @@ def kernel(rounds):
 def periodic_kernel(rounds, period, share):
     """One call in each `period` does so much more that the total grows by `share`."""
     return {"kernel.py": kernel(rounds)["kernel.py"] + _PERIODIC.format(extra=round(period * share), period=period)}
+
+
+def costly_kernel(rounds, table_bytes=0, leaked_bytes=0, at_import=0, at_first_call=0):
+    """The last two are extra work, counted in calls."""
+    costs = {"table_bytes": table_bytes, "leaked_bytes": leaked_bytes, "at_import": at_import}
+    return {"kernel.py": kernel(rounds)["kernel.py"] + _COSTS.format(**costs, at_first_call=at_first_call)}
 
 
 def planted_history(path, rounds, broken=(), month="2018-03"):

@@ -17,8 +17,11 @@ from tests.support.documents import STORED
 BUILD = load(STORED / "run-1.json").build
 
 
-def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True):
-    """`seconds_of(side, task, is_long)` may raise CaseError. Gives the list of the pairs that are taken."""
+def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True, figure_of=lambda side, task: 1):
+    """`seconds_of(side, task, is_long)` may raise CaseError. `figure_of` is for the other measures.
+
+    Gives the list of the timed pairs that are taken.
+    """
     taken = []
 
     class Scripted(Measurer):
@@ -37,7 +40,11 @@ def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True):
         def alone(self, side, task, seed):
             return replicate(seconds_of(side, task, True), seed)
 
-        def pair(self, sides, tasks, look):
+        def pair(self, sides, tasks, look, is_brief):
+            if (measure := tasks[0].measure).process != "timed":
+                figures = tuple(figure_of(side, task) for side, task in zip(sides, tasks, strict=True))
+                logs = dict.fromkeys(("typical", "total"), measure.log_ratio(*figures))
+                return Pair((), PairRatios(**logs, seconds=1, long=bool(look), figures=figures))
             typical, total = ([timed(sides, tasks, at, is_long) for at in (0, 1)] for is_long in (False, bool(look)))
             logs = {"typical": math.log(typical[1] / typical[0]), "total": math.log(total[1] / total[0])}
             taken.append(PairRatios(**logs, seconds=1, long=bool(look), a_seconds=total[0]))

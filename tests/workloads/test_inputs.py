@@ -109,7 +109,7 @@ def test_links_are_followed_and_loops_are_not():
     for link, target in {"cases": "../far", "../far/loop": ".", "../far/up": "..", "asv/cases": "../cases"}.items():
         os.symlink(target, link)
     assert list(stored("b.py")) == list(stored(command="python b.py")) == ["b.py", "cases/a.txt"]
-    (sources,) = select(["./asv"]).asv_folders[0].lister(UnderTest()).sources.values()
+    (sources,) = select(["./asv"]).unlisted[0].lister(UnderTest()).sources.values()
     assert list(sources) == ["asv/__init__.py", "asv/cases/a.txt"]
 
 
@@ -119,7 +119,7 @@ def test_a_link_to_itself_is_passed_over(choice):
     for link in map(Path, ("cases/self", ".self", "asv/self")):
         link.symlink_to(link.name)
     assert list(stored(*choice["patterns"], command=choice.get("command"))) == ["b.py", "cases/1"]
-    assert select(["./asv"], data="data").asv_folders
+    assert select(["./asv"], data="data").unlisted
 
 
 def test_data_is_hashed_through_its_links_and_keeps_its_place():

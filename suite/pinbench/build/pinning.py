@@ -24,8 +24,9 @@ from pinbench.build.requirements import (
 from pinbench.build.resolve import Resolved
 from pinbench.build.solve import CONDA_SNAPSHOT, Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
 from pinbench.build.sources import SdistTree
-from pinbench.build.targets import PYPI, Release, Target
+from pinbench.build.targets import ANY_PACKAGE, PYPI, Release, Target
 from pinbench.build.wheels import PypiRelease, WheelFacts, find_pypi_release
+from pinbench.build.workload_packages import with_workload_packages
 from pinbench.results.recipe import CondaPin, Lock, Pin
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
 
@@ -220,6 +221,15 @@ class Pinner:
         self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]] = ()
     ) -> Lock:
         """`facts` are those of the framework's wheel, where it has one. `built` answers `unbuilt`."""
+        own = {facts.name if facts else resolved.target.module, *(wheel.name for _, wheel in built)}
+        own |= {resolved.target.name} if resolved.target != ANY_PACKAGE else set()
+        # One date for all setups, so that they get the same versions.
+        date = min((period.date for period, _ in self._pythons), default=CONDA_SNAPSHOT.date())
+        return with_workload_packages(self._own_pins(resolved, facts, built), resolved, own, date)
+
+    def _own_pins(
+        self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]]
+    ) -> Lock:
         target, origin, extras = resolved.target, resolved.origin, resolved.extras
         if not facts:
             return _over_conda_packages(target, _lock_name(resolved), extras)

@@ -45,6 +45,9 @@ class Resolved:
     """None where the user brings the software, with --interpreter or --image, or a result brings its recipe."""
     recipe: Recipe | None = None
     """That of a result, which is built again as it stands."""
+    workload_requirements: tuple[str, ...] = ()
+    workload_tools: tuple[str, ...] = ()
+    """What its workloads import, and what runs them."""
 
     @property
     def is_pinned(self) -> bool:

@@ -78,7 +78,9 @@ def _has_failed(document: Document) -> bool:
         is_lost = "failed" in verdicts and found.figures == "differ"
         return has_nothing or is_lost or "incomparable" in verdicts or not document.complete
     is_empty = verdicts <= {"unsupported"} and not (isinstance(document, Explanation) and document.operators)
-    return is_empty or any(is_broken(case.verdict, case.alarm) for case in document.cases)
+    judged = document.cases if isinstance(document, Bisection) else [x for case in document.cases for x in case.judged]
+    is_empty &= all(each.verdict == "unsupported" for each in judged)
+    return is_empty or any(is_broken(each.verdict, each.alarm) for each in judged)
 
 
 def _says_no(document: Document, failing: Collection[str]) -> bool:
@@ -86,8 +88,10 @@ def _says_no(document: Document, failing: Collection[str]) -> bool:
         return isinstance(document, Bisection) and document.outcome != "found"
     if found := document.reproduction:
         return bool(found.software or (found.same_hardware and found.figures == "differ"))
-    cases = (case for case in document.cases if not case.accepted)
-    return any(case.verdict in failing or (case.counts_as_slower and "slower" in failing) for case in cases)
+    judged = [each for case in document.cases if not case.accepted for each in case.judged]
+    verdicts = {each.verdict for each in judged} | {"slower" for each in judged if each.alarm == "far-slower"}
+    as_times = {"larger": "slower", "smaller": "faster"}
+    return any(verdict in failing or as_times.get(verdict) in failing for verdict in verdicts)
 
 
 def default_output(name: str) -> Path:
@@ -108,7 +112,7 @@ def _print_dry_run(sides: Sequence[PlannedSide], as_json: bool) -> None:
         terminal.line(f"  settings: {', '.join([f'device {side.settings.device}', *modes])}")
         for task in side.known_tasks:
             terminal.line(f"  case: {task.label}" + (f"; unsupported: {task.refusal}" if task.refusal else ""))
-        for folder in side.selection.asv_folders:
+        for folder in side.selection.unlisted:
             terminal.line(f"  cases: those of {folder.path}, which only the build can list")
 
 

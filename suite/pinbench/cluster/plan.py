@@ -176,7 +176,7 @@ class Plan:
             earlier = seen.setdefault((str(placed), row.group.data, *settings), set())
             tasks = self._listed_tasks(row)
             kept = (task for task in tasks if not any(excludes(each, task, row.workload) for each in general))
-            labels = {task.label for task in kept} | {str(each.path) for each in self._selection(row).asv_folders}
+            labels = {task.label for task in kept} | {str(each.path) for each in self._selection(row).unlisted}
             if labels - earlier:
                 yield dataclasses.replace(row, exclusions=general, measured_elsewhere=frozenset(labels & earlier))
             earlier |= labels
@@ -187,7 +187,7 @@ class Plan:
         return self._selections[key]
 
     def _listed_tasks(self, row: PlanRow) -> list[Task]:
-        """Without those of asv folders, which only a build can list."""
+        """Without those that only a build can list."""
         chosen = row.parsed.options.set
         if (key := (row.workload, json.dumps(chosen))) not in self._tasks:
             self._tasks[key] = expand(self._selection(row).workloads(()), chosen)
@@ -195,7 +195,7 @@ class Plan:
 
     @property
     def _is_listed(self) -> bool:
-        return not any(selection.asv_folders for selection in self._selections.values())
+        return not any(selection.unlisted for selection in self._selections.values())
 
     @property
     def _every_task(self) -> list[Task]:

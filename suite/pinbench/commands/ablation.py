@@ -66,7 +66,7 @@ def builds_of_setups(a: Built, b: Built, build: Callable[[Resolved], Built]) -> 
 
     def resolved(carried: Collection[Factor]) -> Resolved:
         mixed = resolve(_setup(a.resolved.setup, _mixed(one, other, carried)))
-        return dataclasses.replace(mixed, target=a.resolved.target)
+        return dataclasses.replace(a.resolved, setup=mixed.setup, variant=mixed.variant, origin=mixed.origin)
 
     if not (whole.factors and factors and a.recipe and b.recipe and a.recipe.target == b.recipe.target):
         return whole

@@ -1,27 +1,45 @@
 """`pinbench bisect`: find what changed each case between two refs, and keep the document up to date on disk."""
 
+import contextlib
 import dataclasses
 import datetime
+import functools
 import importlib.metadata
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pinbench.build.pinning import unshared_pins
-from pinbench.commands.build_pool import BuildPool
+from pinbench.commands.build_pool import BuildPool, names_of
 from pinbench.commands.case_search import CaseSearch, Finding
 from pinbench.commands.differences import build_differences
 from pinbench.commands.history import History, Revision
+from pinbench.commands.measures import (
+    Glance,
+    Glances,
+    asked_measures,
+    check_some_are_asked,
+    median_figures,
+    most_pairs,
+    refusal,
+    threshold_of,
+)
+from pinbench.commands.verdicts import not_judged, of_evidence, of_rounded_figures, unjudged_case, worded
 from pinbench.measure.audit import run_warnings
 from pinbench.measure.machine import observe_hardware
+from pinbench.measure.pairs import PairError
 from pinbench.request import Request
+from pinbench.request.measures import TIME, Measure
 from pinbench.results.bisection import Bisection, Culprit, SearchedCase
-from pinbench.results.comparison import operator_changes
+from pinbench.results.comparison import MeasureVerdict, PairRatios, operator_changes
 from pinbench.results.recipe import Recipe
 from pinbench.results.run import Operator
 from pinbench.session import Job, Session
-from pinbench.stats.search import why_undecided
+from pinbench.stats.evidence import Look
+from pinbench.stats.search import MOST_PAIRS, why_undecided
 from pinbench.system.privacy import scrub, scrub_variables
+from pinbench.system.units import format_figure
+from pinbench.workloads import Task
 from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.selection import selection_of
 
@@ -33,7 +51,7 @@ def prepare(request: Request) -> Job[Bisection]:
     selection, history = selection_of(request), History(request.setups[0], request.setups[1], request.skip)
     session.request = dataclasses.replace(request, setups=tuple(history.ends), shared=history.ends[0].options)
     pool = BuildPool(session, history, selection)
-    if not selection.asv_folders:
+    if not selection.unlisted:
         request.threshold.check(task.workload.name for task in pool.ends[0].known_tasks)
 
     def steps() -> Bisection:
@@ -44,6 +62,7 @@ def prepare(request: Request) -> Job[Bisection]:
             search.compare_ends()
         for search in bisecting.searches:
             search.search()
+        bisecting.glance()
         bisecting.profile_culprits()
         document = bisecting.document(complete=True)
         # Unlike a comparison, which more pairs only sharpen, a search has no answer until it ends.
@@ -66,17 +85,37 @@ class Bisecting:
         thresholds.check(workload.name for workload in sides[0].workloads)
         self._hardware = observe_hardware(sides[0].gpus)
         self._started, self._seconds_before = datetime.datetime.now(datetime.UTC).replace(microsecond=0), 0.0
-        if isinstance(earlier := pool.session.resume(sides), Bisection):
+        if isinstance(earlier := pool.session.resume(sides, [each.name for each in self._request.measure]), Bisection):
             self._started, self._seconds_before = earlier.started, earlier.measuring_seconds
             pool.resume(earlier)
         for point in ends:
             pool.visit(point, must_work=True)
-        tasks = sides[0].tasks
-        self.searches = [CaseSearch(task, thresholds.of(task.workload.name), len(tasks), pool) for task in tasks]
+        request = self._request
+        check_some_are_asked(request, sides[0].tasks)
+        tasks = [task.on(measure) for task in sides[0].tasks for measure in asked_measures(request, task)]
+        self.searches = [
+            CaseSearch(task, threshold_of(request, task, task.measure), len(tasks), pool) for task in tasks
+        ]
+        self._glances: dict[str, list[Glance]] = {}
         self._profiles: dict[tuple[str, Revision], list[Operator]] = {}
 
-    def profile_culprits(self) -> None:
+    def glance(self) -> None:
+        """Where the time has not changed, something else may have."""
+        glances = Glances(self._pool.session, len(self.searches))
         for search in self.searches:
+            if search.ends and not (search.has_changed or search.other_output):
+                take_pair = functools.partial(self._glance_at, search.task)
+                self._glances[search.task.label] = glances.of(search.task, search.ends, take_pair)
+        glances.take([each for own in self._glances.values() for each in own])
+
+    def _glance_at(self, task: Task, measure: Measure, look: Look | None) -> PairRatios | None:
+        is_first = not any(each.evidence.pairs for each in self._glances[task.label] if each.measure == measure)
+        with contextlib.suppress(PairError):
+            return self._pool.unrecorded_pair(task.on(measure), self._history.old, self._history.new, look, is_first)
+        return None
+
+    def profile_culprits(self) -> None:
+        for search in (search for search in self.searches if search.task.measure == TIME):
             for point in {point for finding in search.findings for point in (finding.before, finding.candidates[-1])}:
                 self._profiles[search.task.label, point] = self._pool.profile(search.task, point)
 
@@ -119,28 +158,50 @@ class Bisecting:
         failures = [] if ends else list(filter(None, map(self._pool.failures.get, keys)))
         failure = min(failures, key=lambda each: each.status != "failed", default=None)
         fields: dict[str, Any] = {
-            "verdict": ends.verdict if ends else failure.status if failure else "undecided",
+            "verdict": worded(ends.verdict, task.measure) if ends else failure.status if failure else "undecided",
             "ratio": math.exp(ends.estimate) if ends and ends.pairs else None,
             "interval": tuple(map(math.exp, interval)) if ends and (interval := ends.interval) else None,
             "basis": ends.basis if ends else None,
             "drift": None if (drift := search.drift) is None else math.exp(drift),
             "reason": f"On {failure.ref}: {failure.error}" if failure else None,
         }
-        if failure and failure.status == "unsupported" and failure.ref == self._history.new.ref:
+        replicates = [self._pool.replicates(task, point) for point in (self._history.old, self._history.new)]
+        if ends and ends.verdict == "same" and task.measure.process == "timed":
+            fields |= of_rounded_figures(replicates[0], replicates[1], ends, task.measure)
+        if reason := refusal(task, task.measure):
+            fields |= {"verdict": "unsupported", "reason": reason}
+        elif failure and failure.status == "unsupported" and failure.ref == self._history.new.ref:
             fields["alarm"] = "lost"
         elif search.other_output:
             fields |= {"verdict": "incomparable", "reason": search.other_output}
         elif ends and ends.verdict == "undecided":
-            fields["reason"] = f"The two ends could not be told apart, because {why_undecided(ends)}."
+            most = int(min(MOST_PAIRS, most_pairs(self._request, task)))
+            fields["reason"] = f"The two ends could not be told apart, because {why_undecided(ends, most)}."
             fields["alarm"] = "far-slower" if ends.is_far_slower else None if ends.pairs else "unmeasured"
         return SearchedCase(
-            workload=task.workload.name,
-            params=task.params,
+            **names_of(task),
+            measures={
+                each.measure.name: self._glanced(each)
+                for each in self._glances.get(task.label, ())
+                if each.evidence.pairs
+            },
             threshold=search.threshold,
             open_ranges=search.open_ranges,
             warnings=search.warnings,
             **fields,
         )
+
+    def _glanced(self, glance: Glance) -> MeasureVerdict:
+        case = unjudged_case("", ({}, {}), glance.evidence.threshold, **of_evidence(glance.evidence, glance.measure))
+        return not_judged(case, glance.command(self._request))
+
+    def _figures_note(self, task: Task, ends: Sequence[Revision]) -> Iterator[str]:
+        measured = self._pool.measurements.get((task.label, ends[0].ref, ends[1].ref))
+        if measured and measured.pairs[0].figures:
+            a, b = median_figures(measured.pairs)
+            before, after, floor = (format_figure(each, task.measure.unit) for each in (a, b, task.measure.floor))
+            bound = f" In the ratio, anything under {floor} counts as that." * (min(a, b) < task.measure.floor)
+            yield f"It goes from {before} to {after}.{bound}"
 
     def _culprit(self, search: CaseSearch, finding: Finding) -> Culprit:
         ends = [finding.before, finding.candidates[-1]]
@@ -149,12 +210,13 @@ class Bisecting:
         builds = [build for point in ends if (build := self._pool.visits[point.ref].build)]
         before, after = (self._profiles.get((search.task.label, point), []) for point in ends[::sign])
         is_built_in = isinstance(search.task.workload, BuiltIn)
+        measure = (search.task.measure,) if search.task.measure.process != "timed" else ()
         confirming = dataclasses.replace(
-            self._request.naming(map(self._history.setup, ends[::sign])), name="compare", budget=None
+            self._request.naming(map(self._history.setup, ends[::sign])), name="compare", budget=None, measure=measure
         )
+        recipes = [build.recipe for build in builds if build.recipe]
         return Culprit(
-            workload=search.task.workload.name,
-            params=search.task.params,
+            **names_of(search.task),
             candidates=[point.ref for point in finding.candidates],
             subjects=[self._history.subject(point) for point in finding.candidates if point.is_commit],
             before=finding.before.ref,
@@ -163,7 +225,7 @@ class Bisecting:
             probability=finding.step.probability,
             confirming_pairs=finding.step.pairs,
             command=confirming.command_line(),
-            notes=[*map(scrub, finding.notes), *_coincidences(*(build.recipe for build in builds if build.recipe))],
+            notes=[*self._figures_note(search.task, ends), *map(scrub, finding.notes), *_coincidences(*recipes)],
             differences=build_differences(builds[::sign][0], builds[::sign][1], is_built_in),
             operators=operator_changes(search.task.workload.name, search.task.params, before, after),
         )

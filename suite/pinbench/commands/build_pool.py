@@ -6,21 +6,24 @@ import functools
 import math
 import time
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from pinbench.build.resolve import resolve
 from pinbench.commands.history import History, Revision
+from pinbench.commands.measures import PAIRS_TO_CHECK_OUTPUTS
 from pinbench.measure.outputs import output_difference
 from pinbench.measure.pairs import PairError
 from pinbench.measure.record import with_advice
 from pinbench.measure.side import PlannedSide, Side
 from pinbench.measure.workers import CaseError
-from pinbench.request.values import case_label
+from pinbench.request.measures import TIME
+from pinbench.request.values import case_label, measure_label
 from pinbench.results.bisection import Bisection, CaseFailure, Measurement, Visit
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Operator, Replicate
 from pinbench.session import Session, Trial
 from pinbench.stats.evidence import Evidence, Look
-from pinbench.stats.search import BrokenError
+from pinbench.stats.search import BrokenError, OutOfTimeError
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
 from pinbench.system.privacy import scrub
@@ -28,6 +31,11 @@ from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection
 
 _KEPT_REPLICATES = 8
+
+
+def names_of(task: Task) -> dict[str, Any]:
+    """The fields by which each part of a bisection says what it is about."""
+    return {"workload": task.workload.name, "params": task.params, "measure": task.measure.name}
 
 
 class BuildPool:
@@ -49,7 +57,7 @@ class BuildPool:
         """A failure may have been the interruption itself, so it gets another try."""
         self.visits |= {visit.ref: visit for visit in earlier.visits if visit.build}
         for each in earlier.measurements:
-            key = case_label(each.workload, each.params), each.a, each.b
+            key = measure_label(case_label(each.workload, each.params), each.measure), each.a, each.b
             self.measurements[key], self._unreplayed[key] = each, collections.deque(each.pairs)
 
     def share_pins_of(self, ends: list[Revision]) -> None:
@@ -92,26 +100,41 @@ class BuildPool:
         key = task.label, a.ref, b.ref
         if self._unreplayed.get(key):
             return self._unreplayed[key].popleft()
-        self.session.check_budget()
         try:
-            pair = self.session.pair(
-                [self.side(a), self.side(b)], [self._same_task(task, a), self._same_task(task, b)], look
-            )
+            ratios = self.unrecorded_pair(task, a, b, look)
         except PairError as error:
             raise self._failure(task, (a, b)[error.side], error.cause) from None
-        for point, replicate in zip((a, b), pair.replicates, strict=True):
-            self._replicates.setdefault((task.label, point), collections.deque(maxlen=_KEPT_REPLICATES)).append(
-                replicate
-            )
-        self._pair_seconds = pair.ratios.seconds
-        empty = Measurement(workload=task.workload.name, params=task.params, a=a.ref, b=b.ref, pairs=[])
-        self.measurements.setdefault(key, empty).pairs.append(pair.ratios)
+        self._pair_seconds = ratios.seconds
+        empty = Measurement(**names_of(task), a=a.ref, b=b.ref, pairs=[])
+        self.measurements.setdefault(key, empty).pairs.append(ratios)
         self.session.save()
+        return ratios
+
+    def unrecorded_pair(
+        self, task: Task, a: Revision, b: Revision, look: Look | None, is_brief: bool = False
+    ) -> PairRatios:
+        """Raises PairError."""
+        self.session.check_budget()
+        tasks = [self._same_task(task, point).on(task.measure) for point in (a, b)]
+        pair = self.session.pair([self.side(a), self.side(b)], tasks, look, is_brief)
+        for point, replicate in zip((a, b), pair.replicates, strict=False):
+            kept = self._replicates.setdefault((task.fingerprint, point), collections.deque(maxlen=_KEPT_REPLICATES))
+            kept.append(replicate)
         return pair.ratios
 
+    def replicates(self, task: Task, point: Revision) -> list[Replicate]:
+        """The last few that were timed."""
+        return list(self._replicates.get((task.fingerprint, point), ()))
+
     def output_difference(self, task: Task, a: Revision, b: Revision) -> str | None:
-        one, other = (self._replicates.get((task.label, point), ()) for point in (a, b))
-        return output_difference(list(one), list(other))
+        """Only timed processes show what the work returns, so for another measure a few are taken."""
+        with contextlib.suppress(PairError, OutOfTimeError):
+            while (
+                task.measure.process != "timed"
+                and min(len(self.replicates(task, x)) for x in (a, b)) < PAIRS_TO_CHECK_OUTPUTS
+            ):
+                self.unrecorded_pair(task.on(TIME), a, b, None)
+        return output_difference(self.replicates(task, a), self.replicates(task, b))
 
     def try_alone(self, task: Task, point: Revision) -> None:
         """A failure is recorded, as after a pair."""
@@ -143,7 +166,7 @@ class BuildPool:
     def _failure(self, task: Task, point: Revision, error: CaseError) -> BrokenError:
         progress.say(f"{task.label} cannot be measured on {point}: {(cause := with_advice(task, error))}")
         self.failures[task.label, point.ref] = CaseFailure(
-            workload=task.workload.name, params=task.params, ref=point.ref, status=error.status, error=scrub(cause)
+            **names_of(task), ref=point.ref, status=error.status, error=scrub(cause)
         )
         return BrokenError()
 

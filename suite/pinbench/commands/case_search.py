@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pinbench.build.sources.repository import UnreachableError
 from pinbench.commands.build_pool import BuildPool, RevisionLine
 from pinbench.commands.history import History, Revision
+from pinbench.commands.measures import most_pairs, refusal
 from pinbench.commands.verdicts import basis_notes
+from pinbench.request.measures import TIME
 from pinbench.results.bisection import OpenRange
+from pinbench.results.comparison import is_time
 from pinbench.stats.evidence import Evidence
-from pinbench.stats.search import TOO_CLOSE, UNSETTLED, BrokenError, Search, Step, why_undecided
+from pinbench.stats.search import MOST_PAIRS, TOO_CLOSE, UNSETTLED, BrokenError, Search, Step, why_undecided
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
 from pinbench.system.units import ratio_in_words
@@ -83,14 +86,17 @@ class CaseSearch:
 
     def compare_ends(self) -> None:
         ends = self.history.old, self.history.new
+        if refusal(self.task, self.task.measure):
+            return
+        most = int(min(MOST_PAIRS, most_pairs(self.pool.session.request, self.task)))
         try:
-            self.ends = Search(self._line(ends), self.threshold, self.cases).compare(0, 1)
+            self.ends = Search(self._line(ends), self.threshold, self.cases).compare(0, 1, most)
         except BrokenError:
             # Whether NEW has lost the case, or neither end has it.
             for point in (point for point in ends if (self.task.label, point.ref) not in self.pool.failures):
                 self.pool.try_alone(self.task, point)
             return
-        self.warnings = list(basis_notes(self.ends))
+        self.warnings = [*self.task.workload.notes, *(basis_notes(self.ends) if self.task.measure == TIME else ())]
         if difference := self.pool.output_difference(self.task, *ends):
             if self.ends.verdict == "slower":
                 self.warnings.append(difference)
@@ -99,7 +105,7 @@ class CaseSearch:
 
     def search(self) -> None:
         if self.ends and self.has_changed:
-            words = ratio_in_words(math.exp(self.ends.estimate))
+            words = self._in_words(self.ends.estimate)
             progress.say(f"{self.task.label}: {self.history.new} is {words} than {self.history.old}. Searching.")
             if self.history.old.is_commit:
                 self.findings = self._among_commits(self.history.old, self.history.new, self.ends)
@@ -107,6 +113,9 @@ class CaseSearch:
                 self.findings = self._along(self.history.releases(), self.ends)
                 self.findings = [found for finding in self.findings for found in self._in_source(finding)]
         self.is_finished = True
+
+    def _in_words(self, log_ratio: float) -> str:
+        return ratio_in_words(math.exp(log_ratio), is_time(self.task.measure.name))
 
     def _line(self, points: Sequence[Revision], skipped: Collection[Revision] = ()) -> RevisionLine:
         return RevisionLine(self.pool, self.task, points, skipped)
@@ -244,7 +253,7 @@ class CaseSearch:
         finding = finding.noting(f"{merges[-1]} is a merge, whose branch {outcome}.")
         for found in inside:
             commits = " or ".join(f"{commit} ({self.history.subject(commit)})" for commit in found.candidates)
-            finding = finding.noting(f"On the branch, {commits} is {ratio_in_words(math.exp(found.log_ratio))}.")
+            finding = finding.noting(f"On the branch, {commits} is {self._in_words(found.log_ratio)}.")
         return [finding]
 
     def _add_up(self, inside: Sequence[Finding], merge: Finding, fork: Revision) -> bool:

@@ -1,7 +1,9 @@
 """`pinbench compare`: measure two setups in pairs, until every case has a verdict or the budget ends."""
 
+import functools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from pinbench.build.ranges import is_range
 from pinbench.build.resolve import resolve
@@ -12,8 +14,18 @@ from pinbench.commands.differences import (
     unmatched_notes,
     work_difference,
 )
+from pinbench.commands.measures import (
+    PAIRS_TO_CHECK_OUTPUTS,
+    Glance,
+    Glances,
+    asked_measures,
+    check_some_are_asked,
+    most_pairs,
+    refusal,
+    threshold_of,
+)
 from pinbench.commands.saved import compare_saved, load_run
-from pinbench.commands.verdicts import failed_case, paired_case, unjudged_case
+from pinbench.commands.verdicts import failed_case, paired_case, unjudged_case, with_measures
 from pinbench.measure.gpus import describe_gpus
 from pinbench.measure.machine import observe_hardware
 from pinbench.measure.pairs import PairError
@@ -21,16 +33,19 @@ from pinbench.measure.record import RunRecord
 from pinbench.measure.side import PlannedSide, Side, pin_notes
 from pinbench.measure.workers import CaseError
 from pinbench.request import Request
-from pinbench.results.comparison import ComparedCase, Comparison, Explanation, PairRatios
+from pinbench.request.measures import TIME, Measure, measure_of_unit
+from pinbench.results.comparison import ComparedCase, Comparison, Explanation, PairRatios, is_time
 from pinbench.session import Job, Session, Trial
 from pinbench.stats.evidence import Evidence, Look
 from pinbench.system import progress
 from pinbench.system.errors import UsageError
+from pinbench.system.privacy import scrub
 from pinbench.system.units import ratio_in_words
 from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection, selection_of
 
 DEFAULT_BUDGET_SECONDS = 15 * 60
+_ROUNDS_BEFORE_GLANCES = 12
 
 
 def prepare(request: Request, selection: Selection | None = None) -> Job[Comparison]:
@@ -56,49 +71,71 @@ def plan_comparison(session: Session, selection: Selection) -> list[PlannedSide]
     if any(map(is_range, request.setups)):
         raise UsageError("A comparison takes two single builds. For a range, use `pinbench bisect` or `pinbench run`.")
     plans = [PlannedSide(resolve(setup), selection) for setup in request.setups]
-    if not selection.asv_folders:
+    if not selection.unlisted:
         request.threshold.check(task.workload.name for plan in plans for task in plan.known_tasks)
         request.accept.check(task.key for task in plans[0].known_tasks)
     session.request = request.naming(plan.resolved.fixed_setup for plan in plans)
     return plans
 
 
+@dataclass(eq=False)
+class _Case:
+    tasks: tuple[Task, Task]
+    asked: list[Measure]
+    trials: dict[Measure, Trial] = field(default_factory=dict)
+    """Its time, or its own figure, is first, even where that is not asked for."""
+    took_turns: bool = True
+
+    @property
+    def timed(self) -> Trial:
+        return next(iter(self.trials.values()))
+
+
 class Comparing:
     """A comparison as it forms."""
 
     def __init__(self, session: Session, sides: Sequence[Side]) -> None:
-        self._session, self.sides, thresholds = session, sides, session.request.threshold
-        keys = [[task.key for task in side.tasks] for side in sides]
-        thresholds.check(workload for own in keys for workload, _ in own)
-        session.request.accept.check(keys[0])
+        self._session, self.sides, request = session, sides, session.request
+        request.threshold.check(task.workload.name for side in sides for task in side.tasks)
+        request.accept.check(task.key for task in sides[0].tasks)
+        check_some_are_asked(request, sides[0].tasks)
+        one, other = ([task for task in side.tasks if asked_measures(request, task)] for side in sides)
+        keys = [[task.key for task in tasks] for tasks in (one, other)]
         if not (matches := match_cases(keys[0], keys[1])):
             raise UsageError("The two setups have no case in common. Give both the same params.")
         self._notes = [*unmatched_notes(keys[0], keys[1], matches), *pin_notes(sides)]
         a, b = (side.built.resolved.setup.options.set for side in sides)
-        matched = {one for one, _ in matches}
-        self._lost = [task for position, task in enumerate(sides[0].tasks) if a == b and position not in matched]
+        matched = {position for position, _ in matches}
+        self._lost = [task for position, task in enumerate(one) if a == b and position not in matched]
         """A's cases that B's build does not list."""
-        self._trials: dict[Trial, tuple[Task, Task]] = {}
-        self._whole_processes: set[Trial] = set()
-        for one, other in matches:
-            self._add_trial((sides[0].tasks[one], sides[1].tasks[other]), len(matches))
-        journal, hardware = session.resume(sides, thresholds.entries), observe_hardware()
-        earlier = journal if isinstance(journal, Comparison | Explanation) else None
+        self._cases = [_Case((one[at], other[to]), asked_measures(request, one[at])) for at, to in matches]
+        self._glances, sharing = Glances(session, len(matches)), sum(len(case.asked) for case in self._cases)
+        for case in self._cases:
+            self._add_trials(case, sharing)
+        journal = session.resume(sides, [request.threshold.entries, [each.name for each in request.measure]])
+        earlier, hardware = journal if isinstance(journal, Comparison | Explanation) else None, observe_hardware()
         self._records = [
             RunRecord(side, run, hardware.model_copy(update={"gpus": describe_gpus(side.gpus)}))
             for side, run in zip(sides, (earlier.a, earlier.b) if earlier else (None, None), strict=True)
         ]
-        for trial, case in zip(self._trials, earlier.cases if earlier else (), strict=False):
-            for pair in case.pairs:
-                trial.evidence.add(pair)
+        for case, stored in zip(self._cases, earlier.cases if earlier else (), strict=False):
+            pairs = {name: each.pairs for name, each in stored.measures.items()} | {stored.measure: stored.pairs}
+            for measure, trial in case.trials.items():
+                for pair in pairs.get(measure.name, ()):
+                    trial.evidence.add(pair)
 
     def measure(self) -> Comparison:
-        self._probe(next(iter(self._trials.values())))
-        self._session.settle(list(self._trials))
-        for trial in (trial for trial in self._trials if trial.evidence.basis == "total"):
+        self._probe(self._cases[0].tasks)
+        trials = [trial for case in self._cases for trial in case.trials.values()]
+        asked = [trial for trial in trials if not isinstance(trial, Glance)]
+        # A case that never settles would leave the other measures no time.
+        self._session.settle(asked, _ROUNDS_BEFORE_GLANCES)
+        self._glances.take([trial for trial in trials if isinstance(trial, Glance)])
+        self._session.settle(asked)
+        for case in (case for case in self._cases if case.timed.evidence.basis == "total"):
             # Only long pairs are judged, so that each side's own time is the total too.
-            for record, task in zip(self._records, self._trials[trial], strict=True):
-                record.keep_last(task, max(2, len(trial.evidence.judged_pairs)))
+            for record, task in zip(self._records, case.tasks, strict=True):
+                record.keep_last(task, max(2, len(case.timed.evidence.judged_pairs)))
         for record in self._records:
             record.profile(self._session.profile)
         return self._document(has_ended=True)
@@ -106,38 +143,51 @@ class Comparing:
     def so_far(self) -> Comparison | None:
         return self._document(has_ended=False) if any(record.has_cases for record in self._records) else None
 
-    def _add_trial(self, tasks: tuple[Task, Task], sharing: int) -> None:
-        evidence = Evidence(self._session.request.threshold.of(tasks[0].workload.name), sharing)
-        trial: Trial = Trial(evidence, lambda look: self._take_pair(trial, look), is_given_up=bool(_other_work(*tasks)))
-        self._trials[trial] = tasks
+    def _add_trials(self, case: _Case, sharing: int) -> None:
+        request, task = self._session.request, case.tasks[0]
+        own, take_pair = measure_of_unit(task.workload.unit), functools.partial(self._take_pair, case)
+        for measure in dict.fromkeys([own, *case.asked]):
+            evidence = Evidence(threshold_of(request, task, measure), sharing)
+            most = most_pairs(request, task.on(measure)) if measure in case.asked else PAIRS_TO_CHECK_OUTPUTS
+            case.trials[measure] = Trial(evidence, functools.partial(take_pair, measure), most)
+        case.trials |= {each.measure: each for each in self._glances.of(task, case.timed.evidence, take_pair)}
+        for measure, trial in case.trials.items():
+            trial.is_given_up = bool(_other_work(*case.tasks) or _refusal(case, measure))
 
     def _probe(self, tasks: Sequence[Task]) -> None:
         for record, task in zip(self._records, tasks, strict=True):
             record.probe(task, self._session.observe)
 
-    def _take_pair(self, trial: Trial, look: Look | None) -> PairRatios | None:
+    def _take_pair(self, case: _Case, measure: Measure, look: Look | None) -> PairRatios | None:
         self._session.check_budget()
-        tasks, evidence = self._trials[trial], trial.evidence
-        so_far = f": {ratio_in_words(math.exp(evidence.estimate))} so far" if evidence.pairs else ""
-        settled = f"[{sum(not each.is_open for each in self._trials)}/{len(self._trials)} settled]"
-        progress.now_and_then(f"Comparing {settled} {tasks[0].label}, pair {len(evidence.pairs) + 1}{so_far}")
-        self._probe(tasks)
+        trial, tasks = case.trials[measure], [task.on(measure) for task in case.tasks]
+        evidence, is_glance = trial.evidence, isinstance(trial, Glance)
+        words = ratio_in_words(math.exp(evidence.estimate), is_time(measure.name)) if evidence.pairs else ""
+        settled = sum(not any(each.trials[asked].is_open for asked in each.asked) for each in self._cases)
+        progress.now_and_then(
+            f"Comparing [{settled}/{len(self._cases)} settled] {tasks[0].label}, pair {len(evidence.pairs) + 1}"
+            + f": {words} so far" * bool(words)
+        )
+        self._probe(case.tasks)
         try:
-            pair = self._session.pair(self.sides, tasks, look)
+            pair = self._session.pair(self.sides, tasks, look, is_brief=is_glance and not evidence.pairs)
         except PairError as error:
-            self._fail(error.side, tasks[error.side], error.cause)
+            if is_glance:
+                self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))
+                return None
+            self._fail(error.side, case.tasks[error.side], error.cause)
             if error.cause.status == "unsupported":
-                self._try_alone(1 - error.side, tasks[1 - error.side])
+                self._try_alone(1 - error.side, case.tasks[1 - error.side])
             return None
-        for record, task, replicate in zip(self._records, tasks, pair.replicates, strict=True):
+        for record, task, replicate in zip(self._records, case.tasks, pair.replicates, strict=False):
             record.add(task, replicate)
-        self._whole_processes |= set() if pair.took_turns else {trial}
+            case.took_turns &= pair.took_turns
         return pair.ratios
 
     def _fail(self, side: int, task: Task, error: CaseError) -> None:
         self._records[side].fail(task, error)
-        for trial, tasks in self._trials.items():
-            trial.is_given_up |= tasks[side] is task
+        for trial in (trial for case in self._cases if case.tasks[side] is task for trial in case.trials.values()):
+            trial.is_given_up = True
 
     def _try_alone(self, side: int, task: Task) -> None:
         """A case that neither side supports may pass a gate, and one that only A supports may not."""
@@ -149,8 +199,8 @@ class Comparing:
 
     def _document(self, has_ended: bool) -> Comparison:
         request = self._session.request
-        cases = [*map(request.accept.marked, map(self._case, self._trials)), *map(self._lost_case, self._lost)]
-        complete = has_ended and all(case.alarm != "unmeasured" for case in cases)
+        cases = [*map(request.accept.marked, map(self._compared, self._cases)), *map(self._lost_case, self._lost)]
+        complete = has_ended and all(each.alarm != "unmeasured" for case in cases for each in case.judged)
         a, b = (record.document(complete) for record in self._records)
         return Comparison(
             kind="comparison",
@@ -165,23 +215,38 @@ class Comparing:
             command=request.command_line(),
         )
 
-    def _case(self, trial: Trial) -> ComparedCase:
-        one, other = self._trials[trial]
-        name, params, threshold = one.workload.name, (one.params, other.params), trial.evidence.threshold
+    def _compared(self, case: _Case) -> ComparedCase:
+        others = [
+            (self._on(case, measure), trial.command(self._session.request) if isinstance(trial, Glance) else None)
+            for measure, trial in case.trials.items()
+            if measure not in case.asked and trial.evidence.pairs
+        ]
+        return with_measures([self._on(case, measure) for measure in case.asked], others)
+
+    def _on(self, case: _Case, measure: Measure) -> ComparedCase:
+        (one, other), evidence = case.tasks, case.trials[measure].evidence
+        params = one.params, other.params
+        unjudged = functools.partial(unjudged_case, one.workload.name, params, evidence.threshold, measure)
         if reason := _other_work(one, other):
-            return unjudged_case(name, params, threshold, verdict="incomparable", reason=reason)
+            return unjudged(verdict="incomparable", reason=reason)
         a, b = self._records[0].case(one), self._records[1].case(other)
-        if failure := failed_case(a, b, params, threshold):
+        if failure := failed_case(a, b, params, evidence.threshold, measure):
             return failure
-        if a and b and trial.evidence.pairs:
-            return paired_case(a, b, trial.evidence, trial not in self._whole_processes)
+        if reason := _refusal(case, measure):
+            return unjudged(verdict="unsupported", reason=reason)
+        if a and b and evidence.pairs:
+            return paired_case(a, b, evidence, case.took_turns and measure == TIME, measure)
         reason = "Measuring ended before it had run. Raise --budget."
-        return unjudged_case(name, params, threshold, verdict="undecided", alarm="unmeasured", reason=reason)
+        return unjudged(verdict="undecided", alarm="unmeasured", reason=reason)
 
     def _lost_case(self, task: Task) -> ComparedCase:
-        name, fields = task.workload.name, {"alarm": "lost", "reason": "B: its build does not list this case."}
+        name, reason = task.workload.name, "B: its build does not list this case."
         threshold = self._session.request.threshold.of(name)
-        return unjudged_case(name, (task.params, task.params), threshold, verdict="unsupported", **fields)
+        return unjudged_case(name, (task.params,) * 2, threshold, verdict="unsupported", alarm="lost", reason=reason)
+
+
+def _refusal(case: _Case, measure: Measure) -> str | None:
+    return refusal(case.tasks[0], measure) or refusal(case.tasks[1], measure)
 
 
 def _other_work(one: Task, other: Task) -> str | None:

@@ -37,9 +37,8 @@ def _of_setups(session: Session) -> Job[Explanation]:
         comparing = Comparing(session, [session.side(builder, plan) for plan in plans])
         session.so_far = lambda: (so_far := comparing.so_far()) and _document(so_far)
         # The comparison must leave the experiment its time.
-        session.budget_seconds = budget / 4 if session.request.test else budget
-        comparison = comparing.measure()
-        session.budget_seconds = budget
+        with session.at_most(budget / 4 if session.request.test else budget):
+            comparison = comparing.measure()
         a, b = comparing.sides
         return _tested(
             session, comparison, lambda: ((a, b), builds_of_setups(a.built, b.built, partial(session.build, builder)))
@@ -111,7 +110,9 @@ def _document(
 def _has_gap(case: ComparedCase) -> bool:
     """Saved results settle little, so their estimate is enough to ask."""
     is_large = case.ratio is not None and abs(math.log(case.ratio)) > math.log1p(case.threshold)
-    return case.verdict in ("slower", "faster") or (case.verdict == "undecided" and not case.pairs and is_large)
+    return case.verdict in ("slower", "faster", "larger", "smaller") or (
+        case.verdict == "undecided" and not case.pairs and is_large
+    )
 
 
 def _task(side: Side, workload: str, params: Params) -> Task:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -179,6 +180,8 @@ def _workloads(run: Run) -> Iterator[Foreign]:
     own = [definition for definition in run.definitions.values() if isinstance(definition, CodeDefinition)]
     for definition in (definition for definition in own if definition.kind == "command"):
         yield Foreign("A command", definition.entry)
+    for arguments in dict.fromkeys(shlex.join(definition.arguments) for definition in own if definition.arguments):
+        yield Foreign("The workload's arguments", arguments)
     for key in dict.fromkeys(definition.sources for definition in own):
         for path, file in run.sources.get(key, {}).items():
             text = f"It is taken from the current folder, and has the SHA-256 {file.sha256}."

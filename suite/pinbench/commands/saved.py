@@ -88,11 +88,9 @@ def _unmeasured(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: 
     for side, (run, other, name) in enumerate(((a, b, "B"), (b, a, "A"))):
         matched = {match[side] for match in matches}
         for case in (case for at, case in enumerate(run.cases) if at not in matched and not other.complete):
-            fields = {"verdict": "undecided", "alarm": "unmeasured"}
             reason = f"{name} is unfinished, and never measured it. Run that again, with enough --budget."
-            yield unjudged_case(
-                case.workload, (case.params,) * 2, thresholds.of(case.workload), reason=reason, **fields
-            )
+            known = case.workload, (case.params, case.params), thresholds.of(case.workload)
+            yield unjudged_case(*known, verdict="undecided", alarm="unmeasured", reason=reason)
 
 
 def _counterpart(workload: str, a: Run, b: Run) -> str:

@@ -2,18 +2,20 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from pinbench.commands.measures import median_figures
 from pinbench.measure.audit import is_busy
 from pinbench.measure.outputs import output_difference
+from pinbench.request.measures import TIME, Measure, measure_of_unit
 from pinbench.request.values import format_value
-from pinbench.results.comparison import ComparedCase, Verdict
-from pinbench.results.run import Case, Params, Run
+from pinbench.results.comparison import ComparedCase, MeasureVerdict, Verdict, is_time
+from pinbench.results.run import Case, Params, Replicate, Run
 from pinbench.stats.evidence import Evidence
 from pinbench.stats.intervals import DRIFT_ALLOWANCE, FEWEST_REPLICATES, unpaired_interval
 from pinbench.stats.sequence import verdict_of
-from pinbench.system.units import format_ratio
+from pinbench.system.units import format_figure, format_ratio
 
 # These choose how the work is done. Any other param may change how much there is of it.
 _WAYS_OF_WORKING = {"dtype", "storage", "workers", "series"}
@@ -21,20 +23,64 @@ _FAR = 1.5
 _COMPARE_SETUPS = "Compare the setups themselves, which measures them in pairs on one machine."
 
 
-def paired_case(a: Case, b: Case, evidence: Evidence, took_turns: bool) -> ComparedCase:
-    fields: dict[str, Any] = {"pairing": "turns" if took_turns else "processes", "pairs": evidence.pairs}
+def paired_case(a: Case, b: Case, evidence: Evidence, took_turns: bool, measure: Measure) -> ComparedCase:
+    fields = of_evidence(evidence, measure) | {"pairing": "turns" if took_turns else "processes"}
+    # The two runs' own means are not paired, so on a restless machine they could contradict the ratio.
+    if measure == TIME and a.seconds and b.seconds:
+        middle, half = math.sqrt(a.seconds * b.seconds), math.exp(evidence.estimate / 2)
+        fields |= {"a_seconds": middle / half, "b_seconds": middle * half}
+    if measure.process == "timed":
+        fields |= of_rounded_figures(a.replicates, b.replicates, evidence, measure)
+    return judged_case(a, b, evidence.threshold, **fields)
+
+
+def of_evidence(evidence: Evidence, measure: Measure) -> dict[str, Any]:
+    """The fields of a case that its pairs give."""
+    fields = figures(evidence.estimate, evidence.interval) | {"verdict": worded(evidence.verdict, measure)}
     if evidence.verdict == "undecided":
         fields["more_seconds"] = evidence.seconds_needed()
         fields["alarm"] = "far-slower" if evidence.is_far_slower else None
-    fields |= figures(estimate := evidence.estimate, evidence.interval)
-    # The two runs' own means are not paired, so on a restless machine they could contradict the ratio.
-    if a.seconds and b.seconds:
-        middle, half = math.sqrt(a.seconds * b.seconds), math.exp(estimate / 2)
-        fields |= {"a_seconds": middle / half, "b_seconds": middle * half}
-    warnings = list(basis_notes(evidence))
-    return judged_case(
-        a, b, evidence.threshold, verdict=evidence.verdict, basis=evidence.basis, warnings=warnings, **fields
+    if evidence.pairs[0].figures:
+        fields["values"] = median_figures(evidence.pairs)
+    notes = list(basis_notes(evidence)) if measure == TIME else []
+    return fields | {"pairs": evidence.pairs, "basis": evidence.basis, "warnings": notes, "measure": measure}
+
+
+def worded(verdict: Verdict, measure: Measure) -> Verdict:
+    sizes: dict[Verdict, Verdict] = {"slower": "larger", "faster": "smaller"}
+    return verdict if is_time(measure.name) else sizes.get(verdict, verdict)
+
+
+def of_rounded_figures(
+    a: Sequence[Replicate], b: Sequence[Replicate], evidence: Evidence, measure: Measure
+) -> dict[str, Any]:
+    """A printed figure that hardly varies may be off by all of its rounding, however many pairs agree on it."""
+    still = (
+        side for side in (a, b) if len({each.seconds if each.figure is None else each.figure for each in side}) < 3
     )
+    reach = sum(math.log1p(max((each.rounding or 0 for each in side), default=0)) for side in still)
+    if not (reach and evidence.interval and evidence.verdict != "undecided"):
+        return {}
+    low, high = max(evidence.interval[0], min(evidence.values)), min(evidence.interval[1], max(evidence.values))
+    interval = min(low, evidence.estimate) - reach, max(high, evidence.estimate) + reach
+    verdict = verdict_of(evidence.estimate, interval, evidence.delta)
+    reason = "The script prints too few digits to tell. Make it print more." if verdict == "undecided" else None
+    return figures(evidence.estimate, interval) | {"verdict": worded(verdict, measure), "reason": reason}
+
+
+def with_measures(judged: Sequence[ComparedCase], others: Sequence[tuple[ComparedCase, str | None]]) -> ComparedCase:
+    """One case from its verdict on each measure. `others` were not asked for, and have the commands that ask."""
+    measures = dict(judged[0].measures)
+    for case in judged[1:]:
+        measures[case.measure] = case.measures[case.measure].model_copy(update={"pairs": case.pairs})
+    for case, command in others:
+        measures[case.measure] = not_judged(case, command)
+    return judged[0].model_copy(update={"measures": measures})
+
+
+def not_judged(case: ComparedCase, command: str | None) -> MeasureVerdict:
+    fields = {"pairs": case.pairs, "is_judged": False, "alarm": None, "more_seconds": None, "command": command}
+    return case.measures[case.measure].model_copy(update=fields)
 
 
 def basis_notes(evidence: Evidence) -> Iterator[str]:
@@ -56,21 +102,35 @@ def judged_case(a: Case, b: Case, threshold: float, **fields: Any) -> ComparedCa
         fields = {f"{name}_seconds": case.seconds, f"{name}_peak_memory_bytes": case.peak_memory_bytes} | fields
     fields["warnings"] = [*fields.get("warnings", ()), *case_notes(a, b)]
     if a.params == b.params and (difference := output_difference(a.replicates, b.replicates)):
-        if fields["verdict"] == "slower":
+        if fields["verdict"] in ("slower", "larger"):
             fields["warnings"].append(difference)
         else:
             fields |= {"verdict": "incomparable", "reason": difference, "more_seconds": None, "alarm": None}
     return unjudged_case(a.workload, (a.params, b.params), threshold, **fields)
 
 
-def unjudged_case(workload: str, params: tuple[Params, Params], threshold: float, **fields: Any) -> ComparedCase:
+def unjudged_case(
+    workload: str,
+    params: tuple[Params, Params],
+    threshold: float,
+    measure: Measure = TIME,
+    values: tuple[float, float] | None = None,
+    **fields: Any,
+) -> ComparedCase:
+    """`values` are A's figure and B's, of any measure but time."""
     b_params = None if params[0] == params[1] else params[1]
     known = {"workload": workload, "params": params[0], "b_params": b_params, "threshold": threshold}
     unknown = {name: None for name, field in ComparedCase.model_fields.items() if field.is_required()}
-    return ComparedCase.model_validate(unknown | {"pairs": [], "warnings": []} | known | fields)
+    fields = unknown | {"pairs": [], "warnings": [], "measure": measure.name} | known | fields
+    a, b = values or ((fields["a_seconds"], fields["b_seconds"]) if measure == TIME else (None, None))
+    shared = {name: value for name, value in fields.items() if name in MeasureVerdict.model_fields and name != "pairs"}
+    own = MeasureVerdict(a=a, b=b, unit=measure.unit or "seconds", floor=measure.floor, **shared)
+    return ComparedCase.model_validate(fields | {"measures": {measure.name: own}})
 
 
-def failed_case(a: Case | None, b: Case | None, params: tuple[Params, Params], threshold: float) -> ComparedCase | None:
+def failed_case(
+    a: Case | None, b: Case | None, params: tuple[Params, Params], threshold: float, measure: Measure = TIME
+) -> ComparedCase | None:
     """None if neither side failed."""
     problems = {name: case for name, case in (("A", a), ("B", b)) if case and case.status != "ok"}
     if not problems:
@@ -79,7 +139,7 @@ def failed_case(a: Case | None, b: Case | None, params: tuple[Params, Params], t
     reason = " ".join(f"{name}: {case.error}" for name, case in problems.items())
     alarm = "lost" if verdict == "unsupported" and "A" not in problems else None
     workload = next(iter(problems.values())).workload
-    return unjudged_case(workload, params, threshold, verdict=verdict, reason=reason, alarm=alarm)
+    return unjudged_case(workload, params, threshold, measure, verdict=verdict, reason=reason, alarm=alarm)
 
 
 def figures(estimate: float, interval: tuple[float, float] | None) -> dict[str, Any]:
@@ -99,10 +159,15 @@ class Rules(NamedTuple):
 
 
 def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cases: int, rules: Rules) -> ComparedCase:
-    assert a.mean_seconds
-    assert b.mean_seconds
-    estimate = math.log(b.mean_seconds / a.mean_seconds)
-    times = [a.process_seconds, b.process_seconds]
+    measure = measure_of_unit(a.unit)
+    one, other = (case.mean_seconds or case.figure or 0 for case in (a, b))
+    if min(one, other) <= 0 or a.unit != b.unit:
+        outcome = {"verdict": "same", "ratio": 1, "interval": (1, 1)} if (one, a.unit) == (other, b.unit) else {}
+        cause = f"It went from {format_figure(one, a.unit)} to {format_figure(other, b.unit)}, which have no ratio."
+        outcome = outcome or {"verdict": "incomparable", "reason": cause}
+        return judged_case(a, b, threshold, measure=measure, values=(one, other), **outcome)
+    estimate = math.log(other / one)
+    times = [[each.figure or 0 for each in case.replicates] if case.unit else case.process_seconds for case in (a, b)]
     interval = unpaired_interval(times[0], times[1], cases)
     verdict: Verdict = "undecided"
     if interval:
@@ -117,7 +182,8 @@ def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cas
         verdict, reason = rules.if_confounded, confounder
     alarm = "far-slower" if is_far_slower and verdict == "undecided" and not confounder else None
     fields = figures(estimate, interval) | {"a_seconds": a.mean_seconds, "b_seconds": b.mean_seconds}
-    return judged_case(a, b, threshold, verdict=verdict, reason=reason, alarm=alarm, **fields)
+    fields |= {"measure": measure, "values": (one, other), "verdict": worded(verdict, measure)}
+    return judged_case(a, b, threshold, reason=reason, alarm=alarm, **fields)
 
 
 def hardware_of(run: Run) -> object:

@@ -1,16 +1,20 @@
-"""What a session needs of real machines, and what it judges. A test puts a measurer of its own in this one's place."""
+"""What a session needs of real machines. A test puts a measurer of its own in this one's place."""
 
 import contextlib
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from pinbench.build.resolve import Resolved
-from pinbench.measure.pairs import Pair, measure_pair
+from pinbench.measure.footprint import Readings, cold_pair, growing_pair
+from pinbench.measure.own_figures import own_log_ratio, with_own_figure
+from pinbench.measure.pairs import Pair, blaming, measure_pair
 from pinbench.measure.provenance import Observation, observe_build
 from pinbench.measure.replicate import measure_replicate, profile
 from pinbench.measure.side import Side
 from pinbench.measure.workers import Supervisor
+from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder, Built
 from pinbench.stats.evidence import Look
@@ -20,20 +24,19 @@ _MOST_SUPERVISORS = 16
 
 
 @dataclass(frozen=True)
-class Measure:
-    """What is judged. The statistics take its log ratios, and know nothing else of it."""
+class _Taken:
+    """Two processes, which give one reading to each case and measure that they serve."""
 
-    name: str
-    pair: Callable[[Sequence[Supervisor], Sequence[Task], random.Random, Look | None], Pair]
-    alone: Callable[[Supervisor, Task, int], Replicate]
-
-
-TIME = Measure("time", measure_pair, measure_replicate)
+    key: object
+    readings: Pair | Readings
+    seconds: float
+    served: set[str] = field(default_factory=set)
 
 
 class Measurer:
-    def __init__(self, measure: Measure) -> None:
-        self._measure, self._rng = measure, random.Random()
+    def __init__(self) -> None:
+        self._rng = random.Random()
+        self._last: _Taken | None = None
         self._open: dict[Side, tuple[Supervisor, contextlib.ExitStack]] = {}
 
     def build(self, builder: Builder, resolved: Resolved) -> Built:
@@ -42,11 +45,24 @@ class Measurer:
     def observe(self, side: Side, task: Task | None) -> Observation:
         return observe_build(self.open(side), side.built, task)
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
-        return self._measure.pair(list(map(self.open, sides)), tasks, self._rng, look)
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool) -> Pair:
+        key = *sides, *((task.workload.process, task.params, task.measure.process) for task in tasks)
+        if not self._last or self._last.key != key or tasks[0].label in self._last.served:
+            started = time.monotonic()
+            self._last = _Taken(key, self._take(sides, tasks, look, is_brief), time.monotonic() - started)
+        self._last.served.add(tasks[0].label)
+        return _reading(self._last, tasks, is_long=bool(look))
+
+    def _take(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool) -> Pair | Readings:
+        supervisors, process = list(map(self.open, sides)), tasks[0].measure.process
+        if process == "timed":
+            return measure_pair(supervisors, tasks, self._rng, look)
+        if process == "cold":
+            return cold_pair(supervisors, tasks, self._rng)
+        return growing_pair(supervisors, tasks, self._rng, is_brief)
 
     def alone(self, side: Side, task: Task, seed: int) -> Replicate:
-        return self._measure.alone(self.open(side), task, seed)
+        return measure_replicate(self.open(side), task, seed)
 
     def profile(self, side: Side, task: Task) -> list[Operator]:
         return profile(self.open(side), task)
@@ -65,3 +81,24 @@ class Measurer:
             self._open[side] = stack.enter_context(side.supervisor()), stack
         self._open[side] = self._open.pop(side)
         return self._open[side][0]
+
+
+def _reading(taken: _Taken, tasks: Sequence[Task], is_long: bool) -> Pair:
+    pair, measure, workload = taken.readings, tasks[0].measure, tasks[0].workload
+    is_long |= measure.process == "cold" or workload.is_whole_process  # there is no more of them to look at
+    if not isinstance(pair, Pair):
+        figures = pair[measure.name]
+        ratio = measure.log_ratio(*figures)
+        return Pair((), PairRatios(typical=ratio, total=ratio, seconds=taken.seconds, long=is_long, figures=figures))
+    if workload.figure is None:
+        return replace(pair, ratios=pair.ratios.model_copy(update={"long": is_long}))
+    replicates = []
+    for side, task in enumerate(tasks):
+        with blaming(side):
+            replicates.append(with_own_figure(pair.replicates[side], pair.figures[side], task.workload))
+    a, b = (each.seconds if each.figure is None else each.figure for each in replicates)
+    with blaming(1):
+        ratio = own_log_ratio(a, b, workload.unit)
+    of_a = {"a_seconds": a} if workload.unit is None else {"figures": (a, b)}
+    fields = {"typical": ratio, "total": ratio, "seconds": taken.seconds, "long": is_long}
+    return Pair(replicates, PairRatios.model_validate(fields | of_a))

@@ -19,6 +19,7 @@ from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.stats.evidence import Look
 from pinbench.workloads import Task
+from pinbench_worker.protocol import Figure
 
 # Most of the noise lies between processes, so a pair is kept short. Eleven turns still meet every tenth iteration.
 TURNS = 11
@@ -39,10 +40,13 @@ class PairError(Exception):
 
 @dataclass(frozen=True)
 class Pair:
-    replicates: tuple[Replicate, Replicate]
+    replicates: Sequence[Replicate]
+    """A's and B's, where they were timed."""
     ratios: PairRatios
     """A pair gives just one reading, because turns within a process are not independent."""
-    took_turns: bool
+    took_turns: bool = False
+    figures: Sequence[Mapping[str, Figure]] = ()
+    """Those that each side's work gave."""
 
 
 def measure_pair(
@@ -55,7 +59,7 @@ def measure_pair(
     with contextlib.ExitStack() as stack:
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
-            with _blaming(side):
+            with blaming(side):
                 sampler = stack.enter_context(
                     warm_sampler(supervisors[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS)
                 )
@@ -67,7 +71,7 @@ def measure_pair(
                     replicates[side] = _alone(sampler, look_seconds)
         typical = _in_turns(samplers, rng, look) if took_turns else None
         for side in samplers.keys() - replicates.keys():
-            with _blaming(side):
+            with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
     a_seconds, b_seconds = map(statistics.fmean, _timings(samplers))
     total = math.log(b_seconds / a_seconds)
@@ -78,7 +82,7 @@ def measure_pair(
         long=bool(look_seconds),
         a_seconds=a_seconds,
     )
-    return Pair((replicates[0], replicates[1]), ratios, took_turns)
+    return Pair((replicates[0], replicates[1]), ratios, took_turns, (samplers[0].figures, samplers[1].figures))
 
 
 def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | None) -> float:
@@ -93,7 +97,7 @@ def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | 
         assert look
         seconds = sampler.look_seconds(look.seconds)
         sampler.start_afresh()
-        with _blaming(side), _running(sampler):
+        with blaming(side), _running(sampler):
             # Of random length, or every pair would meet a periodic cost at the same phase.
             sampler.lead_in(seconds * rng.uniform(*_LEAD_IN_SHARES))
         return sampler.fit(seconds, count)
@@ -104,7 +108,7 @@ def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | 
         # Turns cancel noise, but a cost that comes by the clock would grow with every pause.
         for side in rng.sample([0, 1], 2):
             samplers[side].start_afresh()
-            with _blaming(side), _running(samplers[side]):
+            with blaming(side), _running(samplers[side]):
                 samplers[side].take_all(look.seconds)
     elif look and any(sum(each.samples) < each.look_seconds(look.seconds) for each in samplers.values()):
         take(long_turn)
@@ -134,7 +138,7 @@ def turn(sampler: Sampler, samples: int) -> None:
 
 
 def _blamed_turn(side: int, sampler: Sampler, samples: int) -> None:
-    with _blaming(side):
+    with blaming(side):
         turn(sampler, samples)
 
 
@@ -146,7 +150,7 @@ def _running(sampler: Sampler) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _blaming(side: int) -> Iterator[None]:
+def blaming(side: int) -> Iterator[None]:
     try:
         yield
     except CaseError as error:

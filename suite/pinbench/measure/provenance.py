@@ -13,7 +13,7 @@ from pinbench.results.recipe import Recipe
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system.cache import cache_folder
-from pinbench.system.errors import BuildError
+from pinbench.system.errors import BuildError, import_advice
 from pinbench.system.files import write_atomically
 from pinbench.system.privacy import scrub, scrub_variables
 from pinbench.system.processes import log_tail
@@ -98,12 +98,10 @@ def _probe(supervisor: Supervisor, built: Built, task: Task | None) -> tuple[_Pr
     except CaseError as error:
         log = cache_folder("logs") / f"import-{built.recipe.digest if built.recipe else 'unpinned'}.log"
         write_atomically(log, error.log)
-        advice = "\nIf it needs a package that it does not declare, add that with --with." * (
-            "No module" in str(error) and bool(built.recipe)
-        )
+        advice = import_advice(str(error), built.modules, bool(built.recipe))
         raise BuildError(
             f"{built.resolved.setup.build_name} does not import: {error}\n"
-            f"{log_tail(log)}\nThe whole log is {log}{advice}"
+            f"{log_tail(log)}\nThe whole log is {log}\n{advice}".strip()
         ) from None
 
 

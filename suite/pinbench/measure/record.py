@@ -13,6 +13,7 @@ from pinbench.measure.workers import CaseError
 from pinbench.results.environment import Build, Hardware
 from pinbench.results.run import Case, Operator, Replicate, Run, Settings
 from pinbench.stats.intervals import mean_interval
+from pinbench.system.errors import import_advice
 from pinbench.system.privacy import scrub
 from pinbench.workloads import Task
 
@@ -137,13 +138,16 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
     least_flops_per_second = (task.workload.fewest_flops(task.params, items or 0) or 0) / seconds
     flops = task.workload.flops(task.params, items or 0)
     is_float32 = task.precision == "float32"
+    figures = [replicate.figure for replicate in replicates if replicate.figure is not None]
     return Case(
         workload=task.workload.name,
         params=task.params,
         fingerprint=task.fingerprint,
         status="ok",
-        seconds=seconds,
-        interval=mean_interval(times),
+        seconds=None if figures else seconds,
+        interval=None if figures else mean_interval(times),
+        figure=statistics.fmean(figures) if figures else None,
+        unit=task.workload.unit,
         items=items,
         throughput=items / seconds if items else None,
         gflops=flops / seconds / 1e9 if flops else None,
@@ -154,10 +158,11 @@ def measured_case(task: Task, replicates: Sequence[Replicate], peak: Peak, paire
         peak_memory_bytes=statistics.median_high(memory) if memory else None,
         replicates=list(replicates),
         warnings=[
+            *task.workload.notes,
             *dict.fromkeys(warning for replicate in replicates for warning in replicate.warnings),
             *peak_warnings(least_flops_per_second, peak.bound * precision_gain(task.precision)),
             *case_warnings(replicates),
-            *(() if paired else scatter_warnings(replicates)),
+            *(() if paired or figures else scatter_warnings(replicates)),
         ],
         error=None,
         log=None,
@@ -185,10 +190,10 @@ def case_without_figure(task: Task, error: CaseError, replicates: Sequence[Repli
 
 def with_advice(task: Task, error: CaseError) -> str:
     cause = str(error)
-    if task.workload.is_whole_process and error.log.strip():
+    if task.workload.is_command and error.log.strip():
         cause += f" Its last line: {error.log.strip().splitlines()[-1][:300]}"
-    if "No module named" in cause:
-        return f"{cause}. Add a package with --with."
+    if advice := import_advice(cause, task.workload.modules_under_test):
+        return f"{cause}. {advice}"
     if "no kernel image is available" in cause:
         return f"{cause}. This build holds no code for the card: use a newer release, or --from source."
     if "FileNotFoundError" in cause:

@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from pinbench.measure.gpus import gpu_state
+from pinbench.measure.own_figures import with_own_figure
 from pinbench.measure.workers import CaseError, Supervisor, Worker
 from pinbench.results.environment import GpuState
 from pinbench.results.run import Operator, Replicate
@@ -15,6 +16,7 @@ from pinbench.stats.trends import has_settled
 from pinbench.system import progress
 from pinbench.workloads import Task, WrongOutputError
 from pinbench.workloads.built_in import BuiltIn
+from pinbench_worker.protocol import Figure
 
 # Shorter iterations are looped, so that the clock's own cost stays below 0.1%.
 _SHORTEST_SAMPLE_SECONDS = 0.0005
@@ -40,6 +42,8 @@ class Sampler:
         self.samples: list[float] = []
         self.undisturbed: list[float] | None = []
         """The samples less the time that other programs took, unless that could not be told."""
+        self.figures: dict[str, Figure] = {}
+        """Those that the work itself gave, once it has finished."""
         self._items: int | None = None
         self._settled = False
         self._has_helpers = self._is_sized = False
@@ -142,6 +146,7 @@ class Sampler:
 
     def finish(self) -> Replicate:
         reply = self.worker.orders.outputs()
+        self.figures = reply["figures"]
         try:
             output_error = self._task.output_error(reply["outputs"])
         except WrongOutputError as error:
@@ -199,7 +204,7 @@ def warm_sampler(
 def measure_replicate(supervisor: Supervisor, task: Task, seed: int) -> Replicate:
     with warm_sampler(supervisor, task, seed) as sampler:
         sampler.take_all()
-        replicate = sampler.finish()
+        replicate = with_own_figure(sampler.finish(), sampler.figures, task.workload)
     if len(task.devices) == 1 or not task.workload.is_data_parallel:
         return replicate
     alone = measure_replicate(supervisor, dataclasses.replace(task, devices=task.devices[:1]), seed)
@@ -214,7 +219,7 @@ def _rounded(seconds: float) -> float:
 def profile(supervisor: Supervisor, task: Task) -> list[Operator]:
     """The dearest first."""
     if task.workload.is_whole_process:
-        raise CaseError("a command runs in a process of its own")
+        raise CaseError("it runs in a process of its own")
     progress.status(f"Profiling {task.label}")
     with supervisor.worker(0) as worker:
         found = worker.orders.profile(spec=task.spec)

@@ -22,13 +22,13 @@ from pinbench.request.setup import Setup, swept
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system import progress
-from pinbench.system.errors import BuildError, UsageError
+from pinbench.system.errors import BuildError, UsageError, import_advice
 from pinbench.system.units import format_bytes
 from pinbench.workloads import Task, Workload, check_names, expand
 from pinbench.workloads.built_in import BuiltIn
 from pinbench.workloads.selection import Selection
 from pinbench.workloads.user import UnderTest
-from pinbench_worker.protocol import AsvListing
+from pinbench_worker.protocol import Listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +91,10 @@ class PlannedSide:
         self._chosen = resolved.setup.options.set
         project = UnderTest(_likely_modules(resolved), checkouts_for(resolved, selection))
         known = selection.workloads(project.modules, checkouts=project.checkouts)
-        self.known_tasks = self._tasks(known, not selection.asv_folders)
-        """Without those of asv folders."""
-        self.known_workloads = [*known, *(folder.lister(project) for folder in selection.asv_folders)]
-        """With one that stands for each asv folder."""
+        self.known_tasks = self._tasks(known, not selection.unlisted)
+        """Without those that only the build can list."""
+        self.known_workloads = [*known, *(folder.lister(project) for folder in selection.unlisted)]
+        """With one that stands for each file or folder of those."""
 
     def side(self, built: Built, timeout_seconds: float) -> Side:
         workloads = built_workloads(self.selection, built, self.settings, timeout_seconds)
@@ -108,13 +108,13 @@ class PlannedSide:
 
 
 def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:
-    """With those of asv folders, which only the build can list."""
+    """With those that only the build can list."""
 
-    def list_asv(folder: Path, lister: Workload) -> Sequence[AsvListing]:
-        return _list_asv(Side(built, settings, [Task(lister, {})], timeout_seconds), folder)
+    def list_cases(path: Path, lister: Workload) -> Sequence[Listed]:
+        return _list_cases(Side(built, settings, [Task(lister, {})], timeout_seconds), path)
 
     modules = built.modules or _likely_modules(built.resolved)
-    return selection.workloads(modules, list_asv, checkouts_for(built.resolved, selection))
+    return selection.workloads(modules, list_cases, checkouts_for(built.resolved, selection))
 
 
 def plan_sides(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
@@ -125,7 +125,7 @@ def plan_sides(setups: Sequence[Setup], steps: int | None, selection: Selection)
     if selection.built_in:
         builds = [each for resolved in builds for each in with_each_mode(resolved)]
     sides = (PlannedSide(resolved, selection) for resolved in builds)
-    return [side for side in sides if side.known_tasks or selection.asv_folders]
+    return [side for side in sides if side.known_tasks or selection.unlisted]
 
 
 def _for_work(resolved: Resolved, selection: Selection) -> Resolved:
@@ -136,7 +136,8 @@ def _for_work(resolved: Resolved, selection: Selection) -> Resolved:
                 f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
                 "-w ASV_FOLDER or --command."
             )
-    return resolved
+    requirements, tools = selection.packages
+    return dataclasses.replace(resolved, workload_requirements=requirements, workload_tools=tools)
 
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:
@@ -158,18 +159,20 @@ def _likely_modules(resolved: Resolved) -> frozenset[str]:
     return frozenset({resolved.target.module, (resolved.variant or "").replace("-", "_"), *packages})
 
 
-def _list_asv(side: Side, folder: Path) -> Sequence[AsvListing]:
-    progress.status(f"Listing the benchmarks in {folder}")
+def _list_cases(side: Side, path: Path) -> Sequence[Listed]:
+    name, is_script = side.built.resolved.setup.build_name, side.tasks[0].spec["kind"] == "script"
+    progress.status(
+        f"Running {path} on {name}, to find its cases" if is_script else f"Listing the benchmarks in {path}"
+    )
     with side.supervisor() as supervisor:
         try:
             with supervisor.worker(0) as worker:
                 return worker.orders.list_benchmarks(spec=side.tasks[0].spec)
         except CaseError as error:
             observe_build(supervisor, side.built, None)  # the build itself may be what does not import
-            raise BuildError(
-                f"{folder} does not import on {side.built.resolved.setup.build_name}: {error}\n"
-                "If it needs a package, add that with --with."
-            ) from None
+            advice = import_advice(str(error), side.built.modules, side.built.resolved.is_pinned)
+            failure = "fails" if is_script else "does not import"
+            raise BuildError(f"{path} {failure} on {name}: {error}\n{advice}".strip()) from None
 
 
 def placed(tasks: Sequence[Task], target: Target, settings: Settings) -> list[Task]:
@@ -186,7 +189,7 @@ def placed(tasks: Sequence[Task], target: Target, settings: Settings) -> list[Ta
 def _refusal(task: Task, target: Target, devices: int, free_bytes: float) -> str | None:
     workload = task.workload
     if not isinstance(workload, BuiltIn):
-        return None
+        return workload.refusal
     if not (target.adapter / f"{workload.kind}.py").exists():
         return (
             f"The target {target.name} runs no {workload.kind} workloads. `pinbench list` shows each suite's targets."

@@ -89,6 +89,12 @@ class Worker:
     def resume(self) -> None:
         self._supervisor.orders.resume(pid=self._pid)
 
+    def watch_memory(self, with_worker: bool) -> None:
+        self._supervisor.orders.watch_memory(pid=self._pid, with_worker=with_worker)
+
+    def watched_peak_bytes(self) -> int:
+        return self._supervisor.orders.watched_peak_bytes(pid=self._pid)
+
     def end(self) -> str:
         """Kill it if it still lives, and give what it printed, which ends up in the result."""
         return hide(self._ended()["log"], self._supervisor.secrets)

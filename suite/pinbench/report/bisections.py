@@ -7,12 +7,12 @@ from typing import Any
 
 from pinbench.build.requirements import as_version
 from pinbench.report import Panel, Point, Provenance, Row, grouped, terminal
-from pinbench.report.cells import build_title, label, ratio_with_interval, short_hashes, verdict_in_words
+from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes, verdict_in_words
 from pinbench.report.comparisons import change_panels, print_differences, print_operators
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
-from pinbench.request.values import case_label
+from pinbench.request.values import measure_label
 from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, SearchedCase, Visit
-from pinbench.results.comparison import Difference, PairRatios
+from pinbench.results.comparison import Difference, PairRatios, is_time
 from pinbench.stats.evidence import total_log_ratio
 from pinbench.stats.search import OUT_OF_TIME, TOO_CLOSE, UNSETTLED
 from pinbench.system.units import format_elapsed, format_ratio, ratio_in_words
@@ -29,16 +29,26 @@ def print_bisection(bisection: Bisection) -> None:
     rows = []
     for case in bisection.cases:
         verdict = verdict_in_words(case.verdict, case.ratio, case.threshold)
-        rows.append(Row([label(case), verdict, ratio_with_interval(case.ratio, case.interval)]))
+        rows.append(Row([_label(case), verdict, ratio_with_interval(case.ratio, case.interval)]))
     terminal.table(Panel(["case", "NEW against OLD", "NEW/OLD (99% interval)"], rows, 2))
     for culprit in bisection.culprits:
         _print_culprit(culprit)
     terminal.line()
+    for line in _other_changes(bisection):
+        terminal.line(line, "bold" * line.startswith("also"))
     for case in bisection.cases:
         for line, style in _remainder_lines(case):
             terminal.line(line, style)
     terminal.warnings(bisection.warnings)
     terminal.line(f"{_outcome_in_words(bisection)}.")
+
+
+def _label(part: SearchedCase | Culprit | Measurement) -> str:
+    return measure_label(label(part), part.measure)
+
+
+def _other_changes(bisection: Bisection) -> Iterator[str]:
+    return other_changes((label(case), case.measures) for case in bisection.cases)
 
 
 def _outcome_in_words(bisection: Bisection) -> str:
@@ -67,7 +77,7 @@ def _print_culprit(culprit: Culprit) -> None:
     pairs = f"in {culprit.confirming_pairs} pairs of fresh processes" if culprit.confirming_pairs else "on fresh pairs"
     terminal.line()
     terminal.line(
-        f"{case_label(culprit.workload, culprit.params)}: {ratio_in_words(culprit.ratio)}; "
+        f"{_label(culprit)}: {ratio_in_words(culprit.ratio, is_time(culprit.measure))}; "
         f"ratio {ratio_with_interval(culprit.ratio, culprit.interval)} with 99% confidence, "
         f"confirmed against {short_hashes(culprit.before)} {pairs}",
         "bold",
@@ -90,7 +100,7 @@ def _print_culprit(culprit: Culprit) -> None:
 
 def _remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
     """What is to be said beside the culprits, each with its style."""
-    name = case_label(case.workload, case.params)
+    name = _label(case)
     if case.reason:
         reason = case.reason + _advice(case.reason) * (case.verdict == "undecided")
         yield f"{case.verdict}: {name}: {reason}", "red" if case.verdict == "failed" else ""
@@ -99,7 +109,7 @@ def _remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
     if case.drift:
         size = f"{case.threshold * 100:g}%{' or near it' * bool(case.open_ranges)}"
         cause = f"by changes that are each under {size}. A lower --threshold may find them."
-        yield f"drift: {name} becomes {ratio_in_words(case.drift)} {cause}", ""
+        yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 
@@ -129,12 +139,13 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     rows = [_culprit_row(culprit, origins) for culprit in bisection.culprits]
     notes = [
         *["It is unfinished."] * (not bisection.complete),
+        *_other_changes(bisection),
         *(line for case in bisection.cases for line, _ in _remainder_lines(case)),
         *(f"{short_hashes(ref)} was stepped round: {error.splitlines()[0]}" for ref, error in errors),
         *bisection.warnings,
     ]
     yield Panel(columns, rows, 3, "bisections", _outcome_in_words(bisection), ends, notes=notes)
-    for name, own in grouped(bisection.measurements, label).items():
+    for name, own in grouped(bisection.measurements, _label).items():
         yield _course(bisection, name, ends, own, origins)
     for culprit in bisection.culprits:
         sides = short_hashes(f"A is {culprit.before}, B is the culprit {culprit.candidates[-1]}")
@@ -160,7 +171,7 @@ def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
     )
     figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
     return Row(
-        [label(culprit), named, ratio_in_words(culprit.ratio), *figures],
+        [_label(culprit), named, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
         _of(origins, culprit.candidates[-1], culprit.before),
         command=culprit.command,
         remark=" ".join(culprit.notes) or None,
@@ -171,9 +182,9 @@ def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measu
     refs = {ref for each in measured for ref in (each.a, each.b)}
     visits = sorted((visit for visit in bisection.visits if visit.ref in refs), key=_place)
     positions = {visit.ref: position for position, visit in enumerate(visits)}
-    threshold = next((case.threshold for case in bisection.cases if label(case) == name), 0)
-    blamed = {(each.before, each.candidates[-1]) for each in bisection.culprits if label(each) == name}
-    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if label(case) == name)
+    threshold = next((case.threshold for case in bisection.cases if _label(case) == name), 0)
+    blamed = {(each.before, each.candidates[-1]) for each in bisection.culprits if _label(each) == name}
+    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if _label(case) == name)
     rows = []
     for step, each in enumerate((each for each in measured if each.pairs), 1):
         ratio = math.exp(_plain_ratio(each.pairs, is_total))

@@ -8,10 +8,11 @@ from typing import Protocol
 
 from pinbench.measure.outputs import output_difference
 from pinbench.request.values import DEFAULT_THRESHOLD, case_label
+from pinbench.results.comparison import MeasureVerdict
 from pinbench.results.environment import Build
 from pinbench.results.run import Case, Interval, Params, Replicate
 from pinbench.stats.intervals import ERROR_RATE, FEWEST_VALUES, location_interval
-from pinbench.system.units import format_ratio, format_seconds, ratio_in_words, significant
+from pinbench.system.units import format_figure, format_ratio, format_seconds, ratio_in_words, significant
 
 MOST_OPERATORS = 8
 UNSURE = "Where it is undecided, the ratio of times in brackets may be noise. `pinbench compare` gives verdicts."
@@ -36,6 +37,8 @@ class Timed(Protocol):
     def seconds(self) -> float | None: ...
     @property
     def interval(self) -> Interval | None: ...
+    @property
+    def figure_text(self) -> str | None: ...
 
 
 def notable(params: Params) -> Params:
@@ -48,7 +51,7 @@ def label(case: Named, without: Collection[str] = ()) -> str:
 
 def time_cell(case: Timed) -> str:
     bounds = " ({} – {})".format(*map(format_seconds, case.interval)) if case.interval else ""
-    return format_seconds(case.seconds) + bounds if case.seconds else case.status
+    return format_seconds(case.seconds) + bounds if case.seconds else case.figure_text or case.status
 
 
 def compile_cell(case: Case) -> str:
@@ -111,9 +114,34 @@ def library_names(build: Build) -> Iterator[str]:
 
 
 def verdict_in_words(verdict: str, ratio: float | None, threshold: float) -> str:
-    if ratio and verdict in ("slower", "faster"):
-        return ratio_in_words(ratio)
+    if ratio and verdict in ("slower", "faster", "larger", "smaller"):
+        return ratio_in_words(ratio, is_time=verdict in ("slower", "faster"))
     return f"same, within {threshold * 100:g}%" if verdict == "same" else verdict
+
+
+def measure_in_words(judged: MeasureVerdict) -> str:
+    said = verdict_in_words(judged.verdict, judged.ratio, judged.threshold)
+    are_small = [value < judged.floor for value in (judged.a, judged.b) if value is not None and judged.floor]
+    if judged.verdict == "same" and are_small and all(are_small):
+        return f"same, under {figure_cell(judged.floor, judged.unit)}"
+    return "at least " * (any(are_small) and "×" in said) + said
+
+
+def figure_cell(value: float | None, unit: str) -> str:
+    return "" if value is None else format_figure(value, None if unit == "seconds" else unit)
+
+
+def other_changes(cases: Iterable[tuple[str, Mapping[str, MeasureVerdict]]]) -> Iterator[str]:
+    """For each case's label, the clear changes in what was not judged, and then the commands that pursue them."""
+    commands: dict[str, None] = {}
+    for case, measures in cases:
+        for name, each in measures.items():
+            if each.command and each.verdict in ("slower", "faster", "larger", "smaller", "undecided"):
+                said = "may have changed" if each.verdict == "undecided" else f"is {measure_in_words(each)}"
+                figures = f"{figure_cell(each.a, each.unit)} to {figure_cell(each.b, each.unit)}"
+                commands[each.command] = None
+                yield f"also: {case}: {name} {said}: {figures}"
+    yield from (f"To pursue it: {command}" for command in commands)
 
 
 def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:

@@ -9,20 +9,23 @@ from pinbench.report import Panel, Point, Row, grouped, terminal
 from pinbench.report.cells import (
     MOST_OPERATORS,
     build_title,
+    figure_cell,
     label,
+    measure_in_words,
     notable,
     operator_cells,
+    other_changes,
     ratio_with_interval,
-    verdict_in_words,
 )
 from pinbench.report.figures import machine_name, run_origin
-from pinbench.request.values import case_label, format_value
+from pinbench.request.values import case_label, format_value, measure_label
 from pinbench.results.comparison import (
     Cause,
     ComparedCase,
     Comparison,
     Difference,
     Explanation,
+    MeasureVerdict,
     OperatorChange,
     Remainder,
     Reproduction,
@@ -39,7 +42,7 @@ _FIGURES = {
     "differ": "The figures differ. `pinbench explain --test` on the two runs looks for the cause.",
     "undecided": "The figures neither agree nor differ for certain. A quieter machine or a wider --threshold may tell.",
 }
-_WORST_FIRST = ("slower", "failed", "incomparable", "undecided", "faster", "same", "unsupported")
+_WORST_FIRST = ("slower", "larger", "failed", "incomparable", "undecided", "faster", "smaller", "same", "unsupported")
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -48,8 +51,8 @@ def print_comparison(comparison: Comparison) -> None:
         terminal.line(f"differs: {difference.field}: {_short(difference.a)} against {_short(difference.b)}")
     _print_verdicts(comparison.cases)
     print_operators(compared_operators(comparison))
-    if more := sum(case.more_seconds or 0 for case in comparison.cases):
-        spent = sum(pair.seconds for case in comparison.cases for pair in case.pairs)
+    if more := sum(each.more_seconds or 0 for case in comparison.cases for each in case.judged):
+        spent = sum(pair.seconds for case in comparison.cases for each in case.judged for pair in each.pairs)
         terminal.line(f"Try --budget {format_wait(1.5 * (spent + more))}, or a wider --threshold.")
     terminal.warnings(_warnings(comparison.a, comparison.b, comparison.warnings))
     if comparison.reproduction:
@@ -93,15 +96,29 @@ def _print_verdicts(cases: Sequence[ComparedCase]) -> None:
     terminal.line()
     terminal.table(_verdicts(cases))
     terminal.line()
-    terminal.reasons((case.verdict, _label(case), case.reason) for case in cases)
+    for line in _other_changes(cases):
+        terminal.line(line, "bold" * line.startswith("also"))
+    terminal.reasons((each.verdict, name, each.reason) for case in cases for name, each in _judged(case))
     for case in cases:
-        if case.more_seconds:
-            wait = format_wait(case.more_seconds)
-            # Before there is an interval, the noise is not known yet.
-            hope = "would probably settle it" + ("" if case.interval else ", if the machine is quiet")
-            alarm = "every pair was far slower, which counts as slower; " * (case.alarm == "far-slower")
-            terminal.line(f"undecided: {_label(case)}: {alarm}about {wait} more {hope}.")
+        for name, each in _judged(case):
+            if each.more_seconds:
+                wait = format_wait(each.more_seconds)
+                # Before there is an interval, the noise is not known yet.
+                hope = "would probably settle it" + ("" if each.interval else ", if the machine is quiet")
+                alarm = "every pair was far slower, which counts as slower; " * (each.alarm == "far-slower")
+                terminal.line(f"undecided: {name}: {alarm}about {wait} more {hope}.")
         terminal.warnings(f"{_label(case)}: {warning}" for warning in case.warnings)
+
+
+def _other_changes(cases: Sequence[ComparedCase]) -> Iterator[str]:
+    return other_changes((_label(case), case.measures) for case in cases)
+
+
+def _judged(case: ComparedCase) -> Iterator[tuple[str, MeasureVerdict]]:
+    """Each with its label. A document from before there were measures has only the case's own fields."""
+    own = case.model_dump(include={*MeasureVerdict.model_fields} - {"pairs"})
+    measures = case.measures or {"time": MeasureVerdict(a=case.a_seconds, b=case.b_seconds, unit="seconds", **own)}
+    return ((measure_label(_label(case), name), each) for name, each in measures.items() if each.is_judged)
 
 
 def _label(case: ComparedCase) -> str:
@@ -178,8 +195,12 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
     origins = [run_origin(a, f"{file}::a", "A"), run_origin(b, f"{file}::b", "B")]
     names = [_side_name(run.setup, run.build.commit if run.build.commit_info else None) for run in (a, b)]
     machines = " and ".join(dict.fromkeys(machine_name(run.hardware, run.settings) for run in (a, b)))
-    cases = sorted(document.cases, key=lambda one: (0 if one.alarm else _WORST_FIRST.index(one.verdict), one.accepted))
-    notes = [*["It is unfinished."] * (not document.complete), *_warnings(a, b, document.warnings)]
+    cases = sorted(document.cases, key=lambda case: (min(map(_rank, case.judged)), case.accepted))
+    notes = [
+        *["It is unfinished."] * (not document.complete),
+        *_other_changes(cases),
+        *_warnings(a, b, document.warnings),
+    ]
     panels = [replace(_verdicts(cases), notes=notes)]
     if isinstance(document, Explanation):
         panels += (_causes(document, remainder) for remainder in document.unexplained)
@@ -187,6 +208,10 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
     panels += change_panels("verdicts", document.differences, operators)
     subtitle = f"A is {names[0]}, B is {names[1]}, on {machines}"
     return (each.about(subtitle, origins, document.command) for each in panels)
+
+
+def _rank(judged: ComparedCase | MeasureVerdict) -> int:
+    return 0 if judged.alarm else _WORST_FIRST.index(judged.verdict)
 
 
 def change_panels(view: str, differences: Sequence[Difference], operators: Sequence[OperatorChange]) -> list[Panel]:
@@ -212,15 +237,25 @@ def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
     rows = []
     for case in cases:
         memory = [format_bytes(size) for size in (case.a_peak_memory_bytes, case.b_peak_memory_bytes) if size]
-        times = [format_seconds(seconds) if seconds else "" for seconds in (case.a_seconds, case.b_seconds)]
-        said = verdict_in_words(case.verdict, case.ratio, case.threshold)
-        said += (f", {_ALARMS[case.alarm]}" if case.alarm else "") + ", accepted" * case.accepted
-        row = _ratio_row(_label(case), said, case, case.verdict, *times, " → ".join(memory) * (len(memory) == 2))
-        pairs = str(len(case.pairs) or "none: two saved results")
-        facts = ("Pairs", pairs), ("Threshold", f"{100 * case.threshold:g}%")
-        rows.append(replace(row, facts=facts, remark=" ".join(filter(None, (case.reason, *case.warnings))) or None))
+        if measured := case.measures.get("memory"):
+            memory = (
+                [] if measured.is_judged else [figure_cell(x, measured.unit) for x in (measured.a, measured.b) if x]
+            )
+        for place, (name, each) in enumerate(_judged(case)):
+            said = measure_in_words(each) + (f", {_ALARMS[each.alarm]}" if each.alarm else "")
+            said += ", accepted" * (case.accepted and each.verdict in ("slower", "larger", "undecided"))
+            figures = [figure_cell(value, each.unit) for value in (each.a, each.b)]
+            row = _ratio_row(
+                name, said, each, each.verdict, *figures, " → ".join(memory) * (len(memory) == 2 and not place)
+            )
+            pairs = str(len(each.pairs if place else case.pairs) or "none: two saved results")
+            facts = ("Pairs", pairs), ("Threshold", f"{100 * each.threshold:g}%")
+            remarks = filter(None, (each.reason, *case.warnings * (not place)))
+            rows.append(replace(row, facts=facts, remark=" ".join(remarks) or None))
     columns = ["case", "B against A", "B/A (99% interval)", "A", "B", "peak memory"]
-    return Panel(columns, rows, 2, "verdicts", _tally(cases), "", "ratios", {"x": "B's time over A's; right is slower"})
+    are_times = all(each.unit == "seconds" for case in cases for _, each in _judged(case))
+    axis = "B's time over A's; right is slower" if are_times else "B over A; right is slower or larger"
+    return Panel(columns, rows, 2, "verdicts", _tally(cases), "", "ratios", {"x": axis})
 
 
 def _differences(differences: Sequence[Difference]) -> Panel:
@@ -247,8 +282,9 @@ def _untestable(explanation: Explanation) -> list[str]:
     return [f"No experiment on one machine can carry {factors}."] if factors else []
 
 
-def _ratio_row(name: str, said: str, of: ComparedCase | Cause | Remainder, verdict: str, *more: str) -> Row:
+def _ratio_row(name: str, said: str, of: MeasureVerdict | Cause | Remainder, verdict: str, *more: str) -> Row:
     low, high = of.interval or (None, None)
+    verdict = {"larger": "slower", "smaller": "faster"}.get(verdict, verdict)  # they are drawn alike
     point: Point = {"name": name, "shown": said, "value": of.ratio, "low": low, "high": high, "verdict": verdict}
     return Row([name, said, ratio_with_interval(of.ratio, of.interval), *more], point=point if of.ratio else None)
 
@@ -260,5 +296,7 @@ def _side_name(setup: str, commit: str | None) -> str:
 
 
 def _tally(cases: Sequence[ComparedCase]) -> str:
-    counts = collections.Counter(case.verdict + ", accepted" * case.accepted for case in cases)
+    counts = collections.Counter(x.verdict + ", accepted" * case.accepted for case in cases for x in case.judged)
+    others = ((name, each) for case in cases for name, each in case.measures.items() if each.command)
+    counts.update(f"{each.verdict} in {name}" for name, each in others if each.verdict != "undecided")
     return "; ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "No case in common"

@@ -133,6 +133,7 @@ class Figure:
     """For a history, whose older results hold medians."""
     may_have_skipped_work: bool
     interval: Interval | None
+    figure_text: str | None
     items: int | None
     facts: Facts
     remark: str | None
@@ -203,6 +204,7 @@ def _figure(run: Run, case: Case, summary: RunSummary) -> Figure:
         mean_seconds=case.mean_seconds,
         may_have_skipped_work=run.may_have_skipped_work(case.workload),
         interval=case.interval,
+        figure_text=case.figure_text,
         items=case.items,
         facts=stated({"Fingerprint": case.fingerprint, "Processes": str(len(case.replicates) or "")}),
         remark=sys.intern(" ".join(filter(None, (case.error, *case.warnings)))) or None,

@@ -104,7 +104,8 @@ def _print_profile(case: Case) -> None:
 
 
 def _print_cases(cases: Sequence[Case]) -> None:
-    time_header = "time of one iteration" + " (95% interval)" * any(case.replicates for case in cases)
+    time_header = "time of one iteration" + " (95% interval)" * any(case.replicates or case.interval for case in cases)
+    time_header += ", or its own figure" * any(case.unit for case in cases)
     columns = {
         "case": list(map(label, cases)),
         time_header: list(map(time_cell, cases)),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pinbench.request import options
+from pinbench.request.measures import TIME, Measure
 from pinbench.request.setup import Setup, SetupOptions, parse_setups
 from pinbench.request.values import Accepted, Thresholds
 from pinbench.system.errors import UsageError
@@ -57,6 +58,7 @@ class Request:
     embed: tuple[str, ...] = ()
     data: str | None = None
     profile: bool = False
+    measure: tuple[Measure, ...] = ()
     threshold: Thresholds = field(default_factory=Thresholds)
     accept: Accepted = field(default_factory=Accepted)
     fail_on: frozenset[str] = frozenset({"slower"})
@@ -124,7 +126,7 @@ class Request:
             )
         for_rebuilding = () if self.name == "compare" else ("repo", "targets", "data")
         measuring = self._given((*options.WORK, options.PROFILE, *options.SETUP, options.PLAN), but=for_rebuilding)
-        for word in (*measuring, *["--on"] * (self.on != "here")):
+        for word in (*measuring, *["--on"] * (self.on != "here"), *["--measure"] * bool({*self.measure} - {TIME})):
             raise UsageError(f"{word} is for measuring, and saved results are compared whole. Leave it out.")
 
     def _check_plan(self, builds: Sequence[str]) -> None:

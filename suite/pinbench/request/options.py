@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from pinbench.request import values
+from pinbench.request import measures, values
 from pinbench.system.errors import UsageError, nearest
 from pinbench.system.units import parse_duration, write_duration
 
@@ -139,7 +139,8 @@ _DATA = Option("--data PATH", "LIBSVM files for -w sparse, or yours at $PINBENCH
 WORK = (
     _repeating(
         "-w --workload WORKLOAD",
-        "A suite, suite/name, a glob, a .py file or an asv folder; FILE::NAME for part of one.  [default: quick]",
+        "A suite or a glob; a script ('FILE ARGUMENTS'), notebook or session; bench_*, pytest or asv benchmarks. "
+        "FILE::NAME is a part of one.  [default: quick]",
     ),
     Option("--command COMMAND", "Time this shell command, whole."),
     Option("--metric REGEX", "Take the command's figure from its output instead."),
@@ -169,13 +170,19 @@ _MEASURING = (
     *(OUTPUT, JSON, _DRY_RUN),
 )
 _THRESHOLD = _thresholds("--threshold [WORKLOAD=]N%", "The smallest change that matters.  [default: 2%]")
+_MEASURE = _repeating(
+    "--measure NAMES",
+    "What is judged: time, memory, growth, first-call, import.  [default: time]",
+    read=measures.parse_measures,
+    write=measures.write_measures,
+)
 PROFILE = Option("--profile", "Add each operator's count and time, from an untimed pass.")
 _YES = Option("--yes", "Build and run what a result holds of others' code, without asking.")
 _ON = Option("--on here|slurm", "Where it builds and measures.  [default: here]", read=values.parse_place)
 OF_COMMAND: dict[str, tuple[Option, ...]] = {
     "run": (*_BUILDS, *WORK, *_MEASURING, PROFILE, *SETUP, *RUNTIME, _ON),
     "compare": (
-        _THRESHOLD,
+        *(_MEASURE, _THRESHOLD),
         Option(
             "--fail-on VERDICTS", "Those that give status 1, or none.  [default: slower]", read=values.parse_verdicts
         ),
@@ -185,7 +192,7 @@ OF_COMMAND: dict[str, tuple[Option, ...]] = {
         *(*WORK, *_MEASURING, PROFILE, *SETUP, *RUNTIME, _ON),
     ),
     "bisect": (
-        _THRESHOLD,
+        *(_MEASURE, _THRESHOLD),
         _repeating("--skip REF", "Never build this, or any of FIRST..LAST."),
         Option("--first-parent", "Name a merge, and do not search its branch."),
         *(*WORK, *_MEASURING, *SETUP, *RUNTIME, _ON),

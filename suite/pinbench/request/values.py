@@ -81,11 +81,15 @@ def _finite(text: str) -> float:
 
 def is_named(workload: str, pattern: str) -> bool:
     """By its own name, its suite's or its file's, or a glob."""
-    return workload == pattern or any(fnmatch.fnmatchcase(workload, form) for form in (pattern, f"{pattern}[/.]*"))
+    return workload == pattern or any(fnmatch.fnmatchcase(workload, form) for form in (pattern, f"{pattern}[/.:[]*"))
 
 
 def case_label(workload: str, params: Params) -> str:
     return " ".join([workload, *(f"{name}={format_value(value)}" for name, value in params.items())])
+
+
+def measure_label(case: str, measure: str) -> str:
+    return case if measure == "time" else f"{case} ({measure})"
 
 
 def format_value(value: JsonValue) -> str:
@@ -115,7 +119,7 @@ def parse_place(typed: str) -> str:
 
 
 def parse_verdicts(typed: str) -> frozenset[str]:
-    choices = ("slower", "faster", "same", "undecided", "none")
+    choices = ("slower", "faster", "larger", "smaller", "same", "undecided", "none")
     return frozenset(_choice("--fail-on", choices, each) for each in typed.split(",") if each.strip())
 
 
@@ -218,4 +222,6 @@ class Accepted:
 
 def _matches(name: str, workload: str, params: Params) -> bool:
     glob, *wanted = _PARAM.split(name)
-    return is_named(workload, glob) and {f"{each}={format_value(params[each])}" for each in params}.issuperset(wanted)
+    return name == workload or (
+        is_named(workload, glob) and {f"{each}={format_value(params[each])}" for each in params}.issuperset(wanted)
+    )

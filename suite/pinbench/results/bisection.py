@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from pinbench.results import Record
-from pinbench.results.comparison import Alarm, Basis, Difference, OperatorChange, PairRatios
+from pinbench.results.comparison import Alarm, Basis, Difference, MeasureVerdict, OperatorChange, PairRatios, Verdict
 from pinbench.results.environment import Build, Hardware, RuntimeInfo
 from pinbench.results.run import Definition, Interval, Params, Settings, SourceFile
 
@@ -15,6 +15,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 class Culprit(Record):
     workload: str
     params: Params
+    measure: str = "time"
     candidates: Annotated[list[str], Field(min_length=1)]
     """Full hashes, or versions. There are several where all but the last could not be measured."""
     subjects: list[str]
@@ -22,7 +23,7 @@ class Culprit(Record):
     before: str
     """The commit or release that the last candidate was confirmed against."""
     ratio: PositiveFloat
-    """The last candidate's time over that of `before`, or the inverse if NEW lacks the commit."""
+    """The last candidate's figure over that of `before`, or the inverse if NEW lacks the commit."""
     interval: Interval
     probability: Probability
     """One minus the chance that noise alone would confirm some step so strongly. In pinbench 0.1, always 0.99."""
@@ -53,7 +54,11 @@ class OpenRange(Record):
 class SearchedCase(Record):
     workload: str
     params: Params
-    verdict: Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
+    measure: str = "time"
+    """A case is searched once for each that --measure names."""
+    measures: dict[str, MeasureVerdict] = {}
+    """Without --measure, the others that were looked at, where the time had not changed."""
+    verdict: Verdict
     """Of NEW against OLD."""
     alarm: Alarm | None = None
     basis: Basis | None = None
@@ -80,6 +85,7 @@ class Visit(Record):
 class Measurement(Record):
     workload: str
     params: Params
+    measure: str = "time"
     a: str
     b: str
     pairs: list[PairRatios]
@@ -91,6 +97,7 @@ class CaseFailure(Record):
 
     workload: str
     params: Params
+    measure: str = "time"
     ref: str
     status: Literal["failed", "unsupported"]
     error: str

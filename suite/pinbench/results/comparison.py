@@ -10,12 +10,12 @@ from pinbench.results.run import Interval, Operator, Params, Run
 
 Basis = Literal["typical", "total", "processes"]
 
-Verdict = Literal["slower", "faster", "same", "undecided", "incomparable", "failed", "unsupported"]
+Verdict = Literal["slower", "faster", "larger", "smaller", "same", "undecided", "incomparable", "failed", "unsupported"]
 Alarm = Literal["far-slower", "unmeasured", "lost"]
 
 
 class PairRatios(Record):
-    """Two fresh processes. Both figures are logarithms of B's time over A's."""
+    """Two fresh processes. Both ratios are logarithms of B's time, or other measure, over A's."""
 
     typical: float
     """The median over their short turns."""
@@ -27,6 +27,13 @@ class PairRatios(Record):
     """Whether it ran for long enough to meet a cost that comes on few calls."""
     a_seconds: PositiveFloat | None = None
     """A's mean time."""
+    figures: tuple[float, float] | None = None
+    """A's and B's, of any measure but time."""
+
+
+def is_time(measure: str) -> bool:
+    """Whether its verdicts are `slower` and `faster`, and not `larger` and `smaller`."""
+    return measure in ("time", "first-call", "import")
 
 
 def is_broken(verdict: Verdict, alarm: Alarm | None) -> bool:
@@ -65,6 +72,29 @@ def operator_changes(
     return sorted(changes, key=lambda change: -abs(change.b_seconds - change.a_seconds))
 
 
+class MeasureVerdict(Record):
+    """A case on one measure. Fields that the case has too mean the same."""
+
+    verdict: Verdict
+    alarm: Alarm | None = None
+    ratio: PositiveFloat | None
+    interval: Interval | None
+    threshold: PositiveFloat
+    a: float | None
+    b: float | None
+    unit: str
+    floor: NonNegativeFloat = 0
+    """In the ratio, a smaller figure counts as this one."""
+    is_judged: bool = True
+    """False for one that --measure does not name, which never changes the exit status."""
+    command: str | None = None
+    """Pursues a clear change in one that is not judged."""
+    pairs: list[PairRatios] = []
+    """Those of the case's own measure stand in the case."""
+    more_seconds: PositiveFloat | None = None
+    reason: str | None = None
+
+
 class ComparedCase(Record):
     workload: str
     params: Params
@@ -72,15 +102,19 @@ class ComparedCase(Record):
     """B's params, where they differ from A's."""
     b_workload: str | None = None
     """B's workload, where an imported log has another of the same family."""
+    measure: str = "time"
+    """The one that the verdict, the ratio and the pairs are of: the first of --measure, or the work's own figure."""
+    measures: dict[str, MeasureVerdict] = {}
+    """Each that was taken."""
     verdict: Verdict
     accepted: bool = False
-    """Whether it is slower, or far slower in every pair, and --accept names it."""
+    """Whether it is slower, larger, or far slower in every pair, and --accept names it."""
     alarm: Alarm | None = None
     """Why a case with no verdict on speed must not pass: every pair was far slower, it never ran, or only A runs it."""
     basis: Basis | None = None
     """The typical ratio, where the total agrees with it; else the total of each process, or that of all processes."""
     ratio: PositiveFloat | None
-    """B's time over A's."""
+    """B's over A's."""
     interval: Interval | None
     """All the intervals of a comparison hold together with 99% confidence."""
     threshold: PositiveFloat
@@ -105,15 +139,19 @@ class ComparedCase(Record):
             raise ValueError("the interval does not contain the ratio")
         low, high = self.interval or (0, float("inf"))
         limit = (1 + self.threshold) * (1 + 1e-6)
-        if not {"slower": low > 1, "faster": high < 1, "same": 1 / limit <= low and high <= limit}.get(
-            self.verdict, True
-        ):
+        supported = {"slower": low > 1, "larger": low > 1, "faster": high < 1, "smaller": high < 1}
+        if not (supported | {"same": 1 / limit <= low and high <= limit}).get(self.verdict, True):
             raise ValueError(f"the interval does not support the verdict {self.verdict}")
         return self
 
     @property
+    def judged(self) -> "list[ComparedCase | MeasureVerdict]":
+        """Itself, and its other measures that --measure names."""
+        return [self, *(each for name, each in self.measures.items() if each.is_judged and name != self.measure)]
+
+    @property
     def counts_as_slower(self) -> bool:
-        return self.verdict == "slower" or self.alarm == "far-slower"
+        return any(each.verdict in ("slower", "larger") or each.alarm == "far-slower" for each in self.judged)
 
 
 class Reproduction(Record):

@@ -15,7 +15,7 @@ COLUMNS = (
     *("setup", "target", "variant", "version", "commit", "runtime", "cpu", "device", "threads", "started"),
     *("workload", "fingerprint", "status", "seconds", "seconds_low", "seconds_high"),
     *("replicates", "items", "throughput", "peak_memory_bytes"),
-    *("gflops", "peak_share", "waiting_share", "scaling_efficiency", "compile_seconds"),
+    *("gflops", "peak_share", "waiting_share", "scaling_efficiency", "compile_seconds", "figure", "unit"),
 )
 
 
@@ -29,13 +29,18 @@ def to_frame(documents: Iterable[Document]) -> "pd.DataFrame":
 def rows_of(document: Document) -> list[dict[str, object]]:
     if isinstance(document, Comparison | Explanation):
         sides = {"a": document.a.setup, "b": document.b.setup}
-        fields = {"workload", "verdict", "alarm", "accepted", "threshold", "a_seconds", "b_seconds"}
-        return [_ratio_row(sides | case.model_dump(include=fields), case) for case in document.cases]
+        fields = {"workload", "measure", "verdict", "alarm", "accepted", "threshold", "a_seconds", "b_seconds"}
+        return [_ratio_row(sides | case.model_dump(include=fields) | _measures(case), case) for case in document.cases]
     if isinstance(document, Bisection):
         ends = {"old": document.old, "new": document.new}
-        fields = {"workload", "candidates", "before", "probability"}
+        fields = {"workload", "measure", "candidates", "before", "probability"}
         return [_ratio_row(ends | culprit.model_dump(include=fields), culprit) for culprit in document.culprits]
     return [_row(run, case) for run in runs_of(document) for case in run.cases]
+
+
+def _measures(case: ComparedCase) -> dict[str, object]:
+    others = ((name.replace("-", "_"), each) for name, each in case.measures.items() if name != case.measure)
+    return {f"{name}_{field}": getattr(each, field) for name, each in others for field in ("verdict", "ratio")}
 
 
 def _ratio_row(fields: Mapping[str, object], case: ComparedCase | Culprit) -> dict[str, object]:
@@ -56,5 +61,6 @@ def _row(run: Run, case: Case) -> dict[str, object]:
         *(case.workload, case.fingerprint, case.status, case.seconds, low, high),
         *(len(case.replicates), case.items, case.throughput, case.peak_memory_bytes),
         *(case.gflops, case.peak_share, case.waiting_share, case.scaling_efficiency, case.compile_seconds),
+        *(case.figure, case.unit),
     )
     return _with_params(dict(zip(COLUMNS, values, strict=True)), case.params)

@@ -17,6 +17,7 @@ from pydantic import (
 
 from pinbench.results import Record
 from pinbench.results.environment import Build, GpuState, Hardware, RuntimeInfo
+from pinbench.system.units import format_figure
 
 SCHEMA_VERSION = 1
 Params = dict[str, JsonValue]
@@ -85,6 +86,10 @@ class Replicate(Record):
     settled: bool
     items: NonNegativeInt | None
     peak_memory_bytes: NonNegativeInt | None
+    figure: float | None = None
+    """In the case's `unit`. The seconds are then those of the call or the run that gave it."""
+    rounding: NonNegativeFloat | None = None
+    """How far printing may have moved a script's figure, as a share of it."""
     output_error: float | None
     """The largest distance from the reference's output or gradient, as a share of its spread."""
     waiting_share: float | None = None
@@ -139,11 +144,13 @@ class Data(Record):
 class CodeDefinition(Record):
     """A user's own workload."""
 
-    kind: Literal["callable", "asv", "command"]
+    kind: Literal["callable", "asv", "command", "script", "pytest"]
     identity: str
     """A hash of the work, apart from its params."""
     entry: str
-    """FILE::FUNCTION, asv's name for the benchmark, or the command."""
+    """FILE::FUNCTION, FILE::CASE, asv's or pytest's name for the benchmark, or the command."""
+    arguments: list[str] = []
+    """A script's, or those that stand for pytest's settings."""
     sources: str
     """Its key in the run's `sources`."""
     data: Data | None
@@ -219,6 +226,9 @@ class Case(Record):
     """The time of one iteration: the mean of the replicates. In a result of pinbench 0.1, their median."""
     interval: Interval | None
     """A 95% interval for `seconds`. It takes six replicates, or an import with samples."""
+    figure: float | None = None
+    unit: str | None = None
+    """In place of `seconds`, for work that gives a figure which is no time: the mean of the replicates'."""
     items: NonNegativeInt | None
     """The samples counted in one iteration."""
     throughput: float | None
@@ -246,8 +256,8 @@ class Case(Record):
 
     @model_validator(mode="after")
     def _figures_agree(self) -> Self:
-        if (self.status == "ok") != (self.seconds is not None):
-            raise ValueError("a case has seconds exactly when its status is ok")
+        if (self.status == "ok") != (self.seconds is not None or self.figure is not None):
+            raise ValueError("a case has seconds or a figure exactly when its status is ok")
         times = [replicate.seconds for replicate in self.replicates]
         if self.seconds and not (_is_average(self.seconds, times) if times else self.readings):
             raise ValueError("seconds is not the mean of the replicates")
@@ -267,6 +277,10 @@ class Case(Record):
         if not (self.seconds and self.replicates):
             return self.seconds
         return statistics.fmean(self.process_seconds)
+
+    @property
+    def figure_text(self) -> str | None:
+        return None if self.figure is None else format_figure(self.figure, self.unit)
 
     @property
     def process_seconds(self) -> list[float]:

@@ -43,12 +43,21 @@ def format_bytes(size: float) -> str:
     for unit, unit_size in (("GB", 1e9), ("MB", 1e6)):
         if size >= unit_size:
             return f"{significant(size / unit_size)} {unit}"
-    return f"{size / 1e3:.0f} kB"
+    return f"{significant(size / 1e3)} kB" if 1e3 <= size < 1e5 else f"{size / 1e3:.0f} kB"
 
 
-def ratio_in_words(ratio: float) -> str:
-    factor = max(ratio, 1 / ratio)
-    return f"{format_ratio(factor)}× {'slower' if ratio >= 1 else 'faster'}"
+def format_figure(value: float, unit: str | None) -> str:
+    """With no unit it is seconds."""
+    if unit is None:
+        return format_seconds(value) if value > 0 else "0 s"
+    if unit.startswith("bytes"):
+        return (format_bytes(value) if value >= 1000 else f"{value:.0f} B") + unit.removeprefix("bytes")
+    return f"{value:.6g} {unit}"
+
+
+def ratio_in_words(ratio: float, is_time: bool = True) -> str:
+    words = ("faster", "slower") if is_time else ("smaller", "larger")
+    return f"{format_ratio(max(ratio, 1 / ratio))}× {words[ratio >= 1]}"
 
 
 def format_ratio(ratio: float) -> str:

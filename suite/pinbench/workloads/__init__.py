@@ -5,13 +5,14 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
-from pinbench.request.values import Grid, Key, case_label
+from pinbench.request.measures import TIME, Measure
+from pinbench.request.values import Grid, Key, case_label, measure_label
 from pinbench.results.run import Definition, Params, SourceFile
 from pinbench.system.errors import UsageError, nearest
 from pinbench.system.files import value_hash
@@ -33,6 +34,17 @@ class Workload(abc.ABC):
     prefetches = False
     """Whether it works ahead, so that it must not be suspended between iterations."""
     is_data_parallel = False
+    is_command = False
+    is_in_script = False
+    """Whether a script runs up to it, whose whole run is another case."""
+    is_summary = False
+    """Whether it is the whole run of a script that has cases of its own."""
+    figure: str | None = None
+    """The name of the figure that stands for it, among those that the work prints or returns."""
+    unit: str | None = None
+    """Of that figure, unless it is a time."""
+    notes: Sequence[str] = ()
+    refusal: str | None = None
 
     @property
     @abc.abstractmethod
@@ -57,8 +69,17 @@ class Workload(abc.ABC):
         return self.name
 
     @property
+    def process(self) -> str:
+        """Workloads with the same one are read from the same processes."""
+        return self.name
+
+    @property
     def sources(self) -> dict[str, dict[str, SourceFile]]:
         return {}
+
+    @property
+    def modules_under_test(self) -> Collection[str]:
+        return []
 
     @property
     def originals(self) -> Collection[Path]:
@@ -121,6 +142,7 @@ class Task:
     modes: dict[str, str] = field(default_factory=dict)
     refusal: str | None = None
     """Why it is not even tried."""
+    measure: Measure = TIME
 
     @property
     def spec(self) -> Spec:
@@ -148,7 +170,10 @@ class Task:
 
     @property
     def label(self) -> str:
-        return case_label(self.workload.name, self.params)
+        return measure_label(case_label(self.workload.name, self.params), self.measure.name)
+
+    def on(self, measure: Measure) -> "Task":
+        return replace(self, measure=measure)
 
 
 def check_names(workloads: Sequence[Workload], chosen: Grid, settings: Iterable[str], setup: str) -> None:

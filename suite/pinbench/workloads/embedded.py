@@ -18,11 +18,14 @@ from pinbench.workloads import Workload
 from pinbench.workloads.catalog import built_in
 from pinbench.workloads.selection import Part, Selection
 from pinbench.workloads.user import LARGEST_BYTES, MOST_FILES, UnderTest, is_tooling, walk
-from pinbench.workloads.user.asv_folder import AsvBenchmark, Lister, values_of
+from pinbench.workloads.user.asv_folder import AsvBenchmark
 from pinbench.workloads.user.bench_file import BenchFunction, bench_functions, defaults_of
+from pinbench.workloads.user.code_files import Lister
 from pinbench.workloads.user.command import CommandWorkload
+from pinbench.workloads.user.pytest_files import PytestCase
+from pinbench.workloads.user.script import ScriptCase
 from pinbench.workloads.user.snapshot import DataFiles, Layout, Snapshot
-from pinbench_worker.protocol import AsvListing
+from pinbench_worker.protocol import Listed
 
 
 def embedded_selection(run: Run, data: DataFiles | None) -> Selection:
@@ -66,13 +69,18 @@ class StoredWorkloads:
         self._is_edited = any(hashlib.sha256(files[path]).hexdigest() != sources[path].sha256 for path in sources)
         self._params = {each.entry: self._params_of(each) for each in definitions if each.kind == "callable"}
 
-    def workloads(self, project: UnderTest, list_asv: Lister) -> list[Workload]:
+    def workloads(self, project: UnderTest, list_cases: Lister) -> list[Workload]:
         snapshot = dataclasses.replace(self._snapshot, modules=project.modules)
 
         @functools.cache
-        def listed(package: str) -> dict[str, AsvListing]:
-            lister = AsvBenchmark("", package, {}, snapshot, None)
-            return {each["name"]: each for each in list_asv(Path(package), lister)}
+        def listed(package: str) -> dict[str, Listed]:
+            return {
+                each["name"]: each for each in list_cases(Path(package), AsvBenchmark(None, package, snapshot, None))
+            }
+
+        @functools.cache
+        def in_script(file: str, *arguments: str) -> list[Listed | None]:
+            return [*list_cases(Path(file), ScriptCase(file, arguments, None, snapshot, None)), None]
 
         workloads: list[Workload] = []
         for each in self._definitions:
@@ -82,8 +90,15 @@ class StoredWorkloads:
                 workloads.append(CommandWorkload(unscrub(each.entry), each.metric, each.metric_unit, snapshot, meaning))
             elif each.kind == "callable":
                 workloads.append(BenchFunction(file, name, self._params[each.entry], snapshot, meaning))
+            elif each.kind == "pytest":
+                workloads.append(PytestCase(each.entry, [_check_inside(file)], each.arguments, snapshot, meaning))
+            elif each.kind == "script":
+                arguments = list(map(unscrub, each.arguments))
+                parts = in_script(_check_inside(file), *arguments)
+                cases = (ScriptCase(file, arguments, part, snapshot, meaning) for part in parts)
+                workloads += (case for case in cases if case.part == name)
             elif name in listed(_check_inside(file)):
-                workloads.append(AsvBenchmark(name, file, values_of(listed(file)[name]), snapshot, meaning))
+                workloads.append(AsvBenchmark(listed(file)[name], file, snapshot, meaning))
         return workloads
 
     def _params_of(self, definition: CodeDefinition) -> Params:

@@ -4,31 +4,37 @@ import ast
 import glob
 import os
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from pinbench.request import Request
+from pinbench.request.measures import IMPORT
 from pinbench.system.errors import UsageError
 from pinbench.workloads import Task, Workload
 from pinbench.workloads.catalog import DEFAULT_SUITE, built_in
 from pinbench.workloads.sparse import UsersRows
 from pinbench.workloads.user import Checkout, UnderTest, UserFiles
-from pinbench.workloads.user.asv_folder import AsvFolder, Lister, benchmark_folder
-from pinbench.workloads.user.bench_file import PREFIX, BenchFile, bench_functions, out_of_reach
+from pinbench.workloads.user.asv_folder import AsvFolder, benchmark_folder
+from pinbench.workloads.user.bench_file import PREFIX, BenchFile, bench_functions, is_bench_file, out_of_reach
+from pinbench.workloads.user.code_files import Lister, ListingReader
 from pinbench.workloads.user.command import Command
+from pinbench.workloads.user.pytest_files import PytestFiles, benchmark_files, is_test_file
+from pinbench.workloads.user.script import PackageImport, Script
 from pinbench.workloads.user.snapshot import DataFiles, Reader
 
 
 class StoredPart(Protocol):
     """Workloads of a result."""
 
-    def workloads(self, project: UnderTest, list_asv: Lister) -> list[Workload]: ...
+    def workloads(self, project: UnderTest, list_cases: Lister) -> list[Workload]: ...
 
 
-Part = Workload | BenchFile | Command | AsvFolder | StoredPart
+Part = Workload | BenchFile | Command | PackageImport | ListingReader | StoredPart
 
+_FILE_SUFFIXES = (".py", ".ipynb", ".txt", ".md")
 _BENCH_FUNCTION = re.compile(rb"^(async +)?def +" + PREFIX.encode(), re.MULTILINE)
 _ASV_BENCHMARK = re.compile(rb"def (time|timeraw|mem|peakmem|track)_|def (Time|Track|Mem|PeakMem)[A-Z_]")
 
@@ -54,22 +60,30 @@ class Selection:
         return [part for part in self.parts if isinstance(part, Workload)]
 
     @property
-    def asv_folders(self) -> list[AsvFolder]:
-        return [part for part in self.parts if isinstance(part, AsvFolder)]
+    def unlisted(self) -> list[ListingReader]:
+        """Those whose cases only a build can list."""
+        return [part for part in self.parts if isinstance(part, ListingReader)]
+
+    @property
+    def packages(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those that the workloads say they import, and those that run them."""
+        readers = [part for part in self.parts if isinstance(part, Reader)]
+        requirements = tuple(dict.fromkeys(text for each in readers for text in each.requirements))
+        return requirements, tuple(dict.fromkeys(text for each in readers for text in each.tools))
 
     def workloads(
-        self, provided: Collection[str], list_asv: Lister | None = None, checkouts: Sequence[Checkout] = ()
+        self, provided: Collection[str], list_cases: Lister | None = None, checkouts: Sequence[Checkout] = ()
     ) -> list[Workload]:
-        """`provided` are the modules that the build has. With no `list_asv`, asv folders are left out."""
+        """`provided` are the modules that the build has. With no `list_cases`, the unlisted parts are left out."""
         project = UnderTest(provided, checkouts)
         workloads: list[Workload] = []
         for part in self.parts:
             if isinstance(part, Workload):
                 workloads.append(part)
-            elif isinstance(part, BenchFile | Command):
+            elif isinstance(part, BenchFile | Command | PackageImport):
                 workloads += part.workloads(project)
-            elif list_asv:
-                workloads += part.workloads(project, list_asv)
+            elif list_cases:
+                workloads += part.workloads(project, list_cases)
         return workloads
 
 
@@ -100,6 +114,8 @@ def select(
 
 
 def selection_of(request: Request) -> Selection:
+    if request.measure == (IMPORT,) and not any((request.workload, request.command, request.metric, request.data)):
+        return Selection([PackageImport()])
     work = request.workload, request.command, request.metric, request.metric_unit, request.data
     return select(*work, request.profile, may_lack_reader=request.test, embed=request.embed)
 
@@ -114,24 +130,54 @@ def _parts(typed: str, data: DataFiles | None, embed: Sequence[str]) -> Sequence
         paths = [name] if os.path.exists(name) else sorted(glob.glob(name))
         if paths:
             return [part for path in paths for part in _users_parts(Path(path), pattern, data, embed)]
-        if name.endswith(".py") or name.startswith((".", "/")):
+        first, *arguments = _words(typed)
+        name, _, pattern = os.path.expanduser(first).partition("::") if arguments else (name, "", "")
+        if arguments and os.path.isfile(name):
+            return [_users_file(Path(name), pattern, arguments, data, embed)]
+        if name.lower().endswith(_FILE_SUFFIXES) or name.startswith((".", "/")):
             raise UsageError(f"There is no file or folder {name}. Check the path.") from None
         raise
 
 
+def _words(typed: str) -> list[str]:
+    try:
+        return shlex.split(typed) or [typed]
+    except ValueError:  # a name may have a quote in it
+        return [typed]
+
+
+def _users_file(path: Path, pattern: str, arguments: list[str], data: DataFiles | None, embed: Sequence[str]) -> Part:
+    files, file = UserFiles(), path.absolute()
+    tree = None if path.suffix.lower() == ".ipynb" else files.parsed(file)
+    is_test = tree is not None and is_test_file(tree)
+    is_bench = is_bench_file(path, tree) if tree else path.suffix == ".py" and _BENCH_FUNCTION.search(files.read(file))
+    if not (is_test or is_bench):
+        return Script(path, pattern, arguments, data, embed)
+    if arguments:
+        raise UsageError(f"{path} holds benchmarks, and only a script takes arguments. Choose params with --set.")
+    is_for_pytest = is_test and (not is_bench or re.search(rb"\(.*\bbenchmark\b", files.read(file)))
+    return PytestFiles(path, [path], pattern, data, embed) if is_for_pytest else BenchFile(path, pattern, data, embed)
+
+
 def _users_parts(path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str]) -> Iterator[Part]:
     if path.is_file():
-        yield BenchFile(path, pattern, data, embed)
+        yield _users_file(path, pattern, [], data, embed)
         return
     folder = benchmark_folder(path)
     texts = {file: file.read_bytes() for file in sorted(folder.glob("*.py")) if file.is_file()}
     bench_files = [file for file, text in texts.items() if _BENCH_FUNCTION.search(text) or _defines_benchmarks(file)]
-    if bench_files and not any(map(_ASV_BENCHMARK.search, texts.values())):
+    is_asv = any(map(_ASV_BENCHMARK.search, texts.values()))
+    tests = [] if is_asv or folder != path else benchmark_files(folder)
+    if tests and set(bench_files) <= set(tests):
+        yield PytestFiles(path, tests, pattern, data, embed)
+    elif bench_files and not is_asv:
         yield from (BenchFile(file, pattern, data, embed, is_folder_named=True) for file in bench_files)
-    elif folder / "__init__.py" in texts or any(map(_ASV_BENCHMARK.search, texts.values())):
+    elif folder / "__init__.py" in texts or is_asv:
         yield AsvFolder(folder, pattern, data, embed)
     else:
-        raise UsageError(f"{folder} holds neither {PREFIX}* functions nor asv benchmarks. Name the folder that does.")
+        raise UsageError(
+            f"{folder} holds no {PREFIX}* functions, pytest benchmarks or asv benchmarks. For a script, name its file."
+        )
 
 
 def _defines_benchmarks(file: Path) -> bool:

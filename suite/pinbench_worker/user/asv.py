@@ -5,43 +5,46 @@ import gc
 import hashlib
 import importlib
 import inspect
+import math
 import os
 import pickle
 import sys
 import types
 from typing import Any, Dict, List, Optional
 
-from pinbench_worker.protocol import AsvListing, AsvSpec
+from pinbench_worker import stopwatch
+from pinbench_worker.protocol import AsvSpec, Figure, Listed
 from pinbench_worker.user.lazy import completed
 from pinbench_worker.user.repeating.planning import plan_for
 from pinbench_worker.user.repeating.rehearsal import Rehearsal
 from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
-from pinbench_worker.user.repeating.work import Repeated
+from pinbench_worker.user.repeating.work import Plain, Repeated
 from pinbench_worker.user.step import Step
-from pinbench_worker.work import Unsupported, Work
+from pinbench_worker.work import Failure, Unsupported, Work
 
 
-def list_benchmarks(spec: AsvSpec) -> List[AsvListing]:
+def list_benchmarks(spec: AsvSpec) -> List[Listed]:
     runner, root = _runner(), _root(spec)
     runner.discovery.update_sys_path(root)
-    listed: Dict[str, AsvListing] = {}
+    listed: Dict[str, Listed] = {}
     for benchmark in runner.discovery.disc_benchmarks(root):
         owners = [benchmark.func, *benchmark._attr_sources]
         files = {getattr(inspect.getmodule(owner), "__file__", None) or root for owner in owners}
         listed[benchmark.name] = {
             "name": benchmark.name,
-            "params": benchmark.params,
-            "param_names": benchmark.param_names,
+            "params": dict(zip(benchmark.param_names, benchmark.params)),
+            "unit": None if benchmark.unit == "seconds" else str(benchmark.unit),
+            "is_figure": type(benchmark).__name__ not in ("TimeBenchmark", "TimerawBenchmark"),
+            "timer": None,
             "files": sorted(os.path.relpath(file, os.path.dirname(root)) for file in files),
         }
     return list(listed.values())
 
 
-def prepare(spec: AsvSpec) -> Work:
+def prepare(spec: AsvSpec, is_plain: bool) -> Work:
     runner = _runner()
+    stopwatch.restart()
     benchmark = runner.discovery.get_benchmark_from_name(_root(spec), spec["name"])
-    if benchmark.type != "time":
-        raise Unsupported("it reports {}, and pinbench measures time".format(benchmark.unit))
     for hooks in (benchmark._setups, benchmark._teardowns):
         hooks[:] = map(_completing, hooks)
     cache = _enter_folder(benchmark, spec["folder"])
@@ -51,7 +54,12 @@ def prepare(spec: AsvSpec) -> Work:
     try:
         if benchmark.do_setup():
             raise Unsupported("skipped by the benchmark")
-        return InFreshPython(benchmark) if type(benchmark).__name__ == "TimerawBenchmark" else Timed(benchmark)
+        kind, function = type(benchmark).__name__, functools.partial(benchmark.func, *benchmark._build_params())
+        if kind == "TimerawBenchmark":
+            return InFreshPython(benchmark)
+        if is_plain:
+            return Plain(Step(function, lambda: function))
+        return Timed(benchmark) if kind == "TimeBenchmark" else Tracked(benchmark)
     except runner.benchmarks.mark.SkipNotImplemented:
         raise Unsupported("skipped by the benchmark") from None
 
@@ -80,6 +88,33 @@ class Timed(Repeated):
 
     def outputs(self) -> None:
         super().outputs()
+        self._benchmark.do_teardown()
+
+
+class Tracked(Work):
+    """One call, which gives a figure of its own or the process's peak memory."""
+
+    loops = 1
+
+    def __init__(self, benchmark: Any) -> None:
+        self._benchmark, self.step = benchmark, self._run
+
+    def _run(self) -> None:
+        benchmark, params = self._benchmark, self._benchmark._build_params()
+        if benchmark.type == "peakmemory":
+            function = functools.partial(benchmark.func, *params)
+            Step(function, lambda: function).rehearse()
+            value: Any = self.peak_memory_bytes()
+        else:
+            value = completed(benchmark.run(*params))
+        if not hasattr(value, "__float__"):
+            raise Failure("It must return a number, not {}.".format(type(value).__name__))
+        if not math.isfinite(value):
+            raise Unsupported("it returns {}".format(value))
+        unit = None if benchmark.unit == "seconds" else str(benchmark.unit)
+        self.figures = {"": Figure(value=float(value), unit=unit, is_rate=False, rounding=0)}
+
+    def outputs(self) -> None:
         self._benchmark.do_teardown()
 
 

@@ -1,17 +1,21 @@
-"""Adding what the build made, such as compiled modules, to a copy of its commit.
+"""The copy of a workload's files: adding what the build made, such as compiled modules, and making it fresh again.
 
-Only the first worker does it, so what is slow to load is imported late.
+Few workers do either, so what is slow to load is imported late.
 """
 
 import importlib.machinery
 import os
 import sys
-from typing import Any, Iterator, Tuple
+from typing import Any, Iterator, Tuple, TypeVar
 
 from pinbench_worker.protocol import CopiedFiles
 from pinbench_worker.work import Failure
 
 _HOMES = ("", "src", "python", "lib")
+_LISTING = ".complete"
+# Like the name of any copy, by which errors know the user's own files.
+_FRESH = "0" * 16
+Copied = TypeVar("Copied", bound=CopiedFiles)
 
 
 def complete_copy(spec: CopiedFiles, replaces: bool) -> None:
@@ -23,12 +27,37 @@ def complete_copy(spec: CopiedFiles, replaces: bool) -> None:
             "The workload lists {}, and the worker cannot see those files. "
             "Give them with --data, and read them from $PINBENCH_DATA.".format(pattern)
         )
-    done = spec["copy"] + ".complete"
-    if spec["checkout"] is None or os.path.exists(done):
+    listing = spec["copy"] + _LISTING
+    if os.path.exists(listing):
         return
-    for source, destination in _installed(os.path.join(spec["copy"], spec["checkout"]), spec["modules"]):
-        _add(source, destination, replaces)
-    open(done, "w").close()
+    if spec["checkout"] is not None:
+        for source, destination in _installed(os.path.join(spec["copy"], spec["checkout"]), spec["modules"]):
+            _add(source, destination, replaces)
+    with open(listing, "wb") as stream:
+        stream.write(b"\0".join(_files(spec["copy"])))
+
+
+def remove_new_files(spec: CopiedFiles) -> None:
+    """Those that earlier workers wrote into the copy, such as a compiler's cache."""
+    if os.path.exists(spec["copy"] + _LISTING):
+        with open(spec["copy"] + _LISTING, "rb") as stream:
+            for file in set(_files(spec["copy"])).difference(stream.read().split(b"\0")):
+                os.unlink(file)
+
+
+def fresh_copy(spec: Copied) -> Copied:
+    """For work that may skip what it finds its last run's files for. The links to the data still lead there."""
+    import shutil
+
+    shutil.rmtree(_FRESH, ignore_errors=True)
+    shutil.copytree(spec["copy"], _FRESH, symlinks=True)
+    fresh = spec.copy()
+    fresh["copy"], fresh["folder"] = _FRESH, _FRESH + spec["folder"][len(spec["copy"]) :]
+    return fresh
+
+
+def _files(folder: str) -> Iterator[bytes]:
+    return (os.path.join(parent, name) for parent, _, names in os.walk(os.fsencode(folder)) for name in names)
 
 
 def _lists_nothing(pattern: str) -> bool:

@@ -7,13 +7,14 @@ from pinbench_worker.user.lazy import completed
 from pinbench_worker.user.loading import load_function
 from pinbench_worker.user.repeating.planning import plan_for
 from pinbench_worker.user.repeating.rehearsal import Rehearsal
-from pinbench_worker.user.repeating.work import Repeated
+from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
+from pinbench_worker.user.repeating.work import Plain, Repeated
 from pinbench_worker.user.step import Step
 from pinbench_worker.user.waiting import may_swallow_errors, raising_swallowed_errors
 from pinbench_worker.work import Failure, Unsupported, Work
 
 
-def prepare(spec: CallableSpec) -> Work:
+def prepare(spec: CallableSpec, is_plain: bool) -> Work:
     function = load_function(spec)
     arguments = {name: _like_default(function, name, value) for name, value in spec["arguments"].items()}
 
@@ -27,13 +28,17 @@ def prepare(spec: CallableSpec) -> Work:
         raise Unsupported(str(reason) or "its set-up raised NotImplementedError") from None
     if not callable(step):
         raise Failure("{} must return the callable to time, not {}.".format(spec["function"], type(step).__name__))
-    return Call(Rehearsal(Step(step, set_up)))
+    return Plain(Step(step, set_up)) if is_plain else Call(Step(step, set_up))
 
 
 class Call(Repeated):
-    def __init__(self, rehearsal: Rehearsal) -> None:
+    def __init__(self, step: Step, is_set_up_each_time: bool = False) -> None:
+        rehearsal = Rehearsal(step)
         self.first_output = rehearsal.summary
-        super().__init__(rehearsal, plan_for(rehearsal))
+        if is_set_up_each_time:
+            plan = plan_with_set_up(rehearsal, 1)
+            plan.sets_up = True
+        super().__init__(rehearsal, plan if is_set_up_each_time else plan_for(rehearsal))
 
     def outputs(self) -> None:
         super().outputs()

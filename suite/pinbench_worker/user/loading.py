@@ -1,23 +1,19 @@
-"""Loading a bench_* function from the copy of its file."""
+"""Loading a user's file from its copy."""
 
 import importlib.machinery
 import importlib.util
 import os
 import sys
-from typing import Any, List
+from typing import Any
 
-from pinbench_worker.protocol import CallableSpec
+from pinbench_worker.protocol import CallableSpec, CopiedFiles
 from pinbench_worker.user.built_files import complete_copy
 from pinbench_worker.work import Unsupported
 
 
 def load_function(spec: CallableSpec) -> Any:
     complete_copy(spec, replaces=False)
-    folder = os.path.abspath(spec["folder"])
-    if spec["current_folder"] is not None:
-        sys.path[:] = [os.path.abspath(entry) for entry in sys.path]  # Python 3.6 has "" there
-        os.chdir(os.path.join(spec["copy"], spec["current_folder"]))
-    module = _load(folder, spec["file"], spec["modules"])
+    module = _load(enter_copy(spec, spec["file"]))
     if not hasattr(module, spec["function"]):
         raise Unsupported("the file does not define {} on this setup".format(spec["function"]))
     function = getattr(module, spec["function"])
@@ -26,12 +22,20 @@ def load_function(spec: CallableSpec) -> Any:
     return function
 
 
-def _load(folder: str, file: str, provided: List[str]) -> Any:
-    """Under a name of its own, since a file called numpy.py may well import numpy."""
-    sys.path.append(folder)
+def enter_copy(spec: CopiedFiles, file: str) -> str:
+    """Gives the file's whole path."""
+    folder = os.path.abspath(spec["folder"])
+    sys.path[:] = [*map(os.path.abspath, sys.path), folder]  # Python 3.6 has "" there
+    if spec["current_folder"] is not None:
+        os.chdir(os.path.join(spec["copy"], spec["current_folder"]))
     beside = {name.partition(".")[0] for name in os.listdir(folder) if name != file}
-    sys.meta_path.insert(0, _Beside(folder, beside - set(provided)))
-    loader = importlib.machinery.SourceFileLoader("pinbench_workload", os.path.join(folder, file))
+    sys.meta_path.insert(0, _Beside(folder, beside - set(spec["modules"])))
+    return os.path.join(folder, file)
+
+
+def _load(path: str) -> Any:
+    """Under a name of its own, since a file called numpy.py may well import numpy."""
+    loader = importlib.machinery.SourceFileLoader("pinbench_workload", path)
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec
     module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)

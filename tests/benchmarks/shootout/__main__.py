@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinbench.system.files import write_atomically
 from tests.benchmarks.shootout.contestants import with_asv, with_pinbench
-from tests.benchmarks.shootout.trials import AGAINST_ASV, COUNTS, all_trials
+from tests.benchmarks.shootout.trials import AGAINST_ASV, COSTS, COUNTS, all_trials
 from tests.support import simulation
 from tests.support.cli import ROOT
 
@@ -25,7 +25,15 @@ ROWS = {
     "10× after a start of 3 s: `slower` in a minute": ("slow-start", lambda _, result: result["verdict"] == "slower"),
     "`run` beside a drifting load: no claim": ("ranking", lambda _, result: not result["claims"]),
     "identical builds in 2 s: status 0": ("hurried", lambda _, result: result["status"] == 0),
+    **{f"more {kind}: the right commit": (kind, lambda trial, r: r["named"] == [trial.answer]) for kind in COSTS},
+    "identical builds: an alarm on any measure": ("all-measures", lambda _, result: has_alarm(result)),
+    "identical builds: an alarm on one not asked for": ("identical", lambda _, result: has_alarm(result, but="time")),
 }
+
+
+def has_alarm(result, but=None):
+    verdicts = (verdict for name, verdict in result.get("verdicts", {}).items() if name != but)
+    return not {"same", "undecided"}.issuperset(verdicts)
 
 
 def median(results, name):

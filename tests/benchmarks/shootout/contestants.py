@@ -46,6 +46,7 @@ def with_pinbench(trial, folder):
     pairs = [round(pair["typical"], 5) for pair in case["pairs"]]
     figures = {"measuring": sum(pair["seconds"] for pair in case["pairs"]), "workload": case["a_seconds"]}
     figures |= {"status": done.returncode, "ratio": case["ratio"]}
+    figures["verdicts"] = {name: each["verdict"] for name, each in case["measures"].items()}
     return {"verdict": case["verdict"], "pairs": pairs, "warnings": case["warnings"], "seconds": seconds, **figures}
 
 

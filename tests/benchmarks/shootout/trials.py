@@ -9,15 +9,23 @@ import timeit
 from dataclasses import dataclass
 from functools import cache
 
-from tests.support.planted import BENCH, kernel, periodic_kernel, planted_history
+from tests.support.planted import BENCH, costly_kernel, kernel, periodic_kernel, planted_history
 from tests.support.simulation import broken_commits, fewest_candidates
 
 AGAINST_ASV = {"identical": 80, "slower": 80, "step": 20, "flat": 10, "broken": 10}
 COUNTS = AGAINST_ASV | {"periodic": 20, "periodic-step": 20, "slow-start": 20, "ranking": 20, "hurried": 20}
+# What a commit has before the culprit and from it on. Calls are of 3 ms, so 33 take 100 ms.
+COSTS = {
+    "memory": ("table_bytes", 200 * 10**6, 221 * 10**6),
+    "growth": ("leaked_bytes", 0, 10_000),
+    "first-call": ("at_first_call", 17, 50),
+    "import": ("at_import", 17, 34),
+}
+COUNTS |= dict.fromkeys(COSTS, 20) | {"all-measures": 80}
 _BUDGETS = {"slow-start": "1m", "hurried": "2s"}
 _PERIODS = (5, 10, 25, 50, 100)
 _SLOW_START = "import time\n\ntime.sleep(3)\n"
-COMMITS = 64
+COMMITS, COMMITS_WITH_A_COST = 64, 32
 WORKLOAD_SECONDS = 0.003
 CPU = max(os.sched_getaffinity(0))
 _NEIGHBOUR = """
@@ -58,7 +66,13 @@ class Trial:
 
     @property
     def is_search(self):
-        return self.kind in ("step", "flat", "broken", "periodic-step")
+        return self.kind in ("step", "flat", "broken", "periodic-step", *COSTS)
+
+    @property
+    def commits(self):
+        if self.is_search:
+            return COMMITS_WITH_A_COST if self.kind in COSTS else COMMITS
+        return 3 if self.kind == "ranking" else 2
 
     @property
     def is_noisy(self):
@@ -66,9 +80,9 @@ class Trial:
 
     @property
     def culprit(self):
-        if self.kind in ("identical", "flat", "ranking", "hurried"):
+        if self.kind in ("identical", "flat", "ranking", "hurried", "all-measures"):
             return None
-        return random.Random(str(self)).randrange(1, COMMITS) if self.is_search else 1
+        return random.Random(str(self)).randrange(1, self.commits) if self.is_search else 1
 
     @property
     def bench(self):
@@ -76,6 +90,8 @@ class Trial:
 
     @property
     def options(self):
+        if self.kind in (*COSTS, "all-measures"):
+            return ["--measure", self.kind if self.kind in COSTS else ",".join(["time", *COSTS])]
         return ["--budget", _BUDGETS[self.kind]] if self.kind in _BUDGETS else []
 
     @property
@@ -92,13 +108,18 @@ class Trial:
         """Its path and its commits. Comparisons of one kind share theirs, unless their periods differ."""
         path = folder / (f"{self.kind}-{self.number}" if self.is_search or self.kind == "periodic" else self.kind)
         if not path.exists():
-            positions = range(COMMITS if self.is_search else 3 if self.kind == "ranking" else 2)
+            positions = range(self.commits)
             kernels = [self._kernel(bool(self.culprit) and position >= self.culprit) for position in positions]
             planted_history(path.with_suffix(".partial"), kernels, self.broken, "2023-08").path.rename(path)
         listed = subprocess.check_output(["git", "rev-list", "--reverse", "main"], cwd=path, text=True)
         return path, listed.split()
 
     def _kernel(self, is_slower):
+        if self.kind in COSTS:
+            name, *sizes = COSTS[self.kind]
+            return costly_kernel(calibrated_rounds(), **{name: sizes[is_slower]})
+        if self.kind == "all-measures":  # each is above its floor, where it would always be the same
+            return costly_kernel(calibrated_rounds(), 20 * 10**6, 1000, at_import=5, at_first_call=5)
         if self.kind.startswith("periodic"):
             return periodic_kernel(calibrated_rounds(), _PERIODS[self.number // 2 % len(_PERIODS)], 0.2 * is_slower)
         return kernel(calibrated_rounds() * ((10 if self.kind == "slow-start" else 1.05) if is_slower else 1))

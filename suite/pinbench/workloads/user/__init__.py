@@ -28,6 +28,7 @@ class UserFiles:
     def __init__(self) -> None:
         self._contents: dict[Path, bytes] = {}
         self._size_bytes = 0
+        self._replaced: set[Path] = set()
         self.modes: dict[Path, int] = {}
         self.syntax = functools.cache(self._syntax)
         self.meaning = functools.cache(self._meaning)
@@ -47,6 +48,12 @@ class UserFiles:
                 raise UsageError(f"Cannot read the workload's file {path}: {error.strerror}. Check it.") from None
             self._size_bytes += status.st_size
         return self._contents[path]
+
+    def replace(self, path: Path, python: str) -> None:
+        """A notebook is copied, fingerprinted and kept as its code alone."""
+        self._contents[path] = python.encode(errors="replace")
+        self._replaced.add(path)
+        self.syntax.cache_clear()
 
     def if_small(self, paths: Iterable[Path]) -> list[Path]:
         """All that can be read, or none if they would take most of the room that is left."""
@@ -77,7 +84,7 @@ class UserFiles:
     def _meaning(self, path: Path) -> str:
         """A hash that comments, docstrings and layout do not change."""
         content = self.read(path)
-        if path.suffix == ".py" and self.parsed(path):
+        if (path.suffix == ".py" or path in self._replaced) and self.parsed(path):
             with contextlib.suppress(RecursionError):
                 content = ast.unparse(_WithoutDocstrings().visit(self._syntax(path))).encode()
         return hashlib.sha256(content).hexdigest()

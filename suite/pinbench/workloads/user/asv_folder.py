@@ -5,39 +5,59 @@ import functools
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pydantic import JsonValue
 
-from pinbench.request.values import Grid, format_value
+from pinbench.request.values import format_value
 from pinbench.results.run import CodeDefinition, Params
 from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads import Workload
 from pinbench.workloads.user import UnderTest, walk
 from pinbench.workloads.user.bench_file import as_param
+from pinbench.workloads.user.code_files import Lister, ListingReader
 from pinbench.workloads.user.inputs import Inputs, Search, is_plain
-from pinbench.workloads.user.snapshot import DataFiles, Ownership, OwnWorkload, Places, Reader, Snapshot
-from pinbench_worker.protocol import AsvListing, AsvSpec, Placement
-
-Lister = Callable[[Path, Workload], Sequence[AsvListing]]
-"""Gives a worker's answer to the spec of a workload that stands for the folder."""
+from pinbench.workloads.user.snapshot import DataFiles, Ownership, OwnWorkload, Places, Snapshot
+from pinbench_worker.protocol import AsvSpec, Listed, Placement
 
 _CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
-_BENCHMARK_DIR = re.compile(r'^(?:(?!//).)*"benchmark_dir"\s*:\s*"([^"]+)"', re.MULTILINE)
+_MEMORY_BENCHMARK = re.compile(rb"def (mem_|Mem[A-Z_])")
 
 
 def benchmark_folder(path: Path) -> Path:
     """The folder itself, or the one that its asv.conf.json names."""
-    for file in (path / name for name in _CONFIGURATIONS):
-        if file.is_file():
-            named = _BENCHMARK_DIR.search(file.read_text(errors="replace"))
-            return path / (named[1] if named else "benchmarks")
-    return path
+    settings = _settings(path)
+    return path if settings is None else path / str(settings.get("benchmark_dir") or "benchmarks")
 
 
-class AsvFolder(Reader):
+def _settings(folder: Path) -> dict[str, Any] | None:
+    for file in (file for name in _CONFIGURATIONS if (file := folder / name).is_file()):
+        import json5  # asv's own reader, which takes comments
+
+        try:
+            return dict(json5.loads(file.read_text(encoding="utf-8-sig", errors="replace")))
+        except (OSError, ValueError, TypeError, RecursionError) as error:
+            raise UsageError(f"Cannot read {file}: {error}. Mend it.") from None
+    return None
+
+
+def _requirements(folder: Path) -> Iterator[str]:
+    """Of the first environment in the matrix of the asv.conf.json above it."""
+    owner = next((each for each in folder.parents[:3] if benchmark_folder(each).resolve() == folder), None)
+    matrix = ((owner and _settings(owner)) or {}).get("matrix") or {}
+    matrix = matrix if isinstance(matrix, dict) else {}
+    flat = {name: value for name, value in matrix.items() if name not in ("req", "env", "env_nobuild")}
+    for name, listed in (flat | dict(matrix.get("req") or {})).items():
+        versions = [each for each in (listed or [""] if isinstance(listed, list) else [listed]) if each is not None]
+        if versions and name != "python":
+            version = str(versions[0])
+            yield name.removeprefix("pip+") + (f"=={version}.*" if re.fullmatch(r"[\d.]+", version) else "")
+
+
+class AsvFolder(ListingReader):
     def __init__(self, path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str]) -> None:
         super().__init__(path.resolve(), data, embed)
         self.path, self._pattern = path, pattern
@@ -45,14 +65,16 @@ class AsvFolder(Reader):
         for file in walk(self.folder, lambda each: is_plain(each) and Path(os.path.realpath(each)) != self._data_path):
             self._files.read(file)
             self._inside.append(file)
+        self.requirements = list(_requirements(self.folder))
+        code = (self._files.read(file) for file in self._inside if file.suffix == ".py")
+        self.tools = ["pympler"] * any(map(_MEMORY_BENCHMARK.search, code))
 
     def lister(self, project: UnderTest) -> Workload:
-        """A workload whose spec lists the others."""
-        return AsvBenchmark("", self.folder.name, {}, self._whole_snapshot(project), None)
+        return AsvBenchmark(None, self.folder.name, self._whole_snapshot(project), None)
 
-    def workloads(self, project: UnderTest, list_asv: Lister) -> list[Workload]:
+    def workloads(self, project: UnderTest, list_cases: Lister) -> list[Workload]:
         snapshot, package = self._whole_snapshot(project), self.folder.name
-        listed = list_asv(self.path, AsvBenchmark("", package, {}, snapshot, None))
+        listed = list_cases(self.path, AsvBenchmark(None, package, snapshot, None))
         patterns = (self._pattern or "*", f"{self._pattern}.*")
         chosen = [each for each in listed if any(fnmatch.fnmatchcase(each["name"], pattern) for pattern in patterns)]
         if not chosen:
@@ -61,10 +83,7 @@ class AsvFolder(Reader):
             )
             raise UsageError(f"{self.path} has no asv benchmark{f' {self._pattern!r}' * bool(self._pattern)}. {advice}")
         meaning = functools.cache(functools.partial(self._meaning, project))
-        return [
-            AsvBenchmark(each["name"], package, values_of(each), snapshot, [each["name"], meaning(*each["files"])])
-            for each in chosen
-        ]
+        return [AsvBenchmark(each, package, snapshot, [each["name"], meaning(*each["files"])]) for each in chosen]
 
     def _search(self, project: UnderTest, modules: Sequence[Path]) -> tuple[Inputs, Ownership]:
         ownership = Ownership(project, self.folder, [self.folder])
@@ -90,15 +109,14 @@ class AsvFolder(Reader):
         return list(map(self._files.meaning, sorted(own, key=lambda path: os.path.relpath(path, self.folder.parent))))
 
 
-def values_of(listed: AsvListing) -> Grid:
-    return dict(zip(listed["param_names"], map(_distinct_values, listed["params"]), strict=True))
-
-
 class AsvBenchmark(OwnWorkload):
-    def __init__(self, name: str, package: str, values: Grid, snapshot: Snapshot, meaning: object) -> None:
-        super().__init__(name, snapshot, meaning)
-        self.defaults = values
+    def __init__(self, listed: Listed | None, package: str, snapshot: Snapshot, meaning: object) -> None:
+        """With nothing listed, it stands for the folder."""
+        super().__init__(listed["name"] if listed else "", snapshot, meaning)
+        self.defaults = {name: _distinct_values(reprs) for name, reprs in listed["params"].items()} if listed else {}
         self._package = package
+        if listed and listed["is_figure"]:
+            self.is_whole_process, self.figure, self.unit = True, "", listed["unit"]
 
     @property
     def definition(self) -> CodeDefinition:

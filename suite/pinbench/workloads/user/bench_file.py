@@ -12,9 +12,9 @@ from pydantic import JsonValue
 from pinbench.results.run import CodeDefinition, Params
 from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads import Workload
-from pinbench.workloads.user import UnderTest, walk
-from pinbench.workloads.user.inputs import Inputs, Search, is_plain
-from pinbench.workloads.user.snapshot import DataFiles, Ownership, OwnWorkload, Places, Reader, Snapshot
+from pinbench.workloads.user import UnderTest, UserFiles
+from pinbench.workloads.user.code_files import CodeFiles, stated_requirements
+from pinbench.workloads.user.snapshot import DataFiles, OwnWorkload, Snapshot
 from pinbench_worker.protocol import CallableSpec, Placement
 
 _KEYWORDS: dict[str, JsonValue] = {"true": True, "false": False, "none": None}
@@ -24,15 +24,14 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 Importer = Callable[[str], ast.Module | None]
 
 
-class BenchFile(Reader):
+class BenchFile(CodeFiles):
     def __init__(
         self, path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str], is_folder_named: bool = False
     ) -> None:
-        self._file, self._current = path.resolve(), Path.cwd()
-        super().__init__(self._file.parent, data, embed)
-        self._named = [self._file, *[self.folder] * is_folder_named]
-        self._searches: dict[object, Inputs] = {}
-        self._files.read(self._file)
+        self._file = path.resolve()
+        super().__init__(self._file.parent, [self._file], data, embed, [self._file.parent] * is_folder_named)
+        text = self._files.read(self._file).decode(errors="replace")
+        self.requirements = stated_requirements(path, text)
         try:
             tree = self._files.syntax(self._file)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -42,13 +41,9 @@ class BenchFile(Reader):
                 f"In {path}, line {line}, {cause}, so it cannot be listed. Define it with `def` at the top of the "
                 f"file, with its variants as params. To measure only the others, write '{path}::*'."
             )
-        functions = bench_functions(tree, self._module_beside)
+        functions = bench_functions(tree, lambda name: _module_beside(self._files, self.folder, name))
         if not functions:
-            raise UsageError(
-                f"{path} defines no function named {PREFIX}*, which would do its set-up and return the callable to "
-                f"time. To time the script as it stands, use --command 'python {path}'. "
-                "For asv benchmarks, name their folder."
-            )
+            raise UsageError(f"{path} defines no function named {PREFIX}* at its top. Move its benchmarks there.")
         self._defaults = {
             name: defaults_of(path, name, arguments)
             for name, arguments in functions.items()
@@ -58,40 +53,12 @@ class BenchFile(Reader):
             raise UsageError(f"{path} has no function {pattern!r}. {nearest(pattern, functions)}")
 
     def workloads(self, project: UnderTest) -> list[Workload]:
-        folder, files = self.folder, self._files
-        ownership = Ownership(project, folder, self._named)
-        key = frozenset(project.modules), ownership.checkout and ownership.checkout.top
-        if key not in self._searches:
-            self._searches[key] = self._search(project, ownership)
-        found = self._searches[key]
-        own, copied, checkout = ownership.split(found, folder)
-        current = self._current if found.in_current_folder else folder if found.files != found.code else None
-        places = Places([folder, current, checkout], [*copied, *found.data_links])
-        layout = places.layout(folder, current, checkout, found.data_links)
-        copies = {places.of(path): path for path in copied}
-        snapshot = self._snapshot(copies, found, layout, project, self._file)
-        others = {os.path.relpath(path, folder): files.meaning(path) for path in own - {self._file}}
+        snapshot, others = self._snapshot_of(project, self._file), self._meanings(project, [self._file])
+        own = others.pop(self._file.name)
         return [
-            BenchFunction(self._file.name, name, params, snapshot, [name, files.meaning(self._file), others])
+            BenchFunction(self._file.name, name, params, snapshot, [name, own, others])
             for name, params in self._defaults.items()
         ]
-
-    def _search(self, project: UnderTest, ownership: Ownership) -> Inputs:
-        data = self._data_path
-        search = Search(self._files, self.folder, self._current, data, project.modules, ownership.is_projects)
-        found = search.of_code([self._file])
-        # A package is taken whole, for the files that it opens.
-        inside = (path.relative_to(self.folder).parts for path in found.code if path.is_relative_to(self.folder))
-        for package in {parts[0] for parts in inside if parts[1:]}:
-            whole = set(walk(self.folder / package, lambda path: path != data and is_plain(path)))
-            found.files |= whole
-            found.code |= {path for path in whole if path.suffix == ".py"}
-        return found
-
-    def _module_beside(self, name: str) -> ast.Module | None:
-        stem = self.folder.joinpath(*name.split("."))
-        files = filter(os.path.isfile, (Path(f"{stem}.py"), stem / "__init__.py"))
-        return next(map(self._files.parsed, files), None)
 
 
 class BenchFunction(OwnWorkload):
@@ -175,6 +142,27 @@ def bench_functions(tree: ast.Module, imported: Importer | None = None) -> dict[
     return {name: arguments for name, arguments in functions.items() if name.startswith(PREFIX)}
 
 
+def is_bench_file(path: Path, tree: ast.Module) -> bool:
+    """A script may call functions of that name itself, which print their times or take arguments."""
+    read, functions = _read_names(tree), {node.name: node for node in _top_level(tree) if isinstance(node, _Function)}
+
+    def is_its_own(name: str) -> bool:
+        if not (name in read and (function := functions.get(name))):
+            return False
+        returned = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
+        is_figure = all(isinstance(each, ast.BinOp | ast.Tuple | ast.List | ast.Dict) for each in returned)
+        return is_figure or len(function.args.args) > len(function.args.defaults)
+
+    files = UserFiles()
+    names = bench_functions(tree, lambda name: _module_beside(files, path.resolve().parent, name))
+    return any(out_of_reach(tree)) or not all(map(is_its_own, names))
+
+
+def _module_beside(files: UserFiles, folder: Path, name: str) -> ast.Module | None:
+    stem = folder.joinpath(*name.split("."))
+    return next(map(files.parsed, filter(os.path.isfile, (Path(f"{stem}.py"), stem / "__init__.py"))), None)
+
+
 def out_of_reach(tree: ast.Module) -> Iterator[tuple[int, str]]:
     """The lines that look like benchmarks which cannot be listed, each with what is wrong."""
     read = _read_names(tree)
@@ -202,6 +190,6 @@ def _top_level(node: ast.AST) -> Iterator[ast.AST]:
             yield from _top_level(child)
 
 
-def _read_names(tree: ast.Module) -> set[str]:
+def _read_names(tree: ast.AST) -> set[str]:
     nodes = (node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Load))
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}

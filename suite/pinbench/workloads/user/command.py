@@ -171,7 +171,7 @@ class Command(Reader):
 
 
 class CommandWorkload(OwnWorkload):
-    is_whole_process = True
+    is_whole_process = is_command = True
 
     def __init__(self, text: str, metric: str | None, unit: str | None, snapshot: Snapshot, meaning: object) -> None:
         name = " ".join(scrub(text).split())

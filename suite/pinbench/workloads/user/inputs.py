@@ -161,7 +161,11 @@ class Search:
 
     def _add_shell(self, text: str, folder: Path, own_folder: str) -> None:
         self._uses += [(use, folder) for use in dict.fromkeys(shell_uses(text, own_folder))]
-        for code in inline_python(text):
+        self.add_inline(inline_python(text), folder)
+
+    def add_inline(self, texts: Iterable[str], folder: Path) -> None:
+        """Python that stands in a string."""
+        for code in texts:
             with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
                 tree, name = ast.parse(code), folder / f"<inline {len(self._modules)}>"
                 self._add_python(name, tree, folder, path_uses(tree, name))

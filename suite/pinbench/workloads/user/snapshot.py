@@ -174,6 +174,10 @@ class OwnWorkload(Workload):
         return {self._snapshot.key: self._snapshot.sources}
 
     @property
+    def modules_under_test(self) -> Collection[str]:
+        return self._snapshot.modules
+
+    @property
     def originals(self) -> Collection[Path]:
         return self._snapshot.originals
 
@@ -188,7 +192,7 @@ class OwnWorkload(Workload):
         if self._data:
             self._data.write_links(folder)
         if not (folder / self._snapshot.key).exists():
-            self._snapshot.write(folder, export, self.is_whole_process)
+            self._snapshot.write(folder, export, self.is_command)
 
     @property
     def _copy(self) -> CopiedFiles:
@@ -203,7 +207,7 @@ class OwnWorkload(Workload):
             "elsewhere": list(self._snapshot.elsewhere),
         }
 
-    def _definition(self, kind: str, entry: str, **fields: str | None) -> CodeDefinition:
+    def _definition(self, kind: str, entry: str, **fields: object) -> CodeDefinition:
         snapshot, data = self._snapshot, self._data and self._data.record
         common = {"kind": kind, "identity": self.identity, "entry": entry, "sources": snapshot.key, "data": data}
         return CodeDefinition.model_validate(common | vars(snapshot.layout) | fields)
@@ -229,6 +233,11 @@ class Places:
 
 class Reader:
     """Reads one form of a user's work, such as a file or a command, and copies the files that it needs."""
+
+    requirements: Sequence[str] = ()
+    """The packages that the work says it imports."""
+    tools: Sequence[str] = ()
+    """Those that run it."""
 
     def __init__(self, folder: Path, data: DataFiles | None, embed: Sequence[str]) -> None:
         """`folder` is where the work lies, and `embed` holds the globs of --embed."""

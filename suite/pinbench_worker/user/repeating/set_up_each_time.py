@@ -1,4 +1,4 @@
-"""An asv benchmark with a `setup`, which runs before each sample and renews most of what a call changes."""
+"""A benchmark with a `setup`, which runs before each sample and renews most of what a call changes."""
 
 from typing import List, Optional
 

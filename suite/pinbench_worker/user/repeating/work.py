@@ -4,11 +4,19 @@ from typing import Optional
 
 from pinbench_worker.user.repeating.new_files import remove
 from pinbench_worker.user.repeating.rehearsal import Plan, Rehearsal
+from pinbench_worker.user.step import Step
 from pinbench_worker.user.waiting import finish_pending_work
 from pinbench_worker.work import Work
 
 _LARGE_BYTES = 1 << 16
 _CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "now", "utcnow", "timer", "default_timer"}
+
+
+class Plain(Work):
+    """Called as its author would, with nothing watched, copied or put back."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step.rehearse
 
 
 class Repeated(Work):
