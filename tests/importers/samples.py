@@ -95,3 +95,10 @@ def imported(text, labels=(), unit=None, **supplied):
 
 def figures(run):
     return [(case.workload, *case.params.values(), [each.value for each in case.readings]) for case in run.cases]
+
+
+def llama_test(**changes):
+    model = {"model_type": "llama 7B Q4_0", "model_size": 3_825_000_000, "backends": "CUDA", "n_gpu_layers": 99}
+    settings = {"build_commit": "abc1234", "n_threads": 8, "flash_attn": False, "use_mmap": True}
+    times = {"avg_ns": 256_000_000, "samples_ns": [each * 10**6 for each in (254, 255, 256, 257, 258)]}
+    return model | settings | {"n_prompt": 512, "n_gen": 0} | times | changes

@@ -147,7 +147,7 @@ def test_a_last_line_that_is_cut_anywhere_gives_no_wrong_figure(text):
         (samples.SPARSE_OP.replace("0.02000", ""), "line 3: A row has a value for each"),
         (samples.SCORES + samples.SPEEDS, "Import each on its own"),
         ('{"results": ' + "[" * 100_000, "nested too deeply"),
-        ('{"kind": "run"}', "no result of asv"),
+        ('{"kind": "run"}', "own results need no import"),
         ("x" * 20_000, "line 1 has over 10,000 characters"),
         ("", "no figure"),
         (samples.SCORES + samples.SCORES.replace("20.0", "2.0"), "Lines 3 and 10 both give inference/alexnet"),

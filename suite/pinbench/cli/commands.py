@@ -18,7 +18,8 @@ _SUMMARIES = {
     "and say whether software and figures agree.",
     "report": "Turn any results, or folders of them, into a page, a table or another tool's JSON.",
     "matrix": "Print a PLAN as the matrix of a GitHub workflow. The default is pinbench.toml.",
-    "import": "Turn a log, a table or an asv result into a run. FILE may be - for a paste.",
+    "import": "Turn a log, a table, or the JSON of asv, pytest-benchmark, pyperf, hyperfine, Google Benchmark or "
+    "llama-bench into a run. FILE may be - for a paste.",
     "build": "Only build each SETUP, and print its image's tag or its folder.",
     "exec": "Run a COMMAND inside a build, in the current folder.",
     "validate": "Check result files against their schema, and audit their figures.",

@@ -1,18 +1,22 @@
 """Reading the numbers that other programs printed, and making a run of them. What nobody says stays None."""
 
+import gzip
 import importlib.metadata
-import json
+import io
 import statistics
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from pinbench.build.requirements import is_release_number
-from pinbench.importers.asv_results import read_asv
+from pinbench.importers.anonymous import anonymise
 from pinbench.importers.grids import read_grids
+from pinbench.importers.json_files import PROGRAMS, json_text, may_hold_json, read_json
+from pinbench.importers.llama_bench import read_llama_tables
 from pinbench.importers.logs import read_convnet_log, read_scores, read_speeds
 from pinbench.importers.mxnet_tables import read_profiles, read_sparse_tables
-from pinbench.importers.sheet import Entry, Hints, Sheet
+from pinbench.importers.sheet import Entry, Hints, Sheet, number_repeats
 from pinbench.importers.text import read_lines
 from pinbench.request.setup import Setup
 from pinbench.request.values import format_value
@@ -28,7 +32,7 @@ LARGEST_BYTES = 100 * 1024 * 1024
 _READERS = (read_scores, read_speeds, read_convnet_log, read_sparse_tables, read_profiles, read_grids)
 _FORMATS = (
     "benchmark_score.py logs, training logs with Speed lines, MXNet's profiler tables and sparse benchmarks, "
-    "convnet-benchmarks logs, asv results, and tables whose first heading is Batch or Network"
+    f"convnet-benchmarks logs, llama-bench's table, tables with a heading Batch or Network, and the JSON of {PROGRAMS}"
 )
 
 # The built-in workloads that were defined after these programs' own.
@@ -39,7 +43,7 @@ _BARE_VGG = (
 )
 
 
-def read_bounded(stream: BinaryIO) -> bytes:
+def read_bounded(stream: BinaryIO | gzip.GzipFile) -> bytes:
     content = stream.read(LARGEST_BYTES + 1)
     if len(content) > LARGEST_BYTES:
         raise UsageError(f"It is over {LARGEST_BYTES >> 20} MB, the limit for an import. Cut out the part that counts.")
@@ -47,10 +51,35 @@ def read_bounded(stream: BinaryIO) -> bytes:
 
 
 def read_sheet(content: bytes, hints: Hints) -> Sheet:
-    if content[:100].lstrip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe").startswith(b"{"):
-        return read_asv(content)
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            content = read_bounded(gzip.GzipFile(fileobj=io.BytesIO(content)))
+        except (OSError, EOFError, zlib.error) as error:
+            raise UsageError(f"It is a damaged gzip file: {error}. Copy it again.") from None
+    is_json = content[:100].lstrip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe").startswith(b"{")
+    text = json_text(content) if is_json or may_hold_json(content) else ""
+    if sheet := read_json(text):
+        if "t/s |" in text:
+            sheet.warnings.append("It holds a table of llama-bench beside its JSON. Only the JSON was read.")
+        return _of_harness(sheet, text)
+    if is_json and text.rstrip().endswith("}"):
+        raise UsageError(f"It is JSON, and no result of {PROGRAMS}. pinbench's own results need no import.")
+    return _read_printed(content, hints)
+
+
+def _of_harness(sheet: Sheet, source: str) -> Sheet:
+    if len(sheet.entries) > MOST_CASES:
+        raise UsageError(f"It has over {MOST_CASES:,} cases, which is the limit. Split it.")
+    anonymise(sheet, source)
+    number_repeats(sheet)
+    return sheet
+
+
+def _read_printed(content: bytes, hints: Hints) -> Sheet:
     lines = read_lines(content)
     sheets = [sheet for reader in _READERS if (sheet := reader(lines, hints))]
+    if llama := read_llama_tables(lines, hints):
+        sheets.append(_of_harness(llama, "\n".join(line.text for line in lines)))
     if not (sheets and sheets[0].entries):
         raise UsageError(f"It holds no figure that pinbench knows. It reads {_FORMATS}.")
     if len(sheets) > 1:
@@ -75,17 +104,19 @@ class Supplied:
 
 def imported_run(sheet: Sheet, origin: Import, supplied: Supplied) -> Run:
     entries, series = _chosen(sheet.entries, supplied.only)
+    modes = _shared_settings(entries)
+    threads = modes.pop("threads") if modes.get("threads", "").isdecimal() else None
     _check_supplied(entries, supplied)
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         entry.workload = supplied.workload or entry.workload
         entry.params = entry.params | supplied.params
-        groups.setdefault(json.dumps([entry.workload, entry.params, entry.series]), []).append(entry)
+        groups.setdefault(entry.key, []).append(entry)
     if len(groups) > MOST_CASES:
         raise UsageError(f"It has over {MOST_CASES:,} cases, which is the limit. Split it.")
     cases = [_case(group, len(series) > 1, supplied.peak_gflops) for group in groups.values()]
-    devices = {sheet.devices.get(name, sheet.devices.get(None)) for name in series}
-    setup, facts = supplied.setup, sheet.facts
+    setup, facts = supplied.setup, sheet.facts | _shared_facts(entries)
+    devices = {sheet.devices.get(name, sheet.devices.get(None, facts.get("device"))) for name in series}
     gpu = supplied.gpu or facts.get("gpu")
     cpu = {"model": supplied.cpu or facts.get("cpu"), "architecture": facts.get("architecture")}
     machine = {
@@ -101,14 +132,15 @@ def imported_run(sheet: Sheet, origin: Import, supplied: Supplied) -> Run:
         started=None,
         complete=True,
         setup=setup.recorded() if setup else supplied.only or origin.file or "pasted",
-        build=_build(sheet, supplied, is_scipys=series == ["scipy"]),
+        build=_build(sheet, facts, supplied, is_scipys=series == ["scipy"]),
         runtime=RuntimeInfo(kind=None),
         hardware=Hardware.model_validate(dict.fromkeys(Hardware.model_fields) | machine),
         settings=Settings(
             device=(setup and setup.options.device) or (devices.pop() if len(devices) == 1 else None),
-            threads=supplied.threads,
+            threads=supplied.threads or int(threads or 0) or None,
             cpus=[],
             variables=scrub_variables(sheet.variables | (setup.variables if setup else {})),
+            modes=modes,
         ),
         peak_gflops=supplied.peak_gflops,
         definitions={entry.workload: _definition(entry, sheet.format) for entry in entries},
@@ -127,6 +159,19 @@ def _chosen(entries: list[Entry], only: str | None) -> tuple[list[Entry], list[s
             return [entry for entry in entries if entry.series == name], [name]
     advice = nearest(only, filter(None, series)) if any(series) else "Leave out --only."
     raise UsageError(f"It has no series {only!r}. {advice}")
+
+
+def _shared_facts(entries: Sequence[Entry]) -> dict[str, str]:
+    return dict(set.intersection(*(set(entry.facts.items()) for entry in entries)))
+
+
+def _shared_settings(entries: Sequence[Entry]) -> dict[str, str]:
+    """Those that are worth stating. Any that differ move to the params, to keep their cases apart."""
+    first = entries[0]
+    shared = {name for name, value in first.settings.items() if all(e.settings.get(name) == value for e in entries)}
+    for entry in entries:
+        entry.params = entry.params | {name: value for name, value in entry.settings.items() if name not in shared}
+    return {name: str(value) for name, value in first.settings.items() if name in shared - first.defaults}
 
 
 def _check_supplied(entries: Sequence[Entry], supplied: Supplied) -> None:
@@ -155,13 +200,14 @@ def _repeat_warnings(group: Sequence[Entry]) -> list[str]:
     return [f"It is repeated. This is the mean of {len(timed)} figures, up to {most / least - 1:.0%} apart."]
 
 
-def _build(sheet: Sheet, supplied: Supplied, is_scipys: bool) -> Build:
-    setup, facts, ref = supplied.setup, sheet.facts, supplied.ref
+def _build(sheet: Sheet, facts: dict[str, str], supplied: Supplied, is_scipys: bool) -> Build:
+    setup, ref = supplied.setup, supplied.ref
     return Build(
         target=setup.target if setup else "scipy" if is_scipys else facts.get("target"),
         variant=setup.variant if setup else None,
         version=ref if is_release_number(ref) else None,
         commit=ref if ref and not is_release_number(ref) else facts.get("commit"),
+        dirty="dirty" in facts,
         pinned=False,
         flags=scrub_variables(setup.options.flag) if setup else {},
         python=facts.get("python"),
@@ -199,7 +245,7 @@ def _case(group: Sequence[Entry], has_series: bool, peak_gflops: float | None) -
         fingerprint=Task(workload, first.params).fingerprint if workload else named,
         status="ok" if seconds else problems[0][0],
         seconds=seconds,
-        interval=None,
+        interval=first.interval if len(group) == 1 else None,
         items=first.items if seconds else None,
         throughput=first.items / seconds if first.items and seconds else None,
         gflops=gflops,

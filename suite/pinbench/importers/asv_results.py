@@ -1,13 +1,12 @@
 """asv's result files, of versions 1 and 2."""
 
 import itertools
-import json
 import math
 from typing import Any
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, JsonValue
 
-from pinbench.importers.sheet import Entry, Sheet
+from pinbench.importers.sheet import Entry, Sheet, stated
 from pinbench.results.run import Reading
 from pinbench.system.errors import UsageError
 from pinbench.workloads import MOST_CASES
@@ -15,7 +14,6 @@ from pinbench.workloads.user.bench_file import as_param
 
 # The files hold no units, so a benchmark's kind is told by its name.
 _UNITS = {"time": "s", "mem": "bytes", "peakmem": "bytes"}
-_MOST_VALUES = 2_000_000
 _SINGLE = ("params", "version", "started_at", "duration", "profile", "samples")
 
 
@@ -36,43 +34,24 @@ class _Row(BaseModel, extra="allow"):
     version: str | None = None
 
 
-def read_asv(content: bytes) -> Sheet:
-    if content.count(b",") > _MOST_VALUES:
-        raise UsageError(f"It has over {_MOST_VALUES:,} values, the limit for a result of asv. Split it.")
-    try:
-        file = _File.model_validate(json.loads(content))
-        if len(file.results) > MOST_CASES:
-            raise UsageError(f"It has over {MOST_CASES:,} cases, which is the limit. Split it.")
-        rows = {name: _row(each, file.result_columns) for name, each in file.results.items()}
-    except UsageError:
-        raise
-    except RecursionError:
-        raise UsageError("It is nested too deeply to be a result of asv.") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UsageError(
-            f"It is JSON, and no result of asv: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
-            "pinbench's own results need no import."
-        ) from None
-    except ValueError as error:
-        raise UsageError(f"It is not JSON, or is cut short: {error}") from None
+def read_asv(document: dict[str, Any]) -> Sheet:
+    file = _File.model_validate(document)
+    if len(file.results) > MOST_CASES:
+        raise UsageError(f"It has over {MOST_CASES:,} cases, which is the limit. Split it.")
+    rows = {name: _row(each, file.result_columns) for name, each in file.results.items()}
     if file.version > 2:
         raise UsageError(f"It has asv's format version {file.version}, and pinbench reads 1 and 2.")
     facts = {"commit": file.commit_hash, "python": file.python}
     facts |= {"cpu": file.params.get("cpu"), "architecture": file.params.get("arch")}
     sheet = Sheet(
         "result file of asv",
-        facts=_stated(facts),
-        packages=_stated(file.requirements),
-        variables=_stated(file.env_vars),
+        facts=stated(facts),
+        packages=stated(file.requirements),
+        variables=stated(file.env_vars),
     )
     for name, row in rows.items():
         _add(sheet, name, row)
     return sheet
-
-
-def _stated(values: dict[str, str | None]) -> dict[str, str]:
-    return {name: value for name, value in values.items() if value}
 
 
 def _row(stored: Any, columns: list[str]) -> _Row:

@@ -1,16 +1,20 @@
 """What a reader finds in a file, before it becomes a run."""
 
+import json
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pinbench.importers.text import Line
-from pinbench.results.run import Operator, Params, Reading
+from pinbench.results.run import Interval, Operator, Params, Reading
 from pinbench.system.errors import UsageError
 from pinbench.workloads.catalog import NETWORKS
 
 MOST_FIGURES, MOST_ROWS = 200_000, 20_000
 SECONDS_IN = {"s": 1.0, "ms": 1e-3}
+REMARKS = re.compile(r"(remark|note|comment|observation|annotation)s?|description", re.IGNORECASE)
 
 _SPELLINGS = {re.sub(r"\W", "", name): name for name in NETWORKS}
 
@@ -38,6 +42,17 @@ class Entry:
     profile: Operator | None = None
     problem: tuple[Literal["failed", "unsupported"], str] | None = None
     line: int = 0
+    interval: Interval | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    """Like a sheet's, or its device. Those that all chosen entries share are the run's."""
+    settings: Params = field(default_factory=dict)
+    """How the work was done. One that differs between the chosen entries becomes a param."""
+    defaults: set[str] = field(default_factory=set)
+    """The settings that go without saying."""
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.workload, self.params, self.settings, self.series], sort_keys=True)
 
     @property
     def seconds(self) -> float | None:
@@ -52,7 +67,7 @@ class Sheet:
     format: str
     entries: list[Entry] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
-    """Any of target, commit, python, cpu, architecture, gpu."""
+    """Any of target, commit, dirty, python, cpu, architecture, gpu."""
     devices: dict[str | None, str] = field(default_factory=dict)
     """By series."""
     packages: dict[str, str] = field(default_factory=dict)
@@ -77,6 +92,25 @@ class Sheet:
         self.warnings.append(
             f"Line {line.number} seems cut off, and was left out. If it is whole, add a line break: {line.shown}"
         )
+
+
+def stated(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if value and isinstance(value, str)}
+
+
+def has_repeats(entries: Sequence[Entry]) -> bool:
+    return len({entry.key for entry in entries}) < len(entries)
+
+
+def number_repeats(sheet: Sheet) -> None:
+    """A harness repeats work within one figure. Two figures with one name differ in a way that its file leaves out."""
+    if not has_repeats(sheet.entries):
+        return
+    seen: Counter[str] = Counter()
+    for entry in sheet.entries:
+        seen[entry.key] += 1
+        entry.series = ", ".join(filter(None, (entry.series, f"run {seen[entry.key]}")))
+    sheet.warnings.append("It gives a case several times. The series count them in order, and --only takes one.")
 
 
 def count_row(so_far: int) -> int:

@@ -14,10 +14,11 @@ LONGEST_LINE, MOST_LINES = 10_000, 1_000_000
 _SAMPLE_BYTES = 64 * 1024
 NUMBER = r"\d{1,15}(?:\.\d{0,20})?(?:[eE][-+]?\d{1,2})?"
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
-_TIMESTAMP = re.compile(
-    r"\s*\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?"
+_STAMP = (
+    r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?"
     r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?\]?:? ?"
 )
+_TIMESTAMP = re.compile(rf"\s*{_STAMP}")
 
 _MARKUP = re.compile(r"\*\*|__(?=\w)|(?<=\w)__|`|</?(?:b|strong|em|i)>|^\*(?=\w)|(?<=\w)\*$|\\(?=\W|_)")
 _OTHER_MARK = {".": ",", ",": "."}
@@ -57,6 +58,12 @@ def read_lines(content: bytes) -> list[Line]:
             raise UsageError(f"line {number} has over {LONGEST_LINE:,} characters, which is the limit. Take it out.")
     lines = (_line(number, part) for number, part in _parts(content, encoding) if not part.isspace())
     return [line for line in lines if line.text.strip()]
+
+
+def read_text(content: bytes) -> str:
+    """For JSON, whose lines may be of any length."""
+    text = _COLOUR.sub("", content.decode(_encoding(content) or "utf-8", errors="replace"))
+    return re.sub(rf"(?m)^(?:{_STAMP})+", "", text.replace("\ufeff", "").replace("\xa0", " "))
 
 
 def _encoding(content: bytes) -> str | None:
