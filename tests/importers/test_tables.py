@@ -17,6 +17,16 @@ SAVED = {
     '"32","1 450,5","510,25","210,75"\n',
     "spaces": "Batch  Alexnet  Inception-BN  ResNet 50\n1      120.5    80.25    40.75\n"
     "32     1450.5   510.25   210.75",
+    "the batch last": "Speed by network, batch size\nAlexnet,Inception-BN,ResNet 50,Batch\n-,-,-,-\n"
+    "120.5,80.25,40.75,1\n1450.5,510.25,210.75,32",
+    "the batch last, after remarks": "| Notes | Alexnet | Inception-BN | ResNet 50 | **Batch size** |\n|-|-|-|-|-|\n"
+    "| | 120.5 | 80.25 | 40.75 | 1 |\n| 2 sockets | 1450.5 | 510.25 | 210.75 | 32 |\n",
+    "remarks with commas": "Batch,Alexnet,Inception-BN,ResNet 50,Remarks\n1,120.5,80.25,40.75,cold, and noisy\n"
+    "32,1450.5,510.25,210.75\n",
+    "remarks under any heading": "Batch;Alexnet;Who;Inception-BN;ResNet 50\n1;120,5;me;80,25;40,75\n"
+    "32;1450,5;;510,25;210,75\n",
+    "a row for each pair": "Model,Throughput (images/s),Batch\nAlexnet,120.5,1\nInception-BN,80.25,1\n"
+    "ResNet 50,40.75,1\nAlexnet,1450.5,32\nInception-BN,510.25,32\nResNet 50,210.75,32",
     "a repeated header": TABLE.replace("| 32", TABLE.partition("\n")[0] + "\n| 32"),
 }
 
@@ -37,6 +47,16 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(way):
 def test_networks_may_run_down_the_side():
     turned = "Model,Batch 1,Batch 32\nAlexnet,120.5,1450.5\nInception-BN,80.25,510.25\nResNet 50,40.75,210.75\n"
     assert sorted(figures(imported(turned))) == sorted(CLEAN)
+
+
+def test_a_remark_is_kept_and_one_on_the_dtype_gets_a_warning():
+    run = imported("Model,Batch 1,Comment\nAlexnet,120.5,in FP16\n")
+    assert (run.cases[0].readings[0].details, "remarks on FP16" in run.warnings[0]) == ({"remark": "in FP16"}, True)
+
+
+def test_a_last_batch_size_that_seems_cut_is_left_out():
+    run = imported("Alexnet,Batch\n10.5,32\n20.5,64\n30.5,12")
+    assert (len(run.cases), "cut off" in run.warnings[0]) == (2, True)
 
 
 def test_two_columns_under_one_heading_need_labels():
@@ -70,6 +90,13 @@ def test_times_need_their_unit():
     assert imported(times, unit="ms").cases[0].seconds == pytest.approx(0.1205)
 
 
+@pytest.mark.parametrize("text", ["Batch,Alexnet\nimages,ms\n1,3.5\n", "Alexnet,Batch\n(ms),images\n3.5,1\n"])
+def test_a_row_of_units_counts(text):
+    with pytest.raises(UsageError, match="may hold times"):
+        imported(text)
+    assert figures(imported(text, unit="ms")) == [("inference/alexnet", 1, "float32", [3.5])]
+
+
 def test_a_bare_vgg_is_neither_depth():
     run = imported("Batch,VGG\n1,5.5\n")
     assert (run.cases[0].fingerprint, "VGG-11 or VGG-16" in run.warnings[0]) == (None, True)
@@ -88,6 +115,10 @@ def test_a_bare_vgg_is_neither_depth():
         ("Batch,Alexnet (us)\n1,3.5\n", "Convert them to ms"),
         ("Batch,Alexnet (ms),VGG-16 (images/s)\n1,3.5,48\n", "different units: images/s, ms"),
         ("Batch;Alexnet;VGG-16\n32;14,5;3.5\n", "one decimal mark"),
+        ("Alexnet,Batch\n14,5,32\n", "line 2: It has more cells than the header"),
+        ("Batch,Alexnet,Notes\n32,14,5\n", "line 2: 5, under Notes, may belong to a figure"),
+        ("Model,Top-1,Batch\nAlexnet,57.1,32\n", "'Top-1' may be no speed"),
+        ("Batch,Alexnet,Precision\n32,14.5,fp16\n", "under Precision, is no number"),
         ("Batch,Alexnet\n32,14,5\n", "line 2: .* save with semicolons"),
         (TABLE.replace("80.25", "80.25 (new)"), "line 3: '80.25 \\(new\\)', under Inception-BN, is no number"),
     ],
