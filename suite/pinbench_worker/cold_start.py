@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from pinbench_worker.protocol import ColdStart, CopiedFiles, Spec
 from pinbench_worker.stopwatch import Stopwatch
-from pinbench_worker.user.built_files import complete_copy, remove_new_files
+from pinbench_worker.user.built_files import complete_copy, fresh_copy
 from pinbench_worker.work import Work
 
 # The second call of a training step holds more than the first.
@@ -21,16 +21,18 @@ _CACHES = (
 _CACHES_IF_SET = ("JAX_COMPILATION_CACHE_DIR", "CACHEDB")
 _DOWNLOADS = {"HF_HOME": ".cache/huggingface", "TORCH_HOME": ".cache/torch", "KERAS_HOME": ".keras"}
 _LONGEST_TMPDIR = 70
+# Other kinds of a user's work get a fresh copy for every run anyway.
+_SHARING_A_COPY = ("callable", "asv", "pytest")
 
 
 class ColdProcess:
     def __init__(self, spec: Spec) -> None:
         folder = os.getcwd()
         _empty_caches(os.path.join(folder, "cold"), folder)
-        if "copy" in spec:
-            files = cast(CopiedFiles, spec)
-            complete_copy(files, replaces=spec["kind"] == "command")
-            remove_new_files(files)
+        self.spec = spec
+        if spec["kind"] in _SHARING_A_COPY:
+            complete_copy(cast(CopiedFiles, spec), replaces=False)
+            self.spec = cast(Spec, fresh_copy(cast(CopiedFiles, spec)))
         own = [name for name in os.listdir(folder) if name == "adapter" or len(name) == 16]
         self._stopwatch = Stopwatch([os.path.join(folder, name, "") for name in (*own, "0" * 16)])
 
@@ -39,7 +41,7 @@ class ColdProcess:
         in_worker = self._stopwatch.stop()
         if not work.is_process:
             _call_again(work, in_worker["timed"]["first_call"])
-        children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+        children = 0 if work.is_process else resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         peak, use = max(work.peak_memory_bytes() or 0, children), work.first_use(in_worker)
         return ColdStart(timed=use["timed"], undisturbed=use["undisturbed"], peak_memory_bytes=peak)
 

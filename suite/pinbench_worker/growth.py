@@ -63,10 +63,12 @@ class _Meter:
     def __init__(self) -> None:
         self._libc, self._children = ctypes.CDLL(None), Descendants(os.getpid())
         self._malloc_bytes = 0
+        gc.collect()
+        # Later collections need not walk a whole framework. What the calls make must never be frozen.
+        getattr(gc, "freeze", int)()
 
     def collect(self) -> None:
         gc.collect()
-        getattr(gc, "freeze", int)()  # later collections need not walk a whole framework
         with contextlib.suppress(AttributeError):  # of a C library that is not GNU's
             self._libc.malloc_trim(0)
 

@@ -159,7 +159,7 @@ class Worker(WorkerOrders):
         if spec["kind"] in _OWN_KINDS:
             _module_for(spec)  # the worker's own modules are no part of it
         process = ColdProcess(spec)
-        return self._with_work(spec, lambda: process.call(self._work), is_plain=True)
+        return self._with_work(process.spec, lambda: process.call(self._work), is_plain=True)
 
     def grow(self, *, is_brief: bool) -> List[Kept]:
         from pinbench_worker.growth import kept_after_calls

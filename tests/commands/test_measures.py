@@ -1,6 +1,7 @@
 """Judging and following each measure, on a scripted machine. A commit's files say what it costs."""
 
 import shlex
+import time
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,22 @@ def test_a_first_call_that_only_does_the_slower_work_is_no_news():
 def test_a_measure_that_fails_costs_the_case_only_if_it_was_asked_for():
     assert "(memory) could not be measured on B: It crashed." in pinbench(*words("compare", "time", "broken")).stdout
     pinbench(*words("compare", "time", "broken", "--measure", "time,memory"), status=3)
+
+
+def test_the_smallest_budget_still_takes_the_measure_that_was_asked_for(monkeypatch):
+    use_scripted_machine(monkeypatch, lambda *_: time.sleep(0.002) or 1, figure_of=figure_of)
+    asked = words("compare", "base", "growth", "--measure", "growth", "--budget", "1ms", "--fail-on", "larger")
+    assert "larger in every pair" in pinbench(*asked, status=1).stdout
+
+
+def test_a_search_does_not_follow_a_measure_of_work_that_fails_when_it_is_timed(monkeypatch):
+    def crash(side, task, is_alone):
+        raise CaseError("It crashed.") if is_alone else PairError(1, CaseError("It crashed."))
+
+    use_scripted_machine(monkeypatch, crash, figure_of=figure_of)
+    assert (
+        document(*words("bisect", "base", "memory", "--measure", "memory"), status=3)["cases"][0]["verdict"] == "failed"
+    )
 
 
 def test_a_measure_that_the_work_lacks_says_why():

@@ -186,10 +186,18 @@ def test_a_folder_that_is_only_called_home_stays_in_a_name():
 )
 def test_only_processes_that_did_the_same_work_give_a_verdict(a, b, verdict):
     for name, file in {"a.json": a, "b.json": b}.items():
-        pinbench("import", "-", "-o", name, stdin=json.dumps(file))
+        pinbench("import", "-", "-o", name, "--cpu", "M9", stdin=json.dumps(file))
 
     (case,) = compare_saved(load("a.json"), load("b.json"), Thresholds.parse([])).cases
     assert case.verdict == verdict
+
+
+def test_files_that_name_no_machine_give_no_verdict():
+    for name, file in {"a.json": hyperfine_file(), "b.json": hyperfine_2_file([2 * time for time in TIMES])}.items():
+        pinbench("import", "-", "-o", name, stdin=json.dumps(file))
+
+    (case,) = compare_saved(load("a.json"), load("b.json"), Thresholds.parse([])).cases
+    assert (case.verdict, case.alarm, "--cpu" in case.reason) == ("undecided", None, True)
 
 
 def test_a_compressed_file_is_imported_by_the_command():

@@ -47,6 +47,10 @@ def test_wrong(benchmark):
 def test_skipped(benchmark):
     pass
 
+@pytest.mark.parametrize("path", [__file__], ids=str)
+def test_file(benchmark, path):
+    benchmark(len, path)
+
 def test_no_benchmark():
     raise AssertionError
 """
@@ -69,6 +73,43 @@ def test_each_timer_is_a_case_with_the_scripts_state_around_it():
     assert list(cases) == [f"s 20/{each}" for each in (*statements, "whole run")]
     assert cases["s 20/nap(size) size=20"]["seconds"] > 0.02
     assert cases["s 20/whole run"]["seconds"] > 4 * 0.02
+
+
+def test_timers_are_told_apart_by_what_the_script_chose():
+    Path("s.py").write_text(
+        "import os, timeit\ntimer = timeit.Timer('sum(items)', globals=globals())\n"
+        "for items in ([1], [1] * 100):\n    pid = os.getpid() + len(items)\n"
+        "    for _ in range(2):\n        timer.repeat(2, 5)\n"
+        "once = timeit.Timer('int()')\nonce.repeat(2, once.autorange()[0])\n"
+        "_ = 0\nfor f in (min, max):\n    timeit.timeit('f(1, 2)', globals=globals(), number=3)\n"
+    )
+    names = ["sum(items) #1 of 2", "sum(items) #2 of 2", "int()", "f(1, 2) f=min", "f(1, 2) f=max", "whole run"]
+    assert list(cases_of(SIX, "-w", "s.py", *LOCAL)) == [f"s/{name}" for name in names]
+
+
+def test_two_scripts_of_one_name_share_no_run():
+    Path("s.py").write_text("print('a: 1.000 s')")
+    Path("s.txt").write_text(">>> print('b: 2.000 s')")
+    cases = document("compare", SIX, SIX, "-w", "s.py::a", "-w", "s.txt::b", *LOCAL)["cases"]
+    assert [(case["a_seconds"], case["verdict"]) for case in cases] == [(1, "same"), (2, "same")]
+
+
+def test_a_secret_in_a_notebook_or_an_argument_stays_out_of_the_result():
+    cell = "%env HF_TOKEN=abcd1234xyz\nimport os, sys\nprint(os.environ['HF_TOKEN'], sys.argv[2], 'fit: 1.000 s')"
+    Path("n.ipynb").write_text(notebook(cell))
+    cases = cases_of(SIX, "-w", "n.ipynb --api-key opensesame", *LOCAL, "-o", "r.json")
+    assert next(iter(cases)) == "n --api-key hidden/hidden hidden fit"
+    assert not any(secret in Path("r.json").read_text() for secret in ("abcd1234xyz", "opensesame"))
+    assert len(document("reproduce", "r.json", "--yes", "--runtime", "local", "--threshold", "900%")["b"]["cases"]) == 2
+
+
+def test_saved_figures_allow_for_their_rounding(monkeypatch):
+    monkeypatch.setattr(run_command, "REPLICATES", 3)
+    Path("s.py").write_text("import os\nprint('fit:', os.environ['N'], 's')")
+    for name, seconds in (("a.json", "0.01"), ("b.json", "0.02")):
+        cases_of(f"N={seconds} {SIX}", "-w", "s.py::fit", *LOCAL, "-o", name)
+    (case,) = document("compare", "a.json", "b.json")["cases"]
+    assert (case["verdict"], "too few digits" in case["reason"]) == ("undecided", True)
 
 
 def test_printed_figures_are_judged_from_shared_runs(runtime):
@@ -131,7 +172,7 @@ def test_pytests_benchmarks_run_with_their_fixtures_and_their_checks():
     Path("conftest.py").write_text(CONFTEST)
     cases = cases_of(NEW_SIX, "-w", "./tests", *LOCAL, status=3)
     assert {name.removeprefix("tests/test_a.py::"): case["status"] for name, case in cases.items()} == {
-        **dict.fromkeys(("test_nap[1]", "test_nap[20]", "test_fresh"), "ok"),
+        **dict.fromkeys(("test_nap[1]", "test_nap[20]", "test_fresh", "test_file[tests/test_a.py]"), "ok"),
         "test_wrong": "failed",
         "test_skipped": "unsupported",
     }

@@ -57,6 +57,13 @@ def test_the_peak_is_that_of_all_processes_together(runtime):
     assert b - a == pytest.approx(2 * 43e6, rel=0.15)
 
 
+def test_a_small_commands_peak_is_not_the_workers(runtime):
+    command = "dd if=/dev/zero of=/dev/null count=1 bs=${N:-1}M"
+    options = ("--command", command, "--measure", "memory", "--runtime", runtime)
+    memory = document("compare", SIX, f"N=8 {SIX}", *options, status=1)["cases"][0]["measures"]["memory"]
+    assert memory["a"] < 6e6 < 8e6 < memory["b"]
+
+
 @pytest.mark.integration
 @pytest.mark.parametrize("size", [300, 10_000])
 def test_a_leak_is_seen_though_it_fills_holes_or_is_never_touched(size):

@@ -33,6 +33,9 @@ def code_of(text):
         ("def bench_a():\n    return int\n\nif __name__ == '__main__':\n    bench_a()()\n", "BenchFile"),
         ("def bench_a(n):\n    print(n)\n\nbench_a(3)\n", "Script"),
         ("import six\n", "Script"),
+        ("def bench_a():\n    spent = 2 - 1\n    return spent\n\nprint(bench_a())\n", "Script"),
+        ("import timeit\n\ndef bench_a():\n    pass\n\ntimeit.timeit('bench_a()', globals=globals())\n", "Script"),
+        ("def set_up(benchmark=True):\n    pass\n\nprint(1)\n", "Script"),
         ("def test():\n    pass\n\ntest()\n", "Script"),
         (">>> 1 + 1\n2\n", "Script"),
         ("x = 1\n%timeit x\n", "Script"),
@@ -52,6 +55,7 @@ def test_the_form_follows_from_the_content(text, form):
         "\ufeffIt got slow:\r\n```\r\n  >>> def f():\r\n  ...     return 1\r\n  >>>\xa0f()\r\n  1\r\n```\r\n",
         ">>> g()\nTraceback (most recent call last):\nNameError\n>>> def f():\n...     return 1\n>>> f()\n",
         "So:\n```python\ndef f():\n    return 1\n```\ngives\n```\n1\n```\n```py\nf()\n```\n",
+        "```python\ndef f():\n    return 1\n```\nand then\n```python\n>>> f()\n1\n```\n",
     ],
 )
 def test_a_paste_gives_its_inputs_alone(session):
@@ -84,6 +88,7 @@ def test_an_install_line_never_runs_and_gives_only_names(line):
         ("n.ipynb", '{"cells": [', "not a notebook that can be read"),
         ("n.ipynb", "[" * 100_000, "not a notebook that can be read"),
         ("n.ipynb", notebook(), "holds no code"),
+        ("s.txt", "In [1]: import six\n%timeit six.b('')\n", "line 2 looks like code and has no prompt"),
         ("s.py", "x = 1\ny = (\n", "not valid Python.*line 2"),
         ("s.py", "def time_a():\n    pass\n", "defines time_a, and calls nothing"),
         ("s.py", "# /// script\n# dependencies = [1]\n# ///\nimport six\n", "`# /// script` cannot be read"),
@@ -93,6 +98,22 @@ def test_an_install_line_never_runs_and_gives_only_names(line):
 def test_a_file_that_cannot_run_is_refused_with_its_cause(name, text, message):
     with pytest.raises(UsageError, match=message):
         part(name, text)
+
+
+def test_only_the_install_is_taken_from_a_line():
+    cells = "!mkdir out && pip install idna; touch a", "%%writefile notes.txt\npip install six"
+    source = cells_of(Path("n.ipynb"), notebook(*cells).encode()).source
+    assert ("'mkdir out && true ; touch a'" in source, "pip install six" in source) == (True, True)
+
+
+def test_a_docstrings_example_is_no_session():
+    assert code_of('def f():\n    """\n    >>> g()\n    """\n%time f()\n')[0] == "def f():"
+
+
+def test_a_helper_with_asvs_prefix_does_not_hide_pytests_benchmarks():
+    Path("perf").mkdir()
+    Path("perf/test_a.py").write_text("def time_of():\n    pass\n\ndef test_a(benchmark):\n    benchmark(int)\n")
+    assert type(select(["./perf"]).parts[0]).__name__ == "PytestFiles"
 
 
 def test_a_result_holds_a_notebooks_code_and_none_of_its_outputs():

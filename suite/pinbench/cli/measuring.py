@@ -89,7 +89,7 @@ def _says_no(document: Document, failing: Collection[str]) -> bool:
     if found := document.reproduction:
         return bool(found.software or (found.same_hardware and found.figures == "differ"))
     judged = [each for case in document.cases if not case.accepted for each in case.judged]
-    verdicts = {each.verdict for each in judged} | {"slower" for each in judged if each.alarm == "far-slower"}
+    verdicts = {each.verdict for each in judged} | {each.worse for each in judged if each.alarm == "far-slower"}
     as_times = {"larger": "slower", "smaller": "faster"}
     return any(verdict in failing or as_times.get(verdict) in failing for verdict in verdicts)
 

@@ -1,6 +1,5 @@
 """`pinbench bisect`: find what changed each case between two refs, and keep the document up to date on disk."""
 
-import contextlib
 import dataclasses
 import datetime
 import functools
@@ -19,12 +18,13 @@ from pinbench.commands.measures import (
     Glances,
     asked_measures,
     check_some_are_asked,
+    give_up_glances,
     median_figures,
     most_pairs,
     refusal,
     threshold_of,
 )
-from pinbench.commands.verdicts import not_judged, of_evidence, of_rounded_figures, unjudged_case, worded
+from pinbench.commands.verdicts import not_judged, of_evidence, unjudged_case, worded
 from pinbench.measure.audit import run_warnings
 from pinbench.measure.machine import observe_hardware
 from pinbench.measure.pairs import PairError
@@ -110,9 +110,11 @@ class Bisecting:
 
     def _glance_at(self, task: Task, measure: Measure, look: Look | None) -> PairRatios | None:
         is_first = not any(each.evidence.pairs for each in self._glances[task.label] if each.measure == measure)
-        with contextlib.suppress(PairError):
+        try:
             return self._pool.unrecorded_pair(task.on(measure), self._history.old, self._history.new, look, is_first)
-        return None
+        except PairError:
+            give_up_glances(self._glances[task.label], measure)
+            return None
 
     def profile_culprits(self) -> None:
         for search in (search for search in self.searches if search.task.measure == TIME):
@@ -165,9 +167,6 @@ class Bisecting:
             "drift": None if (drift := search.drift) is None else math.exp(drift),
             "reason": f"On {failure.ref}: {failure.error}" if failure else None,
         }
-        replicates = [self._pool.replicates(task, point) for point in (self._history.old, self._history.new)]
-        if ends and ends.verdict == "same" and task.measure.process == "timed":
-            fields |= of_rounded_figures(replicates[0], replicates[1], ends, task.measure)
         if reason := refusal(task, task.measure):
             fields |= {"verdict": "unsupported", "reason": reason}
         elif failure and failure.status == "unsupported" and failure.ref == self._history.new.ref:

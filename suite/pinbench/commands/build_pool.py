@@ -127,13 +127,16 @@ class BuildPool:
         return list(self._replicates.get((task.fingerprint, point), ()))
 
     def output_difference(self, task: Task, a: Revision, b: Revision) -> str | None:
-        """Only timed processes show what the work returns, so for another measure a few are taken."""
-        with contextlib.suppress(PairError, OutOfTimeError):
+        """Only timed processes show what the work returns, so a few may be taken. Raises BrokenError."""
+        with contextlib.suppress(OutOfTimeError):
             while (
                 task.measure.process != "timed"
                 and min(len(self.replicates(task, x)) for x in (a, b)) < PAIRS_TO_CHECK_OUTPUTS
             ):
-                self.unrecorded_pair(task.on(TIME), a, b, None)
+                try:
+                    self.unrecorded_pair(task.on(TIME), a, b, None)
+                except PairError as error:
+                    raise self._failure(task, (a, b)[error.side], error.cause) from None
         return output_difference(self.replicates(task, a), self.replicates(task, b))
 
     def try_alone(self, task: Task, point: Revision) -> None:

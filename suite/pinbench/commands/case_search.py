@@ -91,13 +91,15 @@ class CaseSearch:
         most = int(min(MOST_PAIRS, most_pairs(self.pool.session.request, self.task)))
         try:
             self.ends = Search(self._line(ends), self.threshold, self.cases).compare(0, 1, most)
+            difference = self.pool.output_difference(self.task, *ends)
         except BrokenError:
+            self.ends = None
             # Whether NEW has lost the case, or neither end has it.
             for point in (point for point in ends if (self.task.label, point.ref) not in self.pool.failures):
                 self.pool.try_alone(self.task, point)
             return
         self.warnings = [*self.task.workload.notes, *(basis_notes(self.ends) if self.task.measure == TIME else ())]
-        if difference := self.pool.output_difference(self.task, *ends):
+        if difference:
             if self.ends.verdict == "slower":
                 self.warnings.append(difference)
             else:
@@ -153,7 +155,10 @@ class CaseSearch:
         return self._with_reverts(findings, points, search.steps) if points[0].is_commit else findings
 
     def _with_output_note(self, finding: Finding) -> Finding:
-        difference = self.pool.output_difference(self.task, finding.before, finding.candidates[-1])
+        try:
+            difference = self.pool.output_difference(self.task, finding.before, finding.candidates[-1])
+        except BrokenError:
+            difference = "On one side of this step the work fails when it is timed, so it may not be the same work."
         return finding.noting(difference) if difference else finding
 
     def _with_reverts(

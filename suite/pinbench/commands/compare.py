@@ -20,6 +20,7 @@ from pinbench.commands.measures import (
     Glances,
     asked_measures,
     check_some_are_asked,
+    give_up_glances,
     most_pairs,
     refusal,
     threshold_of,
@@ -159,8 +160,10 @@ class Comparing:
             record.probe(task, self._session.observe)
 
     def _take_pair(self, case: _Case, measure: Measure, look: Look | None) -> PairRatios | None:
-        self._session.check_budget()
         trial, tasks = case.trials[measure], [task.on(measure) for task in case.tasks]
+        # Whatever the budget, something that was asked for is measured.
+        if trial.evidence.pairs or trial is not self._cases[0].trials[self._cases[0].asked[0]]:
+            self._session.check_budget()
         evidence, is_glance = trial.evidence, isinstance(trial, Glance)
         words = ratio_in_words(math.exp(evidence.estimate), is_time(measure.name)) if evidence.pairs else ""
         settled = sum(not any(each.trials[asked].is_open for asked in each.asked) for each in self._cases)
@@ -174,6 +177,7 @@ class Comparing:
         except PairError as error:
             if is_glance:
                 self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))
+                give_up_glances(case.trials.values(), measure)
                 return None
             self._fail(error.side, case.tasks[error.side], error.cause)
             if error.cause.status == "unsupported":

@@ -3,9 +3,10 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from pinbench.measure.gpus import reports_memory
 from pinbench.request import Request
 from pinbench.request.measures import (
     DEVICE_MEMORY,
@@ -46,12 +47,16 @@ def check_some_are_asked(request: Request, tasks: Sequence[Task]) -> None:
 
 
 def refusal(task: Task, measure: Measure) -> str | None:
+    if measure.process != "timed" and task.workload.starts_own_python:
+        return "It starts a Python of its own, so only its time is measured."
     if measure == GROWTH and task.workload.is_whole_process:
         return "A whole run has no calls to grow over. --measure memory sees a leak in its peak."
     if measure == IMPORT and task.workload.is_command:
         return "A command's imports cannot be told from its work. Name the script with -w."
     if measure == DEVICE_MEMORY and not _is_on_gpu(task):
         return "It runs on no GPU. Give --device gpu."
+    if measure == DEVICE_MEMORY and not reports_memory():
+        return "The GPU's driver does not say how much memory is in use."
     return None
 
 
@@ -133,6 +138,12 @@ class Glances:
         seconds = min(max(_SECONDS_UNASKED, session.measuring_seconds), _SHARE_OF_BUDGET * session.budget_seconds)
         with session.at_most(seconds):
             session.settle(list(glances))
+
+
+def give_up_glances(trials: Iterable[Trial], failed: Measure) -> None:
+    """Those that the same kind of process serves would fail in the same way, or wait for the same timeout."""
+    for each in trials:
+        each.is_given_up |= isinstance(each, Glance) and each.measure.process == failed.process
 
 
 def median_figures(pairs: Sequence[PairRatios]) -> tuple[float, float]:

@@ -42,11 +42,11 @@ def prepare(request: Request) -> Job[Comparison]:
 def _judged(a: Run, again: Run, thresholds: Thresholds) -> Comparison:
     b = again.model_copy(update={"setup": a.setup})
     comparison = compare_saved(a, b, thresholds, rules=_RULES)
-    verdicts = {case.verdict for case in comparison.cases if case.a_seconds or case.verdict == "incomparable"}
+    verdicts = {case.verdict for case in comparison.cases if case.ratio or case.verdict == "incomparable"}
     is_whole = verdicts == {"same"} and len(comparison.cases) == len(a.cases)
     was_ok = {(case.workload, case.fingerprint) for case in a.cases if case.status == "ok"}
     is_lost = any(case.status != "ok" and (case.workload, case.fingerprint) in was_ok for case in b.cases)
-    differs = is_lost or verdicts & {"slower", "faster", "incomparable"}
+    differs = is_lost or verdicts & {"slower", "faster", "larger", "smaller", "incomparable"}
     software, system_libraries = software_differences(a, b)
     reproduction = Reproduction(
         software=software,

@@ -11,15 +11,16 @@ from pinbench.measure.outputs import output_difference
 from pinbench.request.measures import TIME, Measure, measure_of_unit
 from pinbench.request.values import format_value
 from pinbench.results.comparison import ComparedCase, MeasureVerdict, Verdict, is_time
-from pinbench.results.run import Case, Params, Replicate, Run
+from pinbench.results.run import Case, Params, Run
 from pinbench.stats.evidence import Evidence
-from pinbench.stats.intervals import DRIFT_ALLOWANCE, FEWEST_REPLICATES, unpaired_interval
+from pinbench.stats.intervals import DRIFT_ALLOWANCE, FEWEST_REPLICATES, rounding_reach, unpaired_interval
 from pinbench.stats.sequence import verdict_of
 from pinbench.system.units import format_figure, format_ratio
 
 # These choose how the work is done. Any other param may change how much there is of it.
 _WAYS_OF_WORKING = {"dtype", "storage", "workers", "series"}
 _FAR = 1.5
+_TOO_FEW_DIGITS = "The script prints too few digits to tell. Make it print more."
 _COMPARE_SETUPS = "Compare the setups themselves, which measures them in pairs on one machine."
 
 
@@ -29,8 +30,6 @@ def paired_case(a: Case, b: Case, evidence: Evidence, took_turns: bool, measure:
     if measure == TIME and a.seconds and b.seconds:
         middle, half = math.sqrt(a.seconds * b.seconds), math.exp(evidence.estimate / 2)
         fields |= {"a_seconds": middle / half, "b_seconds": middle * half}
-    if measure.process == "timed":
-        fields |= of_rounded_figures(a.replicates, b.replicates, evidence, measure)
     return judged_case(a, b, evidence.threshold, **fields)
 
 
@@ -38,7 +37,7 @@ def of_evidence(evidence: Evidence, measure: Measure) -> dict[str, Any]:
     """The fields of a case that its pairs give."""
     fields = figures(evidence.estimate, evidence.interval) | {"verdict": worded(evidence.verdict, measure)}
     if evidence.verdict == "undecided":
-        fields["more_seconds"] = evidence.seconds_needed()
+        fields |= {"reason": _TOO_FEW_DIGITS} if evidence.is_too_coarse else {"more_seconds": evidence.seconds_needed()}
         fields["alarm"] = "far-slower" if evidence.is_far_slower else None
     if evidence.pairs[0].figures:
         fields["values"] = median_figures(evidence.pairs)
@@ -49,23 +48,6 @@ def of_evidence(evidence: Evidence, measure: Measure) -> dict[str, Any]:
 def worded(verdict: Verdict, measure: Measure) -> Verdict:
     sizes: dict[Verdict, Verdict] = {"slower": "larger", "faster": "smaller"}
     return verdict if is_time(measure.name) else sizes.get(verdict, verdict)
-
-
-def of_rounded_figures(
-    a: Sequence[Replicate], b: Sequence[Replicate], evidence: Evidence, measure: Measure
-) -> dict[str, Any]:
-    """A printed figure that hardly varies may be off by all of its rounding, however many pairs agree on it."""
-    still = (
-        side for side in (a, b) if len({each.seconds if each.figure is None else each.figure for each in side}) < 3
-    )
-    reach = sum(math.log1p(max((each.rounding or 0 for each in side), default=0)) for side in still)
-    if not (reach and evidence.interval and evidence.verdict != "undecided"):
-        return {}
-    low, high = max(evidence.interval[0], min(evidence.values)), min(evidence.interval[1], max(evidence.values))
-    interval = min(low, evidence.estimate) - reach, max(high, evidence.estimate) + reach
-    verdict = verdict_of(evidence.estimate, interval, evidence.delta)
-    reason = "The script prints too few digits to tell. Make it print more." if verdict == "undecided" else None
-    return figures(evidence.estimate, interval) | {"verdict": worded(verdict, measure), "reason": reason}
 
 
 def with_measures(judged: Sequence[ComparedCase], others: Sequence[tuple[ComparedCase, str | None]]) -> ComparedCase:
@@ -169,17 +151,23 @@ def unpaired_case(runs: tuple[Run, Run], a: Case, b: Case, threshold: float, cas
     estimate = math.log(other / one)
     times = [[each.figure or 0 for each in case.replicates] if case.unit else case.process_seconds for case in (a, b)]
     interval = unpaired_interval(times[0], times[1], cases)
+    printed = ([(x.figure or x.seconds, x.rounding) for x in case.replicates if x.rounding] for case in (a, b))
+    reach = sum(map(rounding_reach, printed))
     verdict: Verdict = "undecided"
     if interval:
-        drift = math.log1p(rules.drift)
+        drift = math.log1p(rules.drift) + reach
         interval = interval[0] - drift - _load(runs[1], b), interval[1] + drift + _load(runs[0], a)
         verdict = verdict_of(estimate, interval, math.log1p(threshold))
     reason = _why_undecided(a, b, interval is not None, rules) if verdict == "undecided" else None
-    is_far_slower = all(times) and min(times[1]) > _FAR * math.exp(_load(runs[1], b)) * max(times[0])
+    reason = _TOO_FEW_DIGITS if reason and reach > math.log1p(threshold) else reason
+    is_far_slower = all(times) and min(times[1]) > _FAR * math.exp(_load(runs[1], b) + reach) * max(times[0])
     is_change = verdict in ("slower", "faster") or is_far_slower
     confounder = _other_work(a, b) or ((interval or is_change) and _other_hardware(*runs))
     if confounder := confounder or (is_change and _other_timing(runs, a.workload)):
         verdict, reason = rules.if_confounded, confounder
+    elif interval and any(run.imported and not run.hardware.cpu.model for run in runs):
+        verdict = "undecided"
+        reason = confounder = "The files do not say which machine they are from. Import each with --cpu."
     alarm = "far-slower" if is_far_slower and verdict == "undecided" and not confounder else None
     fields = figures(estimate, interval) | {"a_seconds": a.mean_seconds, "b_seconds": b.mean_seconds}
     fields |= {"measure": measure, "values": (one, other), "verdict": worded(verdict, measure)}

@@ -21,7 +21,7 @@ _WIDE_SCATTER = 1.2
 _NOTABLE_DRIFT = 0.05
 
 _BUILT_IN = {workload.name: workload for suite in SUITES.values() for workload in suite}
-_NO_INTERVALS = "Imported figures have no replicates, so they have no interval, and get no confident verdict."
+_NO_INTERVALS = "An imported figure that is not from several processes gets no verdict, since one process may be lucky."
 _NO_PEAK = "No rate was checked against the hardware's peak, which is not known. Give it with --peak-gflops."
 
 
@@ -160,7 +160,7 @@ def _of_run(run: Run, peak_gflops: float | None) -> Iterator[str]:
     yield from run_warnings(run.build, run.hardware, run.settings)
     if not run.complete:
         yield "The run is unfinished: it was interrupted, or its budget ended before every case had run."
-    if run.imported and any(case.seconds for case in run.cases):
+    if run.imported and any(case.seconds and not case.process_seconds for case in run.cases):
         yield _NO_INTERVALS
     if math.isinf(_bound(run, peak_gflops)) and any(case.gflops for case in run.cases):
         yield _NO_PEAK

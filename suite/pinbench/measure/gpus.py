@@ -67,6 +67,11 @@ def gpu_memory_share(uuid: str) -> float:
     return float(memory.used / memory.total) if memory and not is_exclusive else 1.0
 
 
+def reports_memory() -> bool:
+    """A card that shares the machine's memory does not."""
+    return all(_ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetHandleByUUID(uuid)) for uuid in _visible())
+
+
 def used_gpu_bytes(uuid: str) -> int:
     memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetHandleByUUID(uuid))
     return int(memory.used) if memory else 0

@@ -100,5 +100,6 @@ def _reading(taken: _Taken, tasks: Sequence[Task], is_long: bool) -> Pair:
     with blaming(1):
         ratio = own_log_ratio(a, b, workload.unit)
     of_a = {"a_seconds": a} if workload.unit is None else {"figures": (a, b)}
-    fields = {"typical": ratio, "total": ratio, "seconds": taken.seconds, "long": is_long}
+    rounding = [each.rounding or 0 for each in replicates]
+    fields = {"typical": ratio, "total": ratio, "seconds": taken.seconds, "long": is_long, "rounding": rounding}
     return Pair(replicates, PairRatios.model_validate(fields | of_a))

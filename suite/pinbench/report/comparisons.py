@@ -35,7 +35,7 @@ from pinbench.results.run import Run
 from pinbench.system.units import format_bytes, format_seconds, format_wait, ratio_in_words
 
 _LONGEST_VALUE = 60
-_ALARMS = {"far-slower": "slower in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
+_ALARMS = {"far-slower": "{} in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
 _MOST_DIFFERENCES = 30
 _FIGURES = {
     "agree": "The figures agree.",
@@ -105,7 +105,9 @@ def _print_verdicts(cases: Sequence[ComparedCase]) -> None:
                 wait = format_wait(each.more_seconds)
                 # Before there is an interval, the noise is not known yet.
                 hope = "would probably settle it" + ("" if each.interval else ", if the machine is quiet")
-                alarm = "every pair was far slower, which counts as slower; " * (each.alarm == "far-slower")
+                alarm = f"every pair was far {each.worse}, which counts as {each.worse}; " * (
+                    each.alarm == "far-slower"
+                )
                 terminal.line(f"undecided: {name}: {alarm}about {wait} more {hope}.")
         terminal.warnings(f"{_label(case)}: {warning}" for warning in case.warnings)
 
@@ -242,7 +244,7 @@ def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
                 [] if measured.is_judged else [figure_cell(x, measured.unit) for x in (measured.a, measured.b) if x]
             )
         for place, (name, each) in enumerate(_judged(case)):
-            said = measure_in_words(each) + (f", {_ALARMS[each.alarm]}" if each.alarm else "")
+            said = measure_in_words(each) + (f", {_ALARMS[each.alarm].format(each.worse)}" if each.alarm else "")
             said += ", accepted" * (case.accepted and each.verdict in ("slower", "larger", "undecided"))
             figures = [figure_cell(value, each.unit) for value in (each.a, each.b)]
             row = _ratio_row(

@@ -29,6 +29,8 @@ class PairRatios(Record):
     """A's mean time."""
     figures: tuple[float, float] | None = None
     """A's and B's, of any measure but time."""
+    rounding: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """Of A's and B's printed figure: half of its last digit, as a share of it."""
 
 
 def is_time(measure: str) -> bool:
@@ -94,6 +96,10 @@ class MeasureVerdict(Record):
     more_seconds: PositiveFloat | None = None
     reason: str | None = None
 
+    @property
+    def worse(self) -> Verdict:
+        return "slower" if self.unit == "seconds" else "larger"
+
 
 class ComparedCase(Record):
     workload: str
@@ -148,6 +154,10 @@ class ComparedCase(Record):
     def judged(self) -> "list[ComparedCase | MeasureVerdict]":
         """Itself, and its other measures that --measure names."""
         return [self, *(each for name, each in self.measures.items() if each.is_judged and name != self.measure)]
+
+    @property
+    def worse(self) -> Verdict:
+        return "slower" if is_time(self.measure) else "larger"
 
     @property
     def counts_as_slower(self) -> bool:

@@ -7,10 +7,10 @@ long pairs look for a cost on some calls, and the balance of outlying pairs for 
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pinbench.results.comparison import Basis, PairRatios
-from pinbench.stats.intervals import ERROR_RATE, ratio_of_sums, spread
+from pinbench.stats.intervals import ERROR_RATE, ratio_of_sums, rounding_reach, spread
 from pinbench.stats.sequence import STAKES, RatioSequence, Verdict, verdict_of
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
@@ -51,6 +51,8 @@ class Judgement:
     verdict: Verdict
     basis: Basis
     wants_more: bool
+    rounded: tuple[float, float] | None = None
+    """The interval, where it has to allow for the rounding of a printed figure."""
 
 
 class Evidence:
@@ -79,7 +81,7 @@ class Evidence:
                 self._totals = RatioSequence(self.threshold, self._cases)
             self._totals.add(pair.total)
             self._is_uneven = self._totals_disagree()
-        self._judgement = self._judge()
+        self._judgement = self._with_rounding(self._judge())
         self.look = self._next_look()
 
     @property
@@ -95,6 +97,11 @@ class Evidence:
         return self._judgement.wants_more
 
     @property
+    def is_too_coarse(self) -> bool:
+        """Whether the printed figures have too few digits for a verdict, however many pairs agree on them."""
+        return self.verdict == "undecided" and bool(self._judgement.rounded)
+
+    @property
     def values(self) -> list[float]:
         """The log ratios that are judged."""
         return self._sequence.values
@@ -105,6 +112,8 @@ class Evidence:
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        if self._judgement.rounded:
+            return self._judgement.rounded
         if self.basis == "processes":
             return self._over_all_processes()[1]
         if self._is_slower_either_way and (typical := self._typical.interval):
@@ -122,7 +131,7 @@ class Evidence:
     def is_far_slower(self) -> bool:
         """Whether every pair was slower by more than noise explains: 50% for one pair, 25% for two, down to 10%."""
         far = max(self.delta, _FAR, math.log1p(0.5 / max(1, len(self.values))))
-        return bool(self.values) and min(self.values) > far
+        return bool(self.values) and min(self.values) - self._rounding_reach() > far
 
     def seconds_needed(self) -> float:
         """How much more measuring would probably give a verdict."""
@@ -157,6 +166,18 @@ class Evidence:
             return Judgement(verdict if verdict == "slower" else "undecided", basis, wants_more=True)
         is_cheap = sum(pair.seconds for pair in self.judged_pairs) < _SECONDS_FOR_PRECISION
         return Judgement(verdict, basis, wants_more=sequence.is_rough and is_cheap)
+
+    def _with_rounding(self, judgement: Judgement) -> Judgement:
+        self._judgement = judgement
+        if judgement.verdict == "undecided" or not ((reach := self._rounding_reach()) and (known := self.interval)):
+            return judgement
+        low, high = max(known[0], min(self.values)), min(known[1], max(self.values))
+        interval = min(low, self.estimate) - reach, max(high, self.estimate) + reach
+        return replace(judgement, verdict=verdict_of(self.estimate, interval, self.delta), rounded=interval)
+
+    def _rounding_reach(self) -> float:
+        printed = [(pair.figures or _times(pair), pair.rounding) for pair in self.pairs if pair.rounding]
+        return sum(rounding_reach([(both[side], shares[side]) for both, shares in printed]) for side in (0, 1))
 
     def _imbalance(self) -> Imbalance:
         return imbalance(self.values, self.delta)

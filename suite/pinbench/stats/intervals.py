@@ -68,3 +68,13 @@ def unpaired_interval(a: Sequence[float], b: Sequence[float], cases: int) -> tup
         low, high = ttest_ind(other, one, equal_var=False).confidence_interval(1 - ERROR_RATE / cases)
     centre, reach = math.log(statistics.fmean(b) / statistics.fmean(a)), float(np.nan_to_num(high - low)) / 2
     return centre - reach, centre + reach
+
+
+def rounding_reach(readings: Sequence[tuple[float, float]]) -> float:
+    """The log of how far off one side's printed figures may all be. Each comes with its rounding, as a share of it.
+
+    Where they vary, their rounding is noise like any other.
+    """
+    if len({f"{value:.12g}" for value, _ in readings}) > 2:
+        return 0
+    return -math.log1p(-min(0.5, max((share for _, share in readings), default=0)))

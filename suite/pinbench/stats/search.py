@@ -27,6 +27,7 @@ _SLOW_PROCESSES_IN_A_READING = 3
 OUT_OF_TIME = "the budget ended"
 TOO_CLOSE = "the change is too close to the threshold for this machine's noise"
 UNSETTLED = "a further small change could be neither shown nor ruled out through this machine's noise"
+TOO_COARSE = "the script prints too few digits"
 _FLAKY_END = "one of its ends fails now and then"
 
 
@@ -305,4 +306,6 @@ class Search:
 
 
 def why_undecided(evidence: Evidence, most_pairs: int = MOST_PAIRS) -> str:
+    if evidence.is_too_coarse:
+        return TOO_COARSE
     return OUT_OF_TIME if len(evidence.pairs) < most_pairs else TOO_CLOSE

@@ -18,17 +18,30 @@ _ABSOLUTE_PATH = re.compile(r"(?:(?<=file://)|(?<![\w/.~-]))(?!//|/usr/|/opt/pin
 _SHORTEST_SECRET = 8
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|[^\s'"]*)""")
 _SECRET = re.compile(r"(TOKEN|SECRET|PASSW(OR)?D|(^|_|API)KEY|(^|_)PASS|CREDENTIALS?)(_|$)", re.IGNORECASE)
-_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s{\[]+)""")
+_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?]?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s{\[]+)""")
 _PRIVATE_FILE = re.compile(
     r"^\.|\.(env|pem|key)$|(^|[_.-])(secret|token|passw(or)?d|(api)?key|credential)s?([_.-]|$)", re.IGNORECASE
 )
-_LITERAL = re.compile(r"""(?<![\w-])(\w+)["']?[ \t]*[=:][ \t]*(["']?)([\w+/=.:@-]{8,})\2(?=[\s,;)}]|$)""")
+_LITERAL = re.compile(r"""(?<![\w-])(\w+)["']?]?[ \t]*[=:][ \t]*(["']?)([\w+/=.:@-]{8,})\2(?=[\s,;)}'"]|$)""")
+_ISSUED_TOKEN = re.compile(r"(?<![\w-])(?:hf_[A-Za-z]{30,}|gh[opsu]_\w{30,}|sk-[\w-]{30,})")
+_OPTION = re.compile(
+    r"""--(?:[\w-]*?[-_])??(?:(secret|passw(?:or)?d|api[-_]?key)|token|key|pass)[= ]+("[^"]*"|'[^']*'|[^\s'"]+)""",
+    re.IGNORECASE,
+)
 _given_to_workers: set[str] = set()
 
 
 def remember_secrets(variables: Mapping[str, str]) -> None:
     """Those of a setup, which a worker may print."""
     _given_to_workers.update(_secrets(variables))
+
+
+def remember_secret_options(command: str) -> None:
+    """As in --api-key abcd1234, and not in --sort-key throughput."""
+    for is_plainly_one, typed in _OPTION.findall(command):
+        if len(value := typed.strip("'\"")) >= _SHORTEST_SECRET and (is_plainly_one or re.search(r"\d", value)):
+            _given_to_workers.update([] if value[0] in "$-" else [value])
+    _given_to_workers.update(_ISSUED_TOKEN.findall(command))
 
 
 def _secrets(variables: Mapping[str, str]) -> set[str]:
@@ -38,9 +51,9 @@ def _secrets(variables: Mapping[str, str]) -> set[str]:
 def secrets_in(content: bytes, is_private: bool) -> set[str]:
     """The values in a file whose names mark them as secrets. In a private file, all values and all lines."""
     text = content[:SEARCHED_BYTES].decode(errors="replace")
-    found = {value.strip(" \t\r\"',") for name, value in _SETTING.findall(text) if is_private or is_secret(name)}
+    found = {value.strip(" \t\r\"',)") for name, value in _SETTING.findall(text) if is_private or is_secret(name)}
     found |= set(map(str.strip, text.splitlines())) if is_private else set()
-    return {each for each in found if len(each) >= _SHORTEST_SECRET}
+    return {each for each in (*found, *_ISSUED_TOKEN.findall(text)) if len(each) >= _SHORTEST_SECRET}
 
 
 def has_private_name(path: str | Path) -> bool:
@@ -49,7 +62,7 @@ def has_private_name(path: str | Path) -> bool:
 
 def spells_a_secret(code: str, is_shell: bool) -> bool:
     """As in API_KEY = "abcd1234", and not in key=operator.neg or pad_token="endoftext"."""
-    return any(
+    return bool(_ISSUED_TOKEN.search(code)) or any(
         is_secret(name) and (quote or is_shell) and (name.isupper() or re.search(r"\d", value))
         for name, quote, value in _LITERAL.findall(code)
     )

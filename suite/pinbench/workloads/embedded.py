@@ -1,18 +1,18 @@
 """The workloads of a result, made again from what it holds."""
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import glob
 import hashlib
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from pinbench.results.run import CodeDefinition, Params, Run, SourceFile
 from pinbench.system.errors import UsageError
-from pinbench.system.files import file_hash
 from pinbench.system.privacy import has_private_name, secrets_in, unscrub
 from pinbench.workloads import Workload
 from pinbench.workloads.catalog import built_in
@@ -22,6 +22,7 @@ from pinbench.workloads.user.asv_folder import AsvBenchmark
 from pinbench.workloads.user.bench_file import BenchFunction, bench_functions, defaults_of
 from pinbench.workloads.user.code_files import Lister
 from pinbench.workloads.user.command import CommandWorkload
+from pinbench.workloads.user.notebook import cells_of
 from pinbench.workloads.user.pytest_files import PytestCase
 from pinbench.workloads.user.script import ScriptCase
 from pinbench.workloads.user.snapshot import DataFiles, Layout, Snapshot
@@ -57,11 +58,10 @@ class StoredWorkloads:
         layout = Layout(first.folder, first.current_folder, first.checkout, first.data_links)
         for path in (*sources, first.folder, first.current_folder or ".", first.checkout or ".", *first.data_links):
             _check_inside(path)
-        supplied = _supplied({path: file for path, file in sources.items() if file.text is None}, layout)
-        files = {
-            path: supplied[path].read_bytes() if path in supplied else str(file.text).encode()
-            for path, file in sources.items()
-        }
+        scripts = {each.entry.partition("::")[0] for each in definitions if each.kind == "script"}
+        found = _supplied({path: file for path, file in sources.items() if file.text is None}, layout, scripts)
+        supplied = {path: file for path, (file, _) in found.items()}
+        files = {path: found[path][1] if path in found else str(file.text).encode() for path, file in sources.items()}
         secrets = {each for path in supplied for each in secrets_in(files[path], has_private_name(supplied[path]))}
         executables = [path for path, file in supplied.items() if os.access(file, os.X_OK)]
         self._snapshot = Snapshot(files, sources, layout, data, (), executables, list(supplied.values()), secrets)
@@ -116,7 +116,7 @@ class StoredWorkloads:
             return None
 
 
-def _supplied(wanted: dict[str, SourceFile], layout: Layout) -> dict[str, Path]:
+def _supplied(wanted: dict[str, SourceFile], layout: Layout, scripts: Collection[str]) -> dict[str, tuple[Path, bytes]]:
     """The files that a result only hashes, from the current folder. Only their very content will do."""
 
     @functools.cache
@@ -136,8 +136,9 @@ def _supplied(wanted: dict[str, SourceFile], layout: Layout) -> dict[str, Path]:
         is_there = False
         for file in (file for file in candidates(path) if os.path.isfile(file) and os.access(file, os.R_OK)):
             is_there = True
-            if file.stat().st_size <= LARGEST_BYTES and file_hash(file) == source.sha256:
-                found[path] = file
+            content = _with_hash(file, source.sha256, file.name in scripts)
+            if content is not None:
+                found[path] = file, content
                 break
         else:
             missing.append(
@@ -151,6 +152,14 @@ def _supplied(wanted: dict[str, SourceFile], layout: Layout) -> dict[str, Path]:
             "Or ask for a result that was made with --embed GLOB."
         )
     return found
+
+
+def _with_hash(file: Path, sha256: str, is_script: bool) -> bytes | None:
+    """A notebook's or a session's is that of its code alone."""
+    forms = [file.read_bytes()] if file.stat().st_size <= LARGEST_BYTES else []
+    with contextlib.suppress(UsageError):
+        forms += [cells_of(file, each).source.encode(errors="replace") for each in forms if is_script]
+    return next((each for each in forms if hashlib.sha256(each).hexdigest() == sha256), None)
 
 
 def _check_inside(path: str) -> str:

@@ -167,7 +167,8 @@ def _users_parts(path: Path, pattern: str, data: DataFiles | None, embed: Sequen
     texts = {file: file.read_bytes() for file in sorted(folder.glob("*.py")) if file.is_file()}
     bench_files = [file for file, text in texts.items() if _BENCH_FUNCTION.search(text) or _defines_benchmarks(file)]
     is_asv = any(map(_ASV_BENCHMARK.search, texts.values()))
-    tests = [] if is_asv or folder != path else benchmark_files(folder)
+    is_asvs = folder != path or (is_asv and benchmark_folder(path.resolve().parent).resolve() == path.resolve())
+    tests = [] if is_asvs else benchmark_files(folder)
     if tests and set(bench_files) <= set(tests):
         yield PytestFiles(path, tests, pattern, data, embed)
     elif bench_files and not is_asv:

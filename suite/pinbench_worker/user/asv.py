@@ -14,6 +14,7 @@ from typing import Any, Dict, List, Optional
 
 from pinbench_worker import stopwatch
 from pinbench_worker.protocol import AsvSpec, Figure, Listed
+from pinbench_worker.user.built_files import complete_copy
 from pinbench_worker.user.lazy import completed
 from pinbench_worker.user.repeating.planning import plan_for
 from pinbench_worker.user.repeating.rehearsal import Rehearsal
@@ -42,12 +43,12 @@ def list_benchmarks(spec: AsvSpec) -> List[Listed]:
 
 
 def prepare(spec: AsvSpec, is_plain: bool) -> Work:
-    runner = _runner()
+    runner, root = _runner(), _root(spec)
     stopwatch.restart()
-    benchmark = runner.discovery.get_benchmark_from_name(_root(spec), spec["name"])
+    benchmark = runner.discovery.get_benchmark_from_name(root, spec["name"])
     for hooks in (benchmark._setups, benchmark._teardowns):
         hooks[:] = map(_completing, hooks)
-    cache = _enter_folder(benchmark, spec["folder"])
+    cache = _enter_folder(benchmark, spec["folder"], "cold" if is_plain else ".")
     if benchmark.params:
         benchmark.set_param_idx(spec["index"])
     benchmark.set_cache(cache)
@@ -144,6 +145,7 @@ def _completing(hook: Any) -> Any:
 
 
 def _root(spec: AsvSpec) -> str:
+    complete_copy(spec, replaces=False)
     return os.path.abspath(os.path.join(spec["folder"], spec["package"]))
 
 
@@ -158,10 +160,10 @@ def _runner() -> Any:
     return sys.modules["asv_runner"]
 
 
-def _enter_folder(benchmark: Any, snapshot: str) -> Any:
+def _enter_folder(benchmark: Any, snapshot: str, parent: str) -> Any:
     """Gives what setup_cache returned. That runs once, and the files that it writes are there for the others."""
     key = "{} {}".format(snapshot, benchmark.setup_cache_key)
-    folder = "asv-" + hashlib.sha256(key.encode()).hexdigest()[:16]
+    folder = os.path.join(parent, "asv-" + hashlib.sha256(key.encode()).hexdigest()[:16])
     os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
     if benchmark.setup_cache_key is None:

@@ -6,7 +6,7 @@ Few workers do either, so what is slow to load is imported late.
 import importlib.machinery
 import os
 import sys
-from typing import Any, Iterator, Tuple, TypeVar
+from typing import Any, Iterator, List, Tuple, TypeVar
 
 from pinbench_worker.protocol import CopiedFiles
 from pinbench_worker.work import Failure
@@ -34,30 +34,29 @@ def complete_copy(spec: CopiedFiles, replaces: bool) -> None:
         for source, destination in _installed(os.path.join(spec["copy"], spec["checkout"]), spec["modules"]):
             _add(source, destination, replaces)
     with open(listing, "wb") as stream:
-        stream.write(b"\0".join(_files(spec["copy"])))
-
-
-def remove_new_files(spec: CopiedFiles) -> None:
-    """Those that earlier workers wrote into the copy, such as a compiler's cache."""
-    if os.path.exists(spec["copy"] + _LISTING):
-        with open(spec["copy"] + _LISTING, "rb") as stream:
-            for file in set(_files(spec["copy"])).difference(stream.read().split(b"\0")):
-                os.unlink(file)
+        stream.write(b"\0".join(_paths(spec["copy"])))
 
 
 def fresh_copy(spec: Copied) -> Copied:
     """For work that may skip what it finds its last run's files for. The links to the data still lead there."""
     import shutil
 
+    with open(shutil.copy(spec["copy"] + _LISTING, _FRESH + _LISTING), "rb") as stream:
+        listed = set(stream.read().split(b"\0"))
+
+    def written_since(parent: str, names: List[str]) -> List[str]:
+        return [name for name in names if os.fsencode(os.path.join(parent, name)) not in listed]
+
     shutil.rmtree(_FRESH, ignore_errors=True)
-    shutil.copytree(spec["copy"], _FRESH, symlinks=True)
+    shutil.copytree(spec["copy"], _FRESH, symlinks=True, ignore=written_since)
     fresh = spec.copy()
     fresh["copy"], fresh["folder"] = _FRESH, _FRESH + spec["folder"][len(spec["copy"]) :]
     return fresh
 
 
-def _files(folder: str) -> Iterator[bytes]:
-    return (os.path.join(parent, name) for parent, _, names in os.walk(os.fsencode(folder)) for name in names)
+def _paths(folder: str) -> Iterator[bytes]:
+    for parent, folders, files in os.walk(os.fsencode(folder)):
+        yield from (os.path.join(parent, name) for name in (*folders, *files))
 
 
 def _lists_nothing(pattern: str) -> bool:

@@ -13,12 +13,12 @@ _SHELL = ["bash", "-o", "pipefail"] if shutil.which("bash") else ["sh"]
 
 
 def prepare(spec: CommandSpec, is_plain: bool) -> Work:
-    return Command(spec)
+    return Command(spec, is_plain)
 
 
 class Command(Process[CommandSpec]):
-    def __init__(self, spec: CommandSpec) -> None:
-        super().__init__(spec, is_commit_first=True, keeps_output=bool(spec["metric"]))
+    def __init__(self, spec: CommandSpec, is_cold: bool) -> None:
+        super().__init__(spec, is_commit_first=True, keeps_output=bool(spec["metric"]), is_cold=is_cold)
         self.items = 0 if spec["metric"] else None
 
     def words(self) -> List[str]:

@@ -23,13 +23,13 @@ _OF_TESTS = re.compile(r"bench|perf|^tests?$|^testing$")
 
 
 def list_benchmarks(spec: PytestSpec) -> List[Listed]:
-    plugin = _Plugin()
+    plugin = _Plugin(spec)
     _run(spec, ["--collect-only"], plugin)
     with_fixture = [item for item in plugin.items if _has_fixture(item)]
     # To pytest-benchmark the mark only holds options, and to pytest-codspeed it makes a whole test a benchmark.
     marks_count = "pytest_codspeed" in sys.modules or not with_fixture
     chosen = [item for item in plugin.items if _has_fixture(item) or (marks_count and _has_mark(item))]
-    names = [*(item.nodeid for item in chosen), *plugin.skipped]
+    names = [*map(plugin.name_of, chosen), *plugin.skipped]
     return [
         Listed(name=name, params={}, files=[name.partition("::")[0]], is_figure=False, unit=None, timer=None)
         for name in names
@@ -37,7 +37,7 @@ def list_benchmarks(spec: PytestSpec) -> List[Listed]:
 
 
 def enclose(spec: PytestSpec, is_plain: bool, reached: Reached) -> None:
-    plugin = _Measuring(spec["test"], is_plain, reached)
+    plugin = _Measuring(spec, is_plain, reached)
     _run(spec, [], plugin)
     if not plugin.is_measured:
         found = "it never calls its benchmark" if plugin.items else "pytest does not find it this time"
@@ -77,11 +77,16 @@ def _has_mark(item: Any) -> bool:
 class _Plugin:
     on_start: Callable[[], None]
 
-    def __init__(self) -> None:
+    def __init__(self, spec: PytestSpec) -> None:
+        self._copy = os.path.join(os.path.abspath(spec["copy"]), "")
         self.items: List[Any] = []
         self.skipped: Dict[str, str] = {}
         self.error: Optional[BaseException] = None
         self.has_started = False
+
+    def name_of(self, item: Any) -> str:
+        """A parameter may be a path in the copy, which lies elsewhere on each side."""
+        return str(item.nodeid).replace(self._copy, "")
 
     def pytest_sessionstart(self) -> None:
         self.has_started = True
@@ -92,7 +97,9 @@ class _Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
-            self.skipped[report.nodeid] = re.sub("^Skipped: ", "", getattr(report, "wasxfail", None) or _reason(report))
+            self.skipped[self.name_of(report)] = re.sub(
+                "^Skipped: ", "", getattr(report, "wasxfail", None) or _reason(report)
+            )
 
     pytest_runtest_logreport = pytest_collectreport
 
@@ -113,13 +120,13 @@ def _reason(report: Any) -> str:
 
 
 class _Measuring(_Plugin):
-    def __init__(self, test: str, is_plain: bool, reached: Reached) -> None:
-        super().__init__()
-        self._test, self._is_plain, self._reached = test, is_plain, reached
+    def __init__(self, spec: PytestSpec, is_plain: bool, reached: Reached) -> None:
+        super().__init__(spec)
+        self._test, self._is_plain, self._reached = spec["test"], is_plain, reached
         self.is_measured = False
 
     def pytest_collection_modifyitems(self, items: List[Any]) -> None:
-        items[:] = [item for item in items if item.nodeid == self._test][:1]
+        items[:] = [item for item in items if self.name_of(item) == self._test][:1]
         for module in filter(None, map(sys.modules.get, _FIXTURES.values())):
             self._take_over(module.BenchmarkFixture)
         stopwatch.restart()

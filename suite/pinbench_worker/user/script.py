@@ -40,7 +40,7 @@ def prepare(spec: ScriptSpec, is_plain: bool) -> Work:
 
 class Script(Process[ScriptSpec]):
     def __init__(self, spec: ScriptSpec, purpose: str) -> None:
-        super().__init__(spec, is_commit_first=False, keeps_output=True)
+        super().__init__(spec, is_commit_first=False, keeps_output=True, is_cold=purpose == "cold")
         self._purpose, self._report_path = purpose, os.path.abspath("script.json")
         self.report: Dict[str, Any] = {}
 

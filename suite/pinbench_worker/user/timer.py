@@ -5,6 +5,7 @@ import os
 import timeit
 from typing import Any, Callable, Dict, Set
 
+from pinbench_worker import stopwatch
 from pinbench_worker.protocol import TimerSpec
 from pinbench_worker.user.built_files import complete_copy, fresh_copy
 from pinbench_worker.user.callable import Call
@@ -37,6 +38,7 @@ class _Measured(BaseException):
 def enclose(spec: TimerSpec, is_plain: bool, reached: Reached) -> None:
     complete_copy(spec, replaces=False)
     spec, met = fresh_copy(spec), []
+    stopwatch.restart()
 
     def meet(timer: Timer) -> None:
         if timer.number == spec["timer"]:

@@ -24,6 +24,7 @@ from pinbench.workloads.user.snapshot import DataFiles, Ownership, OwnWorkload, 
 from pinbench_worker.protocol import AsvSpec, Listed, Placement
 
 _CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
+_RAW_BENCHMARK = re.compile(r"\.(timeraw_|Timeraw[A-Z_])[^.]*$")
 _MEMORY_BENCHMARK = re.compile(rb"def (mem_|Mem[A-Z_])")
 
 
@@ -114,7 +115,7 @@ class AsvBenchmark(OwnWorkload):
         """With nothing listed, it stands for the folder."""
         super().__init__(listed["name"] if listed else "", snapshot, meaning)
         self.defaults = {name: _distinct_values(reprs) for name, reprs in listed["params"].items()} if listed else {}
-        self._package = package
+        self._package, self.starts_own_python = package, bool(_RAW_BENCHMARK.search(self.name))
         if listed and listed["is_figure"]:
             self.is_whole_process, self.figure, self.unit = True, "", listed["unit"]
 

@@ -4,6 +4,7 @@ import ast
 import fnmatch
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from pinbench_worker.protocol import CallableSpec, Placement
 _KEYWORDS: dict[str, JsonValue] = {"true": True, "false": False, "none": None}
 
 PREFIX = "bench_"
+_TIMER = re.compile("timeit|repeat|Timer")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 Importer = Callable[[str], ast.Module | None]
 
@@ -146,16 +148,37 @@ def is_bench_file(path: Path, tree: ast.Module) -> bool:
     """A script may call functions of that name itself, which print their times or take arguments."""
     read, functions = _read_names(tree), {node.name: node for node in _top_level(tree) if isinstance(node, _Function)}
 
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    timers = (call for call in calls if _TIMER.fullmatch(_name_of(call.func)))
+    read |= set(re.findall(r"\w+", " ".join(map(ast.unparse, timers))))
+    gives_callable = {_name_of(call.func.func) for call in calls if isinstance(call.func, ast.Call)}
+
     def is_its_own(name: str) -> bool:
         if not (name in read and (function := functions.get(name))):
             return False
-        returned = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
-        is_figure = all(isinstance(each, ast.BinOp | ast.Tuple | ast.List | ast.Dict) for each in returned)
-        return is_figure or len(function.args.args) > len(function.args.defaults)
+        takes_arguments = len(function.args.args) > len(function.args.defaults)
+        return takes_arguments or not (name in gives_callable or _returns_callable(function))
 
     files = UserFiles()
     names = bench_functions(tree, lambda name: _module_beside(files, path.resolve().parent, name))
     return any(out_of_reach(tree)) or not all(map(is_its_own, names))
+
+
+def _returns_callable(function: _Function) -> bool:
+    """Plainly, by its syntax."""
+    nodes = list(ast.walk(function))
+    assigned = {_name_of(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    returned = (node.value for node in _top_level(function) if isinstance(node, ast.Return) and node.value)
+    values = (assigned.get(each.id, each) if isinstance(each, ast.Name) else each for each in returned)
+    return any(
+        isinstance(each, ast.Lambda | ast.Name | ast.Attribute)
+        or (isinstance(each, ast.Call) and _name_of(each.func) in ("partial", "jit", "compile", "function"))
+        for each in values
+    )
+
+
+def _name_of(node: ast.AST) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
 def _module_beside(files: UserFiles, folder: Path, name: str) -> ast.Module | None:
@@ -174,6 +197,7 @@ def out_of_reach(tree: ast.Module) -> Iterator[tuple[int, str]]:
         elif isinstance(node, ast.Assign | ast.Expr):
             parts = list(ast.walk(node))
             defines = any(getattr(each, "id", None) in ("globals", "setattr", "exec", "vars") for each in parts)
+            defines &= not any(_TIMER.fullmatch(_name_of(each)) for each in parts)  # it is only given globals()
             texts = (each.value for each in parts if isinstance(each, ast.Constant) and isinstance(each.value, str))
             is_stored = isinstance(node, ast.Expr) or any(isinstance(each, ast.Subscript) for each in node.targets)
             if defines and is_stored and any(text.removeprefix("def ").startswith(PREFIX) for text in texts):
@@ -192,4 +216,4 @@ def _top_level(node: ast.AST) -> Iterator[ast.AST]:
 
 def _read_names(tree: ast.AST) -> set[str]:
     nodes = (node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Load))
-    return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}
+    return set(map(_name_of, nodes))

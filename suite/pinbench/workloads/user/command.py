@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pinbench.results.run import CodeDefinition, Params
 from pinbench.system.errors import UsageError, nearest
-from pinbench.system.privacy import scrub
+from pinbench.system.privacy import remember_secret_options, scrub
 from pinbench.workloads import Workload
 from pinbench.workloads.user import HOMES, Checkout, UnderTest, is_loop, is_tooling, normal, walk
 from pinbench.workloads.user.inputs import Inputs, Search, is_own_output
@@ -39,6 +39,7 @@ class Command(Reader):
     ) -> None:
         super().__init__(Path.cwd(), data, embed)
         self._text, self._metric = text, metric
+        remember_secret_options(text)
         self._unit = unit and unit.lower().replace("µ", "u")
         self._made: dict[object, Workload] = {}
         try:

@@ -29,6 +29,7 @@ _SECTIONS = {
 }
 # They say what a test is. The rest is for checking a project: coverage, warnings as errors, benchmarks switched off.
 _KEPT = ("python_files", "python_classes", "python_functions", "pythonpath", "usefixtures", "markers", "asyncio_mode")
+_FIXTURES = {"benchmark", "codspeed_benchmark"}
 _TAKES_FIXTURE = re.compile(rb"def \w+\([^)]*?\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark\b")
 _OF_TESTS = re.compile(r"bench|perf|^tests?$|^testing$")
 
@@ -40,9 +41,12 @@ def is_test_file(tree: ast.Module) -> bool:
     for node in (each for body in (tree.body, *classes) for each in body):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name not in used:
             arguments = {each.arg for each in node.args.args}
-            is_marked = any("mark." in ast.unparse(each) for each in node.decorator_list)
+            fixtures = {each.arg for each in node.args.args[: len(arguments) - len(node.args.defaults)]}
+            decorators = " ".join(map(ast.unparse, node.decorator_list))
+            is_marked = "mark." in decorators
+            is_pytests = node.name.startswith(("test", "bench")) or is_marked or "fixture" in decorators
             is_test = node.name.startswith("test") and (node in tree.body or is_marked or len(arguments) > 1)
-            if {"benchmark", "codspeed_benchmark"} & arguments or (is_test and (is_marked or "pytest" in used)):
+            if (is_pytests and _FIXTURES & fixtures) or (is_test and (is_marked or "pytest" in used)):
                 return True
     return False
 

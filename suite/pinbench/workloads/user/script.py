@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pinbench.results.run import CodeDefinition, Params, SourceFile
 from pinbench.system.errors import UsageError
-from pinbench.system.privacy import scrub
+from pinbench.system.privacy import hide, remember_secret_options, scrub
 from pinbench.workloads import Workload
 from pinbench.workloads.user import UnderTest
 from pinbench.workloads.user.code_files import CodeFiles, Lister, ListingReader, chosen_by, stated_requirements
@@ -30,6 +30,7 @@ class Script(CodeFiles, ListingReader):
         self._file = path.resolve()
         super().__init__(self._file.parent, [self._file], data, embed)
         self.path, self._pattern, self._arguments = path, pattern, arguments
+        remember_secret_options(shlex.join(arguments))
         content = self._files.read(self._file)
         self.requirements = stated_requirements(path, content.decode("utf-8-sig", errors="replace"))
         if path.suffix.lower() == ".ipynb" or not self._files.parsed(self._file):
@@ -68,9 +69,9 @@ class ScriptCase(OwnWorkload):
         has_parts: bool = True,
     ) -> None:
         self._file, self._arguments = file, list(arguments)
-        self.part, self._timer = (scrub(listed["name"]), listed["timer"]) if listed else (WHOLE_RUN, None)
-        self._title = scrub(shlex.join([Path(file).stem, *arguments]))
-        super().__init__(f"{self._title}/{self.part}", snapshot, meaning)
+        self.part = hide(scrub(listed["name"]), snapshot.secrets) if listed else WHOLE_RUN
+        self._timer = listed["timer"] if listed else None
+        super().__init__(f"{scrub(shlex.join([Path(file).stem, *arguments]))}/{self.part}", snapshot, meaning)
         self.is_whole_process, self.is_in_script = self._timer is None, self._timer is not None
         self.is_summary = has_parts and not listed
         if listed and listed["is_figure"]:
@@ -83,7 +84,7 @@ class ScriptCase(OwnWorkload):
 
     @property
     def process(self) -> str:
-        return self._title if self.is_whole_process else self.name
+        return str([self._snapshot.key, self._file, self._arguments, self._timer])
 
     @property
     def definition(self) -> CodeDefinition:

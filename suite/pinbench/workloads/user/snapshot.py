@@ -256,7 +256,7 @@ class Reader:
             path = copied[place]
             is_private = has_private_name(path)
             is_private |= modes_tell and not self._files.modes[path] & _READABLE_BY_OTHERS
-            is_code = path == entry or (path in found.code and not is_private and not _has_secret(path, content))
+            is_code = (path == entry or (path in found.code and not is_private)) and not _has_secret(path, content)
             if self._is_asked_for(place, path) or is_code:
                 sources[place] = SourceFile(sha256=hashlib.sha256(content).hexdigest(), text=_text(content))
                 continue
@@ -316,7 +316,7 @@ class Ownership:
 
 
 def _has_secret(path: Path, content: bytes) -> bool:
-    return spells_a_secret(content.decode(errors="replace"), is_shell=path.suffix != ".py")
+    return spells_a_secret(content.decode(errors="replace"), path.suffix != ".py" or b"get_ipython()" in content)
 
 
 def _text(content: bytes) -> str | None:

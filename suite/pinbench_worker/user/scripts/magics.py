@@ -10,6 +10,8 @@ import timeit
 import types
 from typing import Any, Dict, List
 
+from pinbench_worker.user.scripts.timers import UNCOUNTED_CALLS
+
 _OPTION = re.compile(r"\s*-(?:([nrpv])\s*(\w+)|([tcqo]+)(?=\s|$)|([tcqo]+)(?=[nrpv]))")
 _VARIABLE = re.compile(r"\{([^{}]+)\}|\$(\w+)")
 _REPEATS = 7
@@ -78,7 +80,6 @@ class Shell:
 
 
 def _timeit(line: str, cell: str, namespace: Dict[str, Any]) -> Any:
-    """Left to choose its own count, it would fill the same time on a fast side and a slow one. So it makes one call."""
     options: Dict[str, str] = {}
     found = _OPTION.match(line)
     while found:
@@ -86,7 +87,7 @@ def _timeit(line: str, cell: str, namespace: Dict[str, Any]) -> Any:
         line = ("-" if found.group(4) else "") + line[found.end() :]
         found = _OPTION.match(line)
     statement, setup = (cell, line.strip()) if cell else (line.strip(), "")
-    loops = int(options.get("n", 1))
+    loops = int(options.get("n", UNCOUNTED_CALLS))
     repeats = int(options.get("r", _REPEATS)) if "n" in options else 1
     runs = timeit.Timer(statement, setup or "pass", globals=namespace).repeat(repeats, loops)
     each = [seconds / loops for seconds in runs]
