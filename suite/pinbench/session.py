@@ -153,11 +153,11 @@ class Session:
                     trial.is_given_up |= ratios is None
                     self.save()
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool = False) -> Pair:
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
         """Of the tasks' measure, whatever is left of the budget. Raises PairError."""
         self._has_measured = True
         with self._on_the_clock():
-            return self._measurer.pair(sides, tasks, look, is_brief)
+            return self._measurer.pair(sides, tasks, look)
 
     def alone(self, side: Side, task: Task, seed: int | None = None) -> Replicate:
         """One process, whatever is left of the budget. Raises CaseError."""

@@ -30,7 +30,7 @@ class _MallocInfo(ctypes.Structure):
 
 
 def kept_after_calls(work: Work, is_brief: bool) -> List[Kept]:
-    meter, spent = _Meter(), 0.0
+    meter, spent, last_early = _Meter(), 0.0, _MOST_DOUBLINGS
     # Made beforehand, so that the readings themselves keep nothing.
     allocated, resident = (array("q", [0] * (_MOST_DOUBLINGS + 1)) for _ in range(2))
     work.before_timing()
@@ -42,9 +42,11 @@ def kept_after_calls(work: Work, is_brief: bool) -> List[Kept]:
         allocated[doubling], resident[doubling] = meter.allocated_bytes(), meter.resident_bytes()
         waits = not is_brief and calls < _CALLS_FOR_A_RARE_LEAK and spent < _LONGEST_SECONDS
         is_large = max(allocated[doubling] - allocated[0], resident[doubling] - resident[0]) > _ENOUGH_BYTES
-        if calls >= _FEWEST_CALLS and (is_large or not (waits or spent < _SECONDS)):
-            break
-    return [Kept(allocated=allocated[at], resident=resident[at]) for at in range(doubling + 1)]
+        if calls >= _FEWEST_CALLS and (is_large or spent >= _SECONDS):
+            last_early = min(last_early, doubling)
+            if is_large or not waits:
+                break
+    return [Kept(allocated=allocated[at], resident=resident[at], is_late=at > last_early) for at in range(doubling + 1)]
 
 
 def _call(work: Work, calls: int) -> None:

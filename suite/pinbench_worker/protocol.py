@@ -180,6 +180,8 @@ class Kept(TypedDict):
 
     allocated: int
     resident: int
+    is_late: bool
+    """Whether a brief process would have stopped before."""
 
 
 class Outputs(TypedDict):

@@ -9,7 +9,7 @@ from tests.support.cli import document
 
 SIX = "pypi:six@1.11.0"
 WORKLOAD = """
-import os, subprocess, sys, time
+import itertools, os, subprocess, sys, time
 import helper
 
 COSTLY = "COSTLY" in os.environ
@@ -29,6 +29,10 @@ def bench_compiles():
         return sum(range(30_000))
 
     return call
+
+def bench_leaks_rarely():
+    calls = itertools.count(1)
+    return lambda: time.sleep(0.002) or (COSTLY and not next(calls) % 100 and kept.append(b"x" * 10**6)) or None
 
 def bench_leaks(size=10_000):
     holes = [bytearray(5000) for _ in range(4000)][::2]
@@ -69,6 +73,12 @@ def test_a_small_commands_peak_is_not_the_workers(runtime):
 def test_a_leak_is_seen_though_it_fills_holes_or_is_never_touched(size):
     a, b = figures("leaks", "growth", "--runtime", "local", "--set", f"size={size}")["growth"]
     assert (a < 20, b) == (True, pytest.approx(size + 45, rel=0.1))
+
+
+@pytest.mark.matrix
+def test_a_leak_on_few_calls_is_seen():
+    a, b = figures("leaks_rarely", "growth", "--runtime", "local")["growth"]
+    assert (a < 20, b) == (True, pytest.approx(10_000, rel=0.3))
 
 
 @pytest.mark.parametrize(

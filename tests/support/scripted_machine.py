@@ -40,7 +40,7 @@ def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True, 
         def alone(self, side, task, seed):
             return replicate(seconds_of(side, task, True), seed)
 
-        def pair(self, sides, tasks, look, is_brief):
+        def pair(self, sides, tasks, look):
             if (measure := tasks[0].measure).process != "timed":
                 figures = tuple(figure_of(side, task) for side, task in zip(sides, tasks, strict=True))
                 logs = dict.fromkeys(("typical", "total"), measure.log_ratio(*figures))

@@ -109,9 +109,8 @@ class Bisecting:
         glances.take([each for own in self._glances.values() for each in own])
 
     def _glance_at(self, task: Task, measure: Measure, look: Look | None) -> PairRatios | None:
-        is_first = not any(each.evidence.pairs for each in self._glances[task.label] if each.measure == measure)
         try:
-            return self._pool.unrecorded_pair(task.on(measure), self._history.old, self._history.new, look, is_first)
+            return self._pool.unrecorded_pair(task.on(measure), self._history.old, self._history.new, look)
         except PairError:
             give_up_glances(self._glances[task.label], measure)
             return None

@@ -110,13 +110,11 @@ class BuildPool:
         self.session.save()
         return ratios
 
-    def unrecorded_pair(
-        self, task: Task, a: Revision, b: Revision, look: Look | None, is_brief: bool = False
-    ) -> PairRatios:
+    def unrecorded_pair(self, task: Task, a: Revision, b: Revision, look: Look | None) -> PairRatios:
         """Raises PairError."""
         self.session.check_budget()
         tasks = [self._same_task(task, point).on(task.measure) for point in (a, b)]
-        pair = self.session.pair([self.side(a), self.side(b)], tasks, look, is_brief)
+        pair = self.session.pair([self.side(a), self.side(b)], tasks, look)
         for point, replicate in zip((a, b), pair.replicates, strict=False):
             kept = self._replicates.setdefault((task.fingerprint, point), collections.deque(maxlen=_KEPT_REPLICATES))
             kept.append(replicate)

@@ -173,7 +173,7 @@ class Comparing:
         )
         self._probe(case.tasks)
         try:
-            pair = self._session.pair(self.sides, tasks, look, is_brief=is_glance and not evidence.pairs)
+            pair = self._session.pair(self.sides, tasks, look)
         except PairError as error:
             if is_glance:
                 self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))

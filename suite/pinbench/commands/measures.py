@@ -147,5 +147,7 @@ def give_up_glances(trials: Iterable[Trial], failed: Measure) -> None:
 
 
 def median_figures(pairs: Sequence[PairRatios]) -> tuple[float, float]:
-    a, b = (statistics.median(side) for side in zip(*(pair.figures for pair in pairs if pair.figures), strict=True))
+    """Of the long pairs, where there are any."""
+    chosen = [pair for pair in pairs if pair.long] or pairs
+    a, b = (statistics.median(side) for side in zip(*(pair.figures for pair in chosen if pair.figures), strict=True))
     return a, b

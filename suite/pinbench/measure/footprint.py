@@ -15,6 +15,8 @@ from pinbench_worker.protocol import ColdStart, Kept
 Readings = dict[str, tuple[float, float]]
 """A's figure and B's, by measure."""
 
+EARLY_GROWTH = "early growth"
+"""Over the calls that a brief pair makes. A long one shows whether later calls agree."""
 _GPU_PAUSE_SECONDS = 0.02
 # The kernel counts whole pages, and a few come and go in any process.
 _RESIDENT_NOISE_BYTES = 128 * 1024
@@ -75,8 +77,10 @@ def growing_pair(
             worker.orders.prepare(spec=tasks[side].spec)
             kept[side] = worker.orders.grow(is_brief=is_brief)
     # Over the same calls, or a cache that is still filling on the slower side would pass for a leak.
-    common = min(map(len, kept.values()))
-    return {GROWTH.name: (growth(kept[0][:common]), growth(kept[1][:common]))}
+    whole = min(map(len, kept.values()))
+    early = min(sum(not each["is_late"] for each in side) for side in kept.values())
+    stretches = {GROWTH.name: whole, EARLY_GROWTH: early}
+    return {name: (growth(kept[0][:count]), growth(kept[1][:count])) for name, count in stretches.items()}
 
 
 def growth(kept: Sequence[Kept]) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pinbench.build.resolve import Resolved
-from pinbench.measure.footprint import Readings, cold_pair, growing_pair
+from pinbench.measure.footprint import EARLY_GROWTH, Readings, cold_pair, growing_pair
 from pinbench.measure.own_figures import own_log_ratio, with_own_figure
 from pinbench.measure.pairs import Pair, blaming, measure_pair
 from pinbench.measure.provenance import Observation, observe_build
@@ -45,21 +45,21 @@ class Measurer:
     def observe(self, side: Side, task: Task | None) -> Observation:
         return observe_build(self.open(side), side.built, task)
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool) -> Pair:
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
         key = *sides, *((task.workload.process, task.params, task.measure.process) for task in tasks)
         if not self._last or self._last.key != key or tasks[0].label in self._last.served:
             started = time.monotonic()
-            self._last = _Taken(key, self._take(sides, tasks, look, is_brief), time.monotonic() - started)
+            self._last = _Taken(key, self._take(sides, tasks, look), time.monotonic() - started)
         self._last.served.add(tasks[0].label)
         return _reading(self._last, tasks, is_long=bool(look))
 
-    def _take(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, is_brief: bool) -> Pair | Readings:
+    def _take(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair | Readings:
         supervisors, process = list(map(self.open, sides)), tasks[0].measure.process
         if process == "timed":
             return measure_pair(supervisors, tasks, self._rng, look)
         if process == "cold":
             return cold_pair(supervisors, tasks, self._rng)
-        return growing_pair(supervisors, tasks, self._rng, is_brief)
+        return growing_pair(supervisors, tasks, self._rng, is_brief=not look)
 
     def alone(self, side: Side, task: Task, seed: int) -> Replicate:
         return measure_replicate(self.open(side), task, seed)
@@ -88,8 +88,8 @@ def _reading(taken: _Taken, tasks: Sequence[Task], is_long: bool) -> Pair:
     is_long |= measure.process == "cold" or workload.is_whole_process  # there is no more of them to look at
     if not isinstance(pair, Pair):
         figures = pair[measure.name]
-        ratio = measure.log_ratio(*figures)
-        return Pair((), PairRatios(typical=ratio, total=ratio, seconds=taken.seconds, long=is_long, figures=figures))
+        typical, total = (measure.log_ratio(*each) for each in (pair.get(EARLY_GROWTH, figures), figures))
+        return Pair((), PairRatios(typical=typical, total=total, seconds=taken.seconds, long=is_long, figures=figures))
     if workload.figure is None:
         return replace(pair, ratios=pair.ratios.model_copy(update={"long": is_long}))
     replicates = []
