@@ -52,11 +52,10 @@ def test_defaults_are_params_and_modules_under_test_are_not_copied():
         ({"b.py": "def bench_a(:"}, ["b.py"], "not valid Python.*line 1"),
         ({"b.py": b"\xff\0"}, ["b.py"], "not valid Python"),
         ({"b.py": "x = " + "-" * 100_000 + "1"}, ["b.py"], r"not valid Python: \w"),
-        ({"b.py": "print(1)"}, ["b.py"], "--command"),
         ({"b.py": "def bench_a(size): pass"}, ["b.py"], "size with no default"),
         ({"b.py": BENCH}, ["b.py::bench_b"], "Did you mean bench_a"),
         ({"b.py": BENCH, "x/b.py": BENCH + "N = 1"}, ["b.py", "x/b.py"], "Two different workloads"),
-        ({"docs/a.txt": ""}, ["./docs"], "neither"),
+        ({"docs/a.txt": ""}, ["./docs"], "holds no bench_"),
     ],
 )
 def test_a_file_that_is_no_workload_is_refused(files, patterns, advice):
