@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import socket
+import uuid
 from pathlib import Path
 
 import psutil
@@ -96,7 +97,8 @@ def test_a_build_command_gets_its_flags_and_no_network(tmp_path, runtime):
 
 
 def test_a_failed_build_is_tried_once(project):
-    options = ("--repo", project.path, "--runtime", "local", "--build-command", "false")
+    unseen = f"false {uuid.uuid4()}"  # a warm cache remembers the failure of the last test run
+    options = ("--repo", project.path, "--runtime", "local", "--build-command", unseen)
     first, second = (pinbench("build", "project@HEAD", *options, status=3).stderr for _ in range(2))
     assert ("Compiling" in first, "Compiling" in second, "remembered" in second) == (True, False, True)
 
