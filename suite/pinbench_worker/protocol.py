@@ -38,6 +38,39 @@ class GraphSpec(Placement):
     """Those three are for a training step."""
 
 
+class DecoderSpec(Placement):
+    kind: 'Literal["decoder"]'
+    graph: GraphSpec
+    """It reads the prompt and the tokens that follow at once, with no cache."""
+    phase: str
+    prompt: int
+
+
+class ModelInput(TypedDict):
+    name: str
+    dtype: str
+    shape: List[int]
+    low: int
+    high: int
+    """Its values are seeded, from `low` up to `high`."""
+    counts: bool
+    """Whether they count up from `low` along its last axis instead."""
+
+
+class ModelSpec(Placement):
+    kind: 'Literal["onnx_model", "gguf_model", "hf_model"]'
+    path: str
+    inputs: List[ModelInput]
+    batch: Optional[int]
+    """None where no axis is known to be the batch."""
+    phase: Optional[str]
+    prompt: int
+    """Those two are for text generation, whose one input holds the prompt and what follows."""
+    dtype: str
+    modules: List[str]
+    """Those under test."""
+
+
 class SparseSpec(Placement):
     kind: 'Literal["sparse"]'
     matrix: str
@@ -120,7 +153,8 @@ class PytestSpec(CopiedFiles):
     test: str
 
 
-Spec = Union[GraphSpec, SparseSpec, LoaderSpec, CallableSpec, AsvSpec, CommandSpec, ScriptSpec, TimerSpec, PytestSpec]
+AdapterSpec = Union[GraphSpec, DecoderSpec, ModelSpec, SparseSpec, LoaderSpec]
+Spec = Union[AdapterSpec, CallableSpec, AsvSpec, CommandSpec, ScriptSpec, TimerSpec, PytestSpec]
 
 
 class Identity(TypedDict):

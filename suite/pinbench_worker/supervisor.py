@@ -6,7 +6,9 @@ When the host goes, for whatever reason, every worker is killed, the suspended o
 import compileall
 import contextlib
 import ctypes
+import importlib.util
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -33,7 +35,7 @@ class Child:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=dict(os.environ, **variables),
+            env=_with_startup(dict(os.environ, **variables)),
             pass_fds=[self._connection.fileno()],
             start_new_session=True,
         )
@@ -116,6 +118,14 @@ class Supervisor(SupervisorOrders):
         return ending
 
 
+def _with_startup(variables: Dict[str, str]) -> Dict[str, str]:
+    """Only where the build has a framework that needs adjusting."""
+    startup = os.path.abspath("pinbench_worker/startup")
+    if not any(importlib.util.find_spec(name[:-3]) for name in os.listdir(os.path.join(startup, "adjusting"))):
+        return variables
+    return dict(variables, PYTHONPATH=":".join(filter(None, (startup, variables.get("PYTHONPATH")))))
+
+
 def _connect() -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     connection.connect("host.sock")
@@ -140,7 +150,7 @@ def _leave(*_: Any) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, _leave)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    compileall.compile_dir("pinbench_worker", quiet=2)  # once, not in every worker
+    compileall.compile_dir("pinbench_worker", quiet=2, rx=re.compile("/adjusting/"))  # once, not in every worker
     host, supervisor = _connect(), Supervisor()
     try:
         for order in received(host):

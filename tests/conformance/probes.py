@@ -3,8 +3,9 @@
 from functools import partial
 
 from pinbench.workloads.catalog import built_in
-from pinbench.workloads.graphs import Graph
+from pinbench.workloads.graphs import Graph, transformers
 from pinbench.workloads.graphs import networks as single
+from pinbench.workloads.graphs.transformers import Decoder, Transformer, Widths
 from pinbench.workloads.graphs.workloads import GraphWorkload, Training
 from pinbench.workloads.loading import Loading
 from tests.support.supervisors import task
@@ -66,6 +67,10 @@ INFERENCE = GraphWorkload("inference", inference_layers, {"batch": [1]}, None)
 CLASSIFIER = Training("classifier", classifier, 4, 4)
 LANGUAGE_MODEL = Training("language-model", language_model, 3, 3, clip=5)
 FEEDING = Loading("feeding", {"batch": [4], "epoch_size": [6], "workers": [1]}, {}, Training("fed", thumbnail, 4, 4))
+NARROW = Widths(features=64, heads=4, inner=24, vocabulary=50, shared_heads=2)
+DECODER = Decoder(
+    "decoder", partial(transformers.decoder, widths=NARROW), {"batch": [3], "tokens": [5], "layers": [2]}, None
+)
 PHASES = ["forward", "backward", "total"]
 PROBES = {
     "inference": [task(INFERENCE, batch=1), task(INFERENCE, batch=3)],
@@ -84,6 +89,13 @@ PROBES = {
         *passes("lstm", partial(single.recurrent, "lstm", 8, 3), ["inference", "backward"]),
         *passes("gru", partial(single.recurrent, "gru", 8, 3), ["total"]),
         *passes("transformer", partial(single.encoder_block, 5, 8, 2), ["total"]),
+    ],
+    "transformers": [
+        task(Transformer("attention", partial(transformers.attention, 5, NARROW), {"batch": [3]}, None)),
+        task(Transformer("bert", partial(transformers.bert, 5, 2, NARROW), {"batch": [3]}, None)),
+        task(Transformer("vit", partial(transformers.vit, 1, NARROW, 48), {"batch": [3]}, None)),
+        task(DECODER, phase="prefill"),
+        task(DECODER, phase="decode"),
     ],
     "sparse": [
         task(workload, shape=[9, 200, 4], density=0.1, storage=storage)

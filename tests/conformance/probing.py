@@ -29,7 +29,13 @@ def setups_of(target, device, outside=None, interpreter=None):
         if device in target.file.variants[release.variant].devices[: 1 if device == "cpu" else None]
         and (target.name != "mxnet" or not release.version.startswith("0."))
     }
-    return [f"{name} {options}" for name in newest.values()]
+    locked = {release.variant for release in target.releases}
+    others = [
+        f"{target.name}:{name}"
+        for name, each in target.file.variants.items()
+        if name not in locked and each.unlocked and device in each.devices
+    ]
+    return [f"{name} {options}" for name in (*newest.values(), *others)]
 
 
 @contextlib.contextmanager

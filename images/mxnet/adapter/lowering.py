@@ -26,6 +26,8 @@ def lower(layers: List[Layer], modes: Dict[str, str], dtype: Any, stored: Any = 
             # float16 cannot hold the number of every token.
             symbols[layer["name"]] = variable(layer["name"], np.float32 if layer["attributes"]["vocabulary"] else dtype)
             continue
+        if layer["op"] not in _OPERATORS:
+            raise Unsupported("this target's adapter has no {} layer".format(layer["op"]))
         shapes = {"packed": None} if layer["op"] == "recurrent" else layer["weights"]
         # MXNet normalises a batch in float32, whatever its type.
         kept = np.float32 if layer["op"] == "batch_norm" else dtype

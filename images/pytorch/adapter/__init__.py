@@ -1,4 +1,4 @@
-"""PyTorch 1.13 and later."""
+"""PyTorch 1.6 and later."""
 
 import re
 from typing import Optional

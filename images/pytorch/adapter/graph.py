@@ -12,7 +12,15 @@ from pinbench_worker.work import Work
 
 from .lowering import Lowered
 from .parallel import DistributedTrainer
-from .support import compiled, compiling_iterations, device_of, naming_what_it_lacks, to_numpy, wait_for
+from .support import (
+    compiled,
+    compiling_iterations,
+    device_of,
+    naming_what_it_lacks,
+    to_numpy,
+    wait_for,
+    without_gradients,
+)
 from .training import ModuleTrainer
 
 
@@ -39,9 +47,7 @@ class ModuleNetwork(Network):
         if self._module.training:
             self._incoming = self._module.placed(reference.target(reference.samples), is_weight=True)
         else:
-            self._call = (
-                torch.inference_mode()(self._call) if self._call is self._module else torch.no_grad()(self._call)
-            )
+            self._call = without_gradients(self._call, spec)
 
     def feed(self, inputs: Dict[str, Array]) -> None:
         wants_gradient = self._spec["input_gradient"] and self._module.training

@@ -15,7 +15,7 @@ _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class Lowered(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, spec: GraphSpec, layers: List[Layer], device: Any, dtype: Any) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer], device: Any, dtype: Any, **more_operators: Any) -> None:
         super().__init__()
         reference = Reference(spec)
         self._device, self._dtype, self._input_names = device, dtype, reference.input_names
@@ -33,7 +33,9 @@ class Lowered(torch.nn.Module):  # type: ignore[misc]
             else:
                 self.tensors[name] = torch.nn.Parameter(tensor, is_trained)
                 self.register_parameter(name, self.tensors[name])
-        self._program = Program(layers, _OPERATORS, training=self.training, cells=dict(self.cells))
+        self._program = Program(
+            layers, dict(_OPERATORS, **more_operators), training=self.training, cells=dict(self.cells)
+        )
 
     def placed(self, values: Array, is_weight: bool = False) -> Any:
         tensor = torch.as_tensor(values)
@@ -65,22 +67,44 @@ def _batch_norm(
 
 
 def _attention(layer: Layer, *inputs: Any, heads: int) -> Any:
-    queries, keys, values = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in inputs)
+    return attend(*(by_head(x, heads) for x in inputs)).transpose(1, 2).flatten(2)
+
+
+def by_head(x: Any, heads: int) -> Any:
+    return x.view(x.shape[0], x.shape[1], heads, -1).transpose(1, 2)
+
+
+def attend(queries: Any, keys: Any, values: Any, visible: Any = None) -> Any:
     if hasattr(F, "scaled_dot_product_attention"):
-        attended = F.scaled_dot_product_attention(queries, keys, values)
-    else:
-        attended = (queries * (layer["shape"][1] // heads) ** -0.5 @ keys.transpose(2, 3)).softmax(-1) @ values
-    return attended.transpose(1, 2).flatten(2)
+        return F.scaled_dot_product_attention(queries, keys, values, visible)
+    scores = queries * queries.shape[3] ** -0.5 @ keys.transpose(2, 3)
+    return (scores if visible is None else scores.masked_fill(~visible, -float("inf"))).softmax(-1) @ values
+
+
+def _rms_norm(layer: Layer, x: Any, scale: Any, epsilon: float) -> Any:
+    if hasattr(F, "rms_norm"):
+        return F.rms_norm(x, layer["shape"][-1:], scale, epsilon)
+    return x * (x.pow(2).mean(-1, keepdim=True) + epsilon).rsqrt() * scale
+
+
+def _patch_sequence(_: Layer, x: Any, table: Any) -> Any:
+    return torch.cat([table.expand(x.shape[0], -1, -1), x.flatten(2).transpose(1, 2)], 1)
 
 
 _OPERATORS: Dict[str, Any] = {
     "conv": _conv,
     "dense": lambda _, x, weight, bias: F.linear(x.flatten(1), weight, bias),
-    "project": lambda _, x, weight, bias: F.linear(x, weight, bias),
+    "project": lambda _, x, weight, bias=None: F.linear(x, weight, bias),
     "matmul": lambda _, x, weight, transposed: x @ (weight.t() if transposed else weight),
     "embedding": lambda _, tokens, table: F.embedding(tokens, table),
     "recurrent": lambda layer, x, **_: layer["cells"][layer["name"]](x)[0],
     "attention": _attention,
+    "positions": lambda _, x, table: x + table,
+    "patch_sequence": _patch_sequence,
+    "first_step": lambda _, x: x[:, 0],
+    "rms_norm": _rms_norm,
+    "gelu": lambda _, x: F.gelu(x),
+    "silu": lambda _, x: F.silu(x) if hasattr(F, "silu") else x * x.sigmoid(),
     "pool": lambda _, x, mode, kernel, stride, pad: (F.max_pool2d if mode == "max" else F.avg_pool2d)(
         x, kernel, stride, pad
     ),

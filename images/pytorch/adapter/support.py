@@ -48,6 +48,11 @@ def compiled(module: Any, spec: GraphSpec) -> Any:
     return call
 
 
+def without_gradients(call: Any, spec: GraphSpec) -> Any:
+    is_eager = spec["modes"]["execution"] == "eager"
+    return (torch.inference_mode if is_eager and hasattr(torch, "inference_mode") else torch.no_grad)()(call)
+
+
 def compiling_iterations(spec: GraphSpec) -> int:
     """TorchScript profiles its first calls. cuDNN tunes its kernels in the first."""
     if spec["modes"]["execution"] == "compiled":

@@ -15,7 +15,7 @@ _MOMENTUM = 0.9
 
 
 class Lowered:
-    def __init__(self, spec: GraphSpec, layers: List[Layer]) -> None:
+    def __init__(self, spec: GraphSpec, layers: List[Layer], **more_operators: Any) -> None:
         reference, self._dtype = Reference(spec), tf.as_dtype(spec["dtype"])
         self._is_channels_last, self._is_mixed = has_images(layers), spec["phase"] == "step"
         self._stored = tf.float32 if self._is_mixed else self._dtype
@@ -32,7 +32,7 @@ class Lowered:
         self.tensors = {name: self._stored_weight(each, reference, is_frozen) for name, each in self._weights.items()}
         self.trained = [name for name, weight in self._weights.items() if weight.is_trained]
         facts = {"training": is_training, "cells": self._cells, "last": self._is_channels_last}
-        self._program = Program(layers, _OPERATORS, **facts)
+        self._program = Program(layers, dict(_OPERATORS, **more_operators), **facts)
 
     def __call__(self, inputs: Tensors) -> Any:
         given = inputs if self._has_tokens else {name: tf.cast(x, self._dtype) for name, x in inputs.items()}
@@ -123,9 +123,23 @@ def _dense(layer: Layer, x: Any, weight: Any, bias: Any) -> Any:
     return tf.nn.bias_add(tf.matmul(x, weight), bias)
 
 
-def _project(layer: Layer, x: Any, weight: Any, bias: Any) -> Any:
-    rows = tf.reshape(x, (-1, layer["input_shape"][-1]))
-    return tf.reshape(tf.nn.bias_add(tf.matmul(rows, weight), bias), (-1, *layer["shape"]))
+def _project(layer: Layer, x: Any, weight: Any, bias: Any = None) -> Any:
+    rows = tf.matmul(tf.reshape(x, (-1, layer["input_shape"][-1])), weight)
+    shape = (-1, *x.shape.as_list()[1:-1], layer["shape"][-1])
+    return tf.reshape(rows if bias is None else tf.nn.bias_add(rows, bias), shape)
+
+
+def _patch_sequence(layer: Layer, x: Any, table: Any) -> Any:
+    steps, features = layer["shape"]
+    return tf.concat([tf.tile(table[None], (tf.shape(x)[0], 1, 1)), tf.reshape(x, (-1, steps - 1, features))], 1)
+
+
+def _gelu(_: Layer, x: Any) -> Any:
+    return tf.nn.gelu(x) if hasattr(tf.nn, "gelu") else 0.5 * x * (1 + tf.math.erf(x * 0.5**0.5))
+
+
+def _rms_norm(_: Layer, x: Any, scale: Any, epsilon: float) -> Any:
+    return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + epsilon) * scale
 
 
 def _batch_norm(
@@ -171,6 +185,12 @@ _OPERATORS: Dict[str, Callable[..., Any]] = {
     "embedding": lambda _, tokens, table: tf.gather(table, tokens),
     "recurrent": lambda layer, x, **_: layer["cells"][layer["name"]].layer(x, training=layer["training"]),
     "attention": _attention,
+    "positions": lambda _, x, table: x + table,
+    "patch_sequence": _patch_sequence,
+    "first_step": lambda _, x: x[:, 0],
+    "rms_norm": _rms_norm,
+    "gelu": _gelu,
+    "silu": lambda _, x: x * tf.sigmoid(x),
     "pool": _pool,
     "global_average": lambda _, x: tf.reduce_mean(x, (1, 2), keepdims=True),
     "batch_norm": _batch_norm,

@@ -66,7 +66,7 @@ def published_files(project: str) -> list["DistributionPackage"]:
     """Empty if the index has no such project."""
     import pypi_simple
 
-    with _network_errors(f"list the files of {project}", pypi_simple.UnsupportedContentTypeError):
+    with network_errors(f"list the files of {project}", pypi_simple.UnsupportedContentTypeError):
         index = pypi_simple.PyPISimple(pypi_url(), session=http())
         with contextlib.suppress(pypi_simple.NoSuchProjectError):
             return index.get_project_page(project, timeout=TIMEOUT_SECONDS).packages
@@ -108,10 +108,8 @@ def _staged(pin: Pin) -> Iterator[Path]:
 
 
 def _download(pin: Pin) -> None:
-    with _staged(pin) as path, _network_errors(f"download {pin.file}"):
-        with http().get(_url(pin), stream=True, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
-            response.raise_for_status()
-            file.writelines(response.iter_content(1 << 20))
+    with _staged(pin) as path:
+        save(_url(pin), path)
         if (found := file_hash(path)) != pin.sha256:
             raise TransientBuildError(
                 f"{pin.file} has the hash {found}, where the lock says {pin.sha256}. "
@@ -119,8 +117,15 @@ def _download(pin: Pin) -> None:
             )
 
 
+def save(url: str, path: Path) -> None:
+    with network_errors(f"download {path.name}"), http().get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+        with path.open("wb") as file:
+            file.writelines(response.iter_content(1 << 20))
+
+
 @contextlib.contextmanager
-def _network_errors(task: str, other: type[Exception] = requests.RequestException) -> Iterator[None]:
+def network_errors(task: str, other: type[Exception] = requests.RequestException) -> Iterator[None]:
     try:
         yield
     except (requests.RequestException, other) as error:
@@ -133,4 +138,6 @@ def _url(pin: Pin) -> str:
     for published in published_files(pin.name):
         if published.filename == pin.file:
             return published.url
-    raise TransientBuildError(f"The package index does not list {pin.file}. {NETWORK_ADVICE}")
+    raise TransientBuildError(
+        f"The package index does not list {pin.file}. If it is from another, give that with --index. {NETWORK_ADVICE}"
+    )

@@ -1,12 +1,14 @@
 """The two layers of every build, which both runtimes make in the same way.
 
 The dependencies are a conda prefix, shared by all builds with the same lock. The framework's wheel, or
-the Python tools of a compilation, are in a Python user base on top of it.
+the Python tools of a compilation, are in a Python user base on top of it. So are the wheels in which the builds of one
+command differ, which lets them share all else.
 """
 
 import asyncio
 import shutil
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,16 +16,19 @@ from typing import Self
 import installer
 import installer.destinations
 import installer.sources
+from packaging.utils import canonicalize_name
 
 from pinbench.build.index import fetch
 from pinbench.results import Record
 from pinbench.results.recipe import Lock, Pin, Recipe
 from pinbench.system import progress
 from pinbench.system.cache import cache_folder, scratch_folder
-from pinbench.system.files import share_with_all
+from pinbench.system.files import share_with_all, value_hash
 from pinbench.system.processes import host_module, run_logged
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Other packages load these from beside themselves, or from the prefix's lib folder.
+_FOUND_BY_PLACE = ("nvidia-", "cuda-", "mkl", "intel-", "tbb", "tcmlib", "umf")
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,20 @@ class Stack:
     wheels: list[Pin]
 
     @classmethod
-    def of(cls, recipe: Recipe) -> Self:
+    def of(cls, recipe: Recipe, shared: Collection[Pin] | None = None) -> Self:
+        """`shared` are the wheels that it has in common with the other builds of a command."""
         ref = recipe.commit[:12] if recipe.compilation and recipe.commit else recipe.version
         label = f"{recipe.variant or recipe.target}-{ref}"
         wheels = [*(each.wheel for each in recipe.built_dependencies), *filter(None, [recipe.wheel])]
-        return cls(recipe.target, label, recipe.digest, recipe.dockerfile, recipe.lock, wheels)
+        lock = recipe.lock
+        own = [pin for pin in lock.wheels if shared is not None and pin not in shared]
+        own = [] if any(pin.name.startswith(_FOUND_BY_PLACE) for pin in own) else own
+        # Unpacked over the conda package, it would leave a mixture of two versions.
+        conda = {canonicalize_name(pin.name) for pin in lock.conda}
+        own += [pin for pin in lock.wheels if pin.name in conda and pin not in own]
+        below = lock.model_copy(update={"wheels": [pin for pin in lock.wheels if pin not in own]})
+        digest = value_hash([recipe.digest, below.digest]) if own else recipe.digest
+        return cls(recipe.target, label, digest, recipe.dockerfile, below, [*own, *wheels])
 
 
 class InstallOrder(Record):

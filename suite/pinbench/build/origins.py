@@ -1,4 +1,4 @@
-"""Where a setup's code comes from: a locked wheel, a wheel on PyPI, a framework's source of some era, or a project."""
+"""Where a setup's code comes from: a lock, a package index, a framework's source of some era, or a project."""
 
 import dataclasses
 import email
@@ -13,6 +13,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.lock_formats import lock_files, poetry_requirements, read_lock
 from pinbench.build.project_locks import ProjectLock
 from pinbench.build.pythons import PYTHONS, Period, likely_pythons
@@ -177,7 +178,7 @@ class ProjectSource(Source):
         return dataclasses.replace(self, command=command, folder=path)
 
 
-Origin = Release | PypiRelease | EraSource | ProjectSource
+Origin = Release | PypiRelease | CondaRelease | EraSource | ProjectSource
 
 
 def recognise_era(recipes: SourceRecipes, tree: Tree) -> Era:

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
+from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.origins import EraSource, ProjectSource
+from pinbench.build.own_requirements import requirements_of
 from pinbench.build.project_locks import Entry, ProjectLock, locked_sdist, suitable_pythons, wheel_pythons
-from pinbench.build.pythons import Period, best_python, feature_release, minor, share_pythons
+from pinbench.build.pythons import SNAPSHOT_DAY, Period, best_python, feature_release, minor, share_pythons
 from pinbench.build.requirements import (
     UserPins,
     applies,
@@ -22,13 +24,14 @@ from pinbench.build.requirements import (
     requirement_name,
 )
 from pinbench.build.resolve import Resolved
-from pinbench.build.solve import CONDA_SNAPSHOT, Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
+from pinbench.build.solve import Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
 from pinbench.build.sources import SdistTree
-from pinbench.build.targets import ANY_PACKAGE, PYPI, Release, Target
+from pinbench.build.target_locks import links_of, of_conda_release, of_locked_conda_package, varied
+from pinbench.build.targets import ANY_PACKAGE, PYPI, Release
 from pinbench.build.wheels import PypiRelease, WheelFacts, find_pypi_release
 from pinbench.build.workload_packages import with_workload_packages
 from pinbench.results.recipe import CondaPin, Lock, Pin
-from pinbench.system.errors import BuildError, TransientBuildError, UsageError
+from pinbench.system.errors import BuildError, TransientBuildError
 
 # What manylinux wheels expect of a system, beyond glibc.
 _RUNTIME = ("libstdcxx-ng", "libgomp")
@@ -62,7 +65,7 @@ class Needs:
     lock: ProjectLock | None = None
     """The project's own, on this Python. What it settles is neither shared with others nor taken from them."""
     built: Sequence[str] = ()
-    """Packages that are built from source, and so never taken from the index."""
+    """Packages that are built from source or come from elsewhere, and so are never taken from the index."""
 
     @property
     def open_requirements(self) -> list[str]:
@@ -70,7 +73,9 @@ class Needs:
         return [
             text
             for text in stated
-            if is_requirement(text) and not (self.lock and self.lock.settles(requirement_name(text)))
+            if is_requirement(text)
+            and requirement_name(text) not in self.built
+            and not (self.lock and self.lock.settles(requirement_name(text)))
         ]
 
 
@@ -101,8 +106,9 @@ class SharedWheels:
         date = group.date if group.python == needs.python else needs.date
         if needs.lock:
             return _locked_pins(dataclasses.replace(needs, date=date), needs.lock.under(extras), extras, favoured)
-        limits = Limits(excludes=extras.conda_names)
-        return wheels_of_their_time(extras.over_pypi(needs.requirements), needs.python, date, favoured, limits)
+        wanted = [text for text in extras.over_pypi(needs.requirements) if requirement_name(text) not in needs.built]
+        limits = Limits(excludes=sorted({*extras.conda_names, *needs.built}))
+        return wheels_of_their_time(wanted, needs.python, date, favoured, limits)
 
     def _start_group(self, members: Sequence[Needs]) -> bool:
         needs = _joined(members)
@@ -170,6 +176,8 @@ class Pinner:
         periods = [period for period in map(_period, self.unlocked) if period]
         self._pythons = list(zip(periods, share_pythons(periods), strict=True))
         self._wheels = SharedWheels([])
+        locked = (each.target.file.locks[each.origin.lock] for each in setups if isinstance(each.origin, Release))
+        self._dates_of_locks = [lock.date for lock in locked if lock.date]
 
     def python(self, resolved: Resolved) -> str:
         period = _period(resolved)
@@ -190,10 +198,11 @@ class Pinner:
         if isinstance(origin, EraSource):
             name = origin.era_variant.toolchain
             extras = UserPins(None, resolved.extras.conda, {})
-            return _varied(resolved.target, name, extras, resolved.target.file.locks[name].pypi, origin.tree.date), []
+            return varied(resolved.target, name, extras, resolved.target.file.locks[name].pypi, origin.tree.date), []
         gcc = _GCC[max(first for first in _GCC if first <= minor(self.python(resolved)))]
         compilers = [f"{name}_impl_linux-64={gcc}" for name in ("gcc", "gxx", "gfortran")]
-        lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS]), wheels=[])
+        own_tools = resolved.unlocked.tools if resolved.unlocked else []
+        lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS], own_tools), wheels=[])
         needs, own = self._tool_needs(resolved), self._own_lock(resolved)
         # An extension is compiled against the NumPy that it will run on, where its build allows that.
         asked = set(map(requirement_name, needs.requirements)) - {"pip", "setuptools", "wheel"}
@@ -224,27 +233,35 @@ class Pinner:
         own = {facts.name if facts else resolved.target.module, *(wheel.name for _, wheel in built)}
         own |= {resolved.target.name} if resolved.target != ANY_PACKAGE else set()
         # One date for all setups, so that they get the same versions.
-        date = min((period.date for period, _ in self._pythons), default=CONDA_SNAPSHOT.date())
+        date = min([*(period.date for period, _ in self._pythons), *self._dates_of_locks], default=SNAPSHOT_DAY)
         return with_workload_packages(self._own_pins(resolved, facts, built), resolved, own, date)
 
     def _own_pins(
         self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]]
     ) -> Lock:
         target, origin, extras = resolved.target, resolved.origin, resolved.extras
+        if isinstance(origin, CondaRelease):
+            return of_conda_release(resolved, origin, self.python(resolved))
         if not facts:
-            return _over_conda_packages(target, _lock_name(resolved), extras)
+            return of_locked_conda_package(target, _lock_name(resolved), extras)
         if isinstance(origin, Release):
             date = find_pypi_release(facts.name, facts.version).date if extras else datetime.date.min
             # A lock may ask for one of the framework's own extras, as tensorflow[and-cuda].
             own = [text for text in target.file.locks[origin.lock].pypi if requirement_name(text) == facts.name]
-            lock = _varied(target, origin.lock, extras, [*facts.requirements, *own], date)
+            lock = varied(target, origin.lock, extras, [*facts.requirements, *own], date)
             return lock.model_copy(update={"wheels": [pin for pin in lock.wheels if pin.name != facts.name]})
         if isinstance(origin, EraSource):
             name = _lock_name(resolved)
             loose = list(map(requirement_name, target.file.locks[name].pypi))
-            return _varied(target, name, extras, loose, origin.tree.date)
-        wheels = self._wheels.pins(self._run_needs(resolved, facts, built), extras)
-        return Lock(conda=self._conda(resolved, [_BLAS]), wheels=[pin for pin in wheels if pin.name != facts.name])
+            return varied(target, name, extras, loose, origin.tree.date)
+        needs = self._run_needs(resolved, facts, built)
+        wheels = [*self._wheels.pins(needs, extras), *requirements_of(resolved, facts, needs.python)[1]]
+        own_conda = [*(resolved.unlocked.conda if resolved.unlocked else ()), *resolved.workload_conda]
+        return Lock(
+            conda=self._conda(resolved, [_BLAS] * (not resolved.workload_conda), own_conda),
+            wheels=[pin for pin in wheels if pin.name != facts.name],
+            links=links_of(resolved, needs.python),
+        )
 
     @functools.cached_property
     def _tools(self) -> SharedWheels:
@@ -258,14 +275,17 @@ class Pinner:
         self, resolved: Resolved, facts: WheelFacts, built: Sequence[tuple[Entry, WheelFacts]] = ()
     ) -> Needs:
         loose = resolved.project.loose_requirements if resolved.project else []
-        needs, lock = self._needs(resolved, [*facts.requirements, *loose]), self._own_lock(resolved)
+        stated, taken = requirements_of(resolved, facts, feature_release(self.python(resolved)))
+        conda = map(conda_name, resolved.unlocked.conda if resolved.unlocked else ())
+        elsewhere = sorted({*(pin.name for pin in taken), *conda})
+        needs, lock = self._needs(resolved, [*stated, *loose]), self._own_lock(resolved)
         if not lock:
-            return needs
+            return dataclasses.replace(needs, built=elsewhere)
         requirements = [*needs.requirements, *of_extras(facts.all_requirements, lock.own_extras, needs.python)]
         for entry, wheel in built:
             requirements += [*wheel.requirements, *of_extras(wheel.all_requirements, entry.extras, needs.python)]
         # `pip freeze` lists the project itself, too.
-        names = sorted({facts.name, *(name for entry, wheel in built for name in (entry.name, wheel.name))})
+        names = sorted({facts.name, *elsewhere, *(name for entry, wheel in built for name in (entry.name, wheel.name))})
         return dataclasses.replace(needs, requirements=requirements, lock=lock.without(names), built=names)
 
     def _own_lock(self, resolved: Resolved) -> ProjectLock | None:
@@ -283,41 +303,10 @@ class Pinner:
         assert period
         return Needs(feature_release(self.python(resolved)), period.date, requirements)
 
-    def _conda(self, resolved: Resolved, if_compiled: Sequence[str]) -> list[CondaPin]:
+    def _conda(self, resolved: Resolved, if_compiled: Sequence[str], always: Sequence[str]) -> list[CondaPin]:
         more = if_compiled if resolved.project and resolved.project.needs_compiler else ()
-        specs = [f"python={self.python(resolved)}", *_RUNTIME, *more]
+        specs = [f"python={self.python(resolved)}", *_RUNTIME, *more, *always]
         return conda_pins(resolved.extras.over_conda(specs), latest=bool(resolved.extras.conda))
-
-
-def _varied(target: Target, name: str, extras: UserPins, requirements: Sequence[str], date: datetime.date) -> Lock:
-    """A target's own lock, changed no more than the user's pins demand."""
-    lock = target.lock(name)
-    if not extras:
-        return lock
-    conda = lock.conda
-    if extras.python or extras.conda:
-        conda = conda_pins(extras.over_conda(target.file.locks[name].conda), latest=bool(extras.conda))
-        conda = [*conda, *(pin for pin in lock.conda if pin.name in map(conda_name, target.file.locks[name].unsolved))]
-    favoured = {name: version for name, version in versions_of(lock.wheels).items() if name not in extras.pypi}
-    python = Lock(conda=conda, wheels=[]).python
-    wanted = [text for text in requirements if all(pin.name != requirement_name(text) for pin in conda)]
-    wheels = wheels_of_their_time(extras.over_pypi(wanted), python, date, favoured)
-    return Lock(conda=conda, wheels=wheels, links=lock.links)
-
-
-def _over_conda_packages(target: Target, name: str, extras: UserPins) -> Lock:
-    """No wheel may replace one of them: NumPy's would bring its own BLAS."""
-    if not extras:
-        return target.lock(name)
-    lock = _varied(target, name, dataclasses.replace(extras, pypi={}), [], CONDA_SNAPSHOT.date())
-    declared = target.file.locks[name]
-    kept = {pin.name: pin.version for pin in lock.conda if pin.name in map(conda_name, declared.conda)}
-    for package in kept.keys() & extras.pypi:
-        raise UsageError(f"{target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
-    wheels = wheels_of_their_time(extras.over_pypi(declared.pypi), lock.python, CONDA_SNAPSHOT.date(), kept)
-    if any(pin.name == target.module != target.name for pin in wheels):
-        raise UsageError(f"--with would replace {target.name} by the wheel {target.module}. Write --with conda:NAME.")
-    return lock.model_copy(update={"wheels": [pin for pin in wheels if pin.name not in kept]})
 
 
 def _lock_name(resolved: Resolved) -> str:
@@ -330,6 +319,8 @@ def _period(resolved: Resolved) -> Period | None:
     origin, python = resolved.origin, resolved.extras.python
     if isinstance(origin, PypiRelease):
         return Period(origin.date, [python] if python else origin.wheel_pythons)
+    if isinstance(origin, CondaRelease):
+        return Period(origin.date, [python] if python else origin.pythons)
     if not (project := resolved.project):
         return None
     period = project.period

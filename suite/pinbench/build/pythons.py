@@ -15,6 +15,8 @@ _RELEASED = {
     **{f"3.{minor}": datetime.date(2011 + minor, 10, 15) for minor in range(8, 15)},
 }
 PYTHONS = list(_RELEASED)
+# What has no date of its own is solved as of one fixed day, so that all machines get the same, and can share builds.
+SNAPSHOT_DAY = datetime.date(2026, 12, 1)
 # A package's dependencies take about this long to publish wheels for a new Python.
 _SETTLING = datetime.timedelta(days=183)
 _STILL_SUPPORTED = datetime.timedelta(days=365)

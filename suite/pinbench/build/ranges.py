@@ -4,13 +4,23 @@ A patch need not fit all of them, but must fit one.
 """
 
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from packaging.version import Version
 
+from pinbench.build.releases import offers
 from pinbench.build.requirements import is_release_number, without_post
-from pinbench.build.resolve import Resolved, patch_misfits, repository_of, resolve, resolve_ref, target_and_variant
+from pinbench.build.resolve import (
+    Resolved,
+    names_a_nightly,
+    patch_misfits,
+    repository_of,
+    resolve,
+    resolve_ref,
+    target_and_variant,
+)
 from pinbench.build.sources.patches import read_patch, touched_paths
 from pinbench.build.sources.repository import Repository, git
 from pinbench.build.targets import PROJECT, PYPI
@@ -43,24 +53,37 @@ def spread(items: Sequence[Item], steps: int) -> list[Item]:
 
 def are_releases(setup: Setup, *refs: str) -> bool:
     from_index = setup.target != PROJECT and not setup.options.repo and all(map(is_release_number, refs))
-    return setup.target == PYPI or from_index
+    are_nightlies = setup.target != PROJECT and all(names_a_nightly(setup, ref) for ref in refs)
+    return setup.target == PYPI or from_index or are_nightlies
 
 
 def releases_between(setup: Setup, old: str, new: str) -> list[str]:
     """With both ends, and with withdrawn ones. A release that was issued again counts once."""
     target, variant = target_and_variant(setup)
-    for end in (old, new):
-        resolve(dataclasses.replace(setup, ref=end))
+    index, ends = setup.options.index, [resolve(dataclasses.replace(setup, ref=end)) for end in (old, new)]
     if Version(old) > Version(new):
         raise UsageError(f"{old} is later than {new}. Put the older release first.")
     if setup.target == PYPI:
-        versions = [release.version for release in pypi_releases(str(variant)) if not release.version.is_prerelease]
+        versions = [release.version for release in pypi_releases(str(variant), index) if release.is_final]
+    elif index or not target.file.source:
+        offered = offers(target, variant, index)
+        versions = [each.version for each in offered if any(each.variant == end.variant for end in ends)]
     else:
         compiled = not any(release.variant == variant for release in target.releases)
         versions = [Version(release.version) for release in target.releases if compiled or release.variant == variant]
-    first, last = without_post(Version(old)), without_post(Version(new))
+    first, last = (
+        without_post(Version((index and end.release) or ref)) for end, ref in zip(ends, (old, new), strict=True)
+    )
+    if index:  # one index may hold +cpu and +cu126 of each night
+        labels = {_kind_of_build(first), _kind_of_build(last)}
+        versions = [version for version in versions if _kind_of_build(version) in labels]
     between = sorted(version for version in set(map(without_post, versions)) if first < version < last)
     return list(dict.fromkeys([old, *map(str, between), new]))
+
+
+def _kind_of_build(version: Version) -> str:
+    """Its label, without any commit or date."""
+    return re.sub(r"(^|\.)(g|git|d)?[0-9a-f]{7,}", "", version.local or "")
 
 
 def _expand(typed: Setup, steps: int | None) -> list[Setup]:
@@ -69,7 +92,7 @@ def _expand(typed: Setup, steps: int | None) -> list[Setup]:
     if not old or not new or new.startswith(".") or ".." in new:
         raise UsageError(f"Cannot read the range {setup.ref!r}. Write both ends, as OLD..NEW.")
     refs = releases_between(setup, old, new) if are_releases(setup, old, new) else _commits_between(setup, old, new)
-    refs = _without_unfit_releases(setup, refs) if setup.target == PYPI else refs
+    refs = _without_unfit_releases(setup, refs) if are_releases(setup, old, new) else refs
     refs = spread(refs, steps) if steps else refs
     if len(refs) > MOST_BUILDS:
         raise UsageError(f"{setup.build_name} holds {len(refs):,} builds. Choose up to {MOST_BUILDS} with --steps.")
@@ -79,10 +102,14 @@ def _expand(typed: Setup, steps: int | None) -> list[Setup]:
 
 
 def _without_unfit_releases(setup: Setup, refs: list[str]) -> list[str]:
-    package = str(target_and_variant(setup)[1])
-    final = {str(without_post(release.version)) for release in final_releases(package)}
-    withdrawn = {str(without_post(release.version)) for release in pypi_releases(package) if release.is_withdrawn}
-    left_out = [ref for ref in refs[1:-1] if ref not in final]
+    (target, variant), index = target_and_variant(setup), setup.options.index
+    is_package = setup.target == PYPI
+    releases = pypi_releases(str(variant), index) if is_package else offers(target, variant, index)
+    withdrawn = {str(without_post(release.version)) for release in releases if release.is_withdrawn}
+    final = {
+        str(without_post(release.version)) for release in (final_releases(str(variant), index) if is_package else ())
+    }
+    left_out = [ref for ref in refs[1:-1] if (ref not in final if is_package else ref in withdrawn)]
     if left_out:
         listed = ", ".join(f"{ref} ({'withdrawn' if ref in withdrawn else 'not for Linux x86-64'})" for ref in left_out)
         progress.say(f"note: {setup.build_name} leaves out {listed}. To measure a withdrawn one, name it as a setup.")

@@ -50,6 +50,11 @@ def without_post(version: Version) -> Version:
     return Version(re.sub(r"\.post\d+", "", str(version)))
 
 
+def spellings(version: Version) -> set[Version]:
+    """Some versions reached Linux only as a .postN, and a nightly's label, such as +cpu, is seldom typed."""
+    return {version, without_post(version), Version(version.public)}
+
+
 def is_requirement(text: str) -> bool:
     """Whether it names a package of the index, and not a URL, a path or an option."""
     try:

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
+from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.origins import EraSource, Origin, Project, ProjectSource, Source, era_flags, recognise_era
-from pinbench.build.requirements import UserPins, is_release_number
+from pinbench.build.pythons import feature_release
+from pinbench.build.releases import find_offer
+from pinbench.build.requirements import UserPins, as_version, conda_name, is_release_number
 from pinbench.build.sources import SdistTree, Tree
 from pinbench.build.sources.commits import CommitTree, WorkingTree
 from pinbench.build.sources.patches import misfit_error, read_patch, try_patches
@@ -19,12 +22,14 @@ from pinbench.build.targets import (
     PYPI,
     Release,
     Target,
+    Unlocked,
     Variant,
     find_release,
     find_target,
     named_releases,
     published_builds,
     target_of_package,
+    target_that_publishes,
 )
 from pinbench.build.wheels import PypiRelease, find_pypi_release
 from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, Setup
@@ -48,6 +53,8 @@ class Resolved:
     workload_requirements: tuple[str, ...] = ()
     workload_tools: tuple[str, ...] = ()
     """What its workloads import, and what runs them."""
+    workload_conda: tuple[str, ...] = ()
+    """The framework that runs a model, where the build under test is none."""
 
     @property
     def is_pinned(self) -> bool:
@@ -68,6 +75,20 @@ class Resolved:
         return None if self.setup.target == PYPI else self.target.file.variants.get(self.variant or "")
 
     @property
+    def release(self) -> str | None:
+        """The version, unless it is built from a repository."""
+        origin = self.origin
+        if isinstance(origin, Source):
+            return origin.tree.sdist.version if origin.tree.sdist else None
+        return str(origin.version) if origin else None
+
+    @property
+    def unlocked(self) -> Unlocked | None:
+        """What its variant says of a build that has no lock."""
+        variant = None if isinstance(self.origin, Release | EraSource) else self.declared_variant
+        return variant.stretch_of(as_version(self.release)) if variant else None
+
+    @property
     def tree(self) -> Tree | None:
         return self.origin.tree if isinstance(self.origin, Source) else None
 
@@ -81,7 +102,7 @@ class Resolved:
         origin, ref = self.origin, self.setup.ref
         if isinstance(origin, Source) and not origin.tree.diff_sha256:
             ref = origin.tree.commit or origin.tree.version
-        elif isinstance(origin, Release | PypiRelease) and not self.setup.options.repo:
+        elif isinstance(origin, Release | PypiRelease | CondaRelease) and not self.setup.options.repo:
             ref = str(origin.version)
         return dataclasses.replace(self.setup, ref=ref).standalone()
 
@@ -119,19 +140,79 @@ def _resolve(setup: Setup) -> Resolved:
             raise UsageError("A project is always built from its source. For a published wheel, use pypi:NAME.")
         return Resolved(setup, target, None, _project(setup, _tree(setup, target, setup.ref)))
     setup = dataclasses.replace(setup, variant=variant)
-    origin = _framework(setup, target)
-    return Resolved(setup, target, origin.variant, origin)
+    if target.file.source and not names_a_nightly(setup, setup.ref):
+        origin = _by_recipes(setup, target)
+        return Resolved(setup, target, origin.variant, origin)
+    return _checked_pins(_commit(setup, target) if _is_commit(setup, target) else _release(setup, target))
+
+
+def names_a_nightly(setup: Setup, ref: str | None) -> bool:
+    is_version = ref is None or ("." in ref and as_version(ref) is not None)
+    return bool(setup.options.index) and is_version and not _wants_source(setup)
+
+
+def _is_commit(setup: Setup, target: Target) -> bool:
+    """With --repo, a version is a tag of that repository, which may not be what was published."""
+    ref = setup.ref
+    if names_a_nightly(setup, ref):
+        return False
+    is_release = ref is None or ("." in ref and as_version(ref)) or named_releases(target, ref)
+    return bool(setup.options.repo) or not is_release
+
+
+def _release(setup: Setup, target: Target) -> Resolved:
+    offer = find_offer(target, setup.variant, setup.ref, setup.options.index)
+    origin, python = offer.origin, setup.options.python
+    resolved = Resolved(setup, target, offer.variant, origin)
+    if _wants_source(setup) and not isinstance(origin, PypiRelease):
+        return _commit(dataclasses.replace(setup, ref=str(origin.version)), target)
+    if isinstance(origin, CondaRelease) and python and feature_release(python) not in origin.pythons:
+        raise UsageError(
+            f"{setup.build_name} is built for Python {', '.join(origin.pythons)}. Give --python one of them."
+        )
+    if isinstance(origin, PypiRelease):
+        return dataclasses.replace(resolved, origin=_wheel_or_sdist(setup, origin, resolved.unlocked))
+    return resolved
+
+
+def _commit(setup: Setup, target: Target) -> Resolved:
+    options, variant = setup.options, setup.variant or target.variant_of_wheels()
+    if options.from_ == "wheel":
+        raise UsageError(f"{setup.build_name} names a commit, and --from wheel a release. Leave one out.")
+    if not (target.file.commits or options.build_command):
+        raise UsageError(
+            f"`pip wheel` does not build {target.name}, so it has no {setup.ref or 'build'} from source. "
+            "Name a release, give --repo with --build-command, or take nightly wheels with --index."
+        )
+    if not (options.repo or target.repository):
+        raise UsageError(
+            f"Compiling {target.name} takes long, so {setup.build_name} needs --repo. Or name a release, or take "
+            "nightly wheels with --index."
+        )
+    stretch = target.file.variants[variant].stretch_of(None) if variant else None
+    if variant and (not stretch or stretch.conda_package):
+        raise UsageError(f"{target.name}:{variant} is a published build. For a commit, leave out the variant.")
+    return Resolved(setup, target, variant, _project(setup, _tree(setup, target, setup.ref), stretch))
+
+
+def _checked_pins(resolved: Resolved) -> Resolved:
+    """No wheel may replace a conda package of the variant: NumPy's would bring its own BLAS."""
+    for package in resolved.extras.pypi.keys() & map(conda_name, resolved.unlocked.conda if resolved.unlocked else ()):
+        raise UsageError(
+            f"{resolved.target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION."
+        )
+    return resolved
 
 
 def repository_of(setup: Setup, target: Target) -> Repository:
-    return open_repository(setup.options.repo or (target.file.source.repository if target.file.source else "."))
+    return open_repository(setup.options.repo or target.repository or ".")
 
 
 def resolve_ref(setup: Setup, target: Target, ref: str) -> str:
     try:
         return repository_of(setup, target).resolve(ref)
     except UnreachableError as error:
-        advice = f"\n{published_builds(target)}" if target.file.variants else ""
+        advice = f"\n{published_builds(target)}" if target.releases else ""
         raise UnreachableError(f"{error}\nGive a clone that you have, or another URL, with --repo.{advice}") from None
 
 
@@ -169,12 +250,9 @@ def _gpu_variant(setup: Setup, target: Target) -> str | None:
     return setup.variant or (None if setup.options.interpreter or setup.options.image else preferred)
 
 
-def _framework(setup: Setup, target: Target) -> Release | EraSource:
+def _by_recipes(setup: Setup, target: Target) -> Release | EraSource:
     options, ref = setup.options, setup.ref
-    if not target.file.source:
-        if options.repo or _wants_source(setup):
-            raise UsageError(f"The target {target.name} is never compiled. Use project@REF with --repo for that.")
-        return find_release(target, setup.variant, ref)
+    assert target.file.source
     if options.build_command:
         raise UsageError(f"{target.name} is compiled by its own recipes. For --build-command, use project@REF.")
     was_published = any(setup.variant in (None, release.variant) for release in target.releases)
@@ -202,8 +280,12 @@ def _from_pypi(setup: Setup, package: str) -> PypiRelease | ProjectSource:
     options = setup.options
     if "repo" in setup.own:
         raise UsageError(f"{setup.build_name} comes from the package index. With --repo, use project@REF.")
-    release = find_pypi_release(package, setup.ref)
-    has_wheel = release.wheel(options.python) if options.python else release.wheel_pythons
+    return _wheel_or_sdist(setup, find_pypi_release(package, setup.ref, options.index), None)
+
+
+def _wheel_or_sdist(setup: Setup, release: PypiRelease, stretch: Unlocked | None) -> PypiRelease | ProjectSource:
+    options, package = setup.options, release.package
+    has_wheel = release.wheel_file(options.python) if options.python else release.wheel_pythons
     if has_wheel and not _wants_source(setup):
         return release
     if options.from_ == "wheel" or not release.sdist:
@@ -212,16 +294,18 @@ def _from_pypi(setup: Setup, package: str) -> PypiRelease | ProjectSource:
             f"{package} {release.version} has {wheels} on Linux x86-64, and "
             f"{'a' if release.sdist else 'no'} source distribution. Check the version, --python and --from."
         )
-    return _project(setup, SdistTree(release.sdist, release.date))
+    return _project(setup, SdistTree(release.sdist, release.date), stretch)
 
 
-def _project(setup: Setup, tree: Tree) -> ProjectSource:
+def _project(setup: Setup, tree: Tree, stretch: Unlocked | None = None) -> ProjectSource:
     options = setup.options
     if _INSTALLING.search(options.build_command or ""):
         raise UsageError("--build-command must not install. Build in place, or leave a wheel: `pip wheel --no-deps .`")
     if not options.build_command and "python/setup.py" in tree.paths and not Project(tree, {}).is_packaged:
         raise UsageError("Its packaging is in python/. Try --build-command 'cd python && pip wheel --no-deps .'")
-    return ProjectSource(tree, options.flag, _patches(setup), options.build_command)
+    own = stretch.flags if stretch else {}
+    flags = own | {name: f"{own[name]} {value}" if name in own else value for name, value in options.flag.items()}
+    return ProjectSource(tree, flags, _patches(setup), options.build_command)
 
 
 def _patches(setup: Setup) -> list[Patch]:
@@ -237,9 +321,12 @@ def _tree(setup: Setup, target: Target, ref: str | None) -> Tree:
 
 def with_own_adapter(resolved: Resolved) -> Resolved:
     """A project that is a framework runs built-in work through that framework's adapter."""
-    for name in resolved.project.names if resolved.project else ():
-        if (target := target_of_package(name, resolved.setup.options.targets)) != ANY_PACKAGE:
+    outside = resolved.setup.options.targets
+    for name in resolved.project.names if resolved.project and resolved.setup.target == PROJECT else ():
+        if (target := target_of_package(name, outside)) != ANY_PACKAGE:
             return dataclasses.replace(resolved, target=target)
+        if owner := target_that_publishes(name, outside):
+            return dataclasses.replace(resolved, target=owner, variant=owner.variant_of_wheels(name))
     return resolved
 
 

@@ -23,8 +23,8 @@ import uv
 from pydantic import TypeAdapter
 from rattler.exceptions import SolverError
 
-from pinbench.build.index import conda_url, pypi_url
-from pinbench.build.pythons import earliest_day, last_patch
+from pinbench.build.index import NETWORK_ADVICE, conda_url, pypi_url
+from pinbench.build.pythons import SNAPSHOT_DAY, earliest_day, last_patch
 from pinbench.build.requirements import applies, exact_version, is_requirement, requirement_name
 from pinbench.build.wheels import best_wheel, find_pypi_release, pypi_releases, wheel_facts
 from pinbench.results.recipe import CondaPin, Pin
@@ -49,8 +49,7 @@ _mended: dict[tuple[str, str, str], list[str] | None] = {}
 Versions = Mapping[str, str]
 Solution = TypeVar("Solution")
 
-# One fixed day, so that every machine gets the same Python and compiler, and can share builds.
-CONDA_SNAPSHOT = datetime.datetime(2026, 12, 1, tzinfo=datetime.UTC)
+CONDA_SNAPSHOT = datetime.datetime.combine(SNAPSHOT_DAY, datetime.time(), datetime.UTC)
 # Many packages had no wheel at first. These are the delays to try, in days.
 _DELAYS = (1, 90, 365, 730, 1460)
 # Raise this when the same question would get another answer, so that no cache serves the old one.
@@ -86,19 +85,34 @@ def solve_conda(
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in _SYSTEM.items()
     ]
-    gateway = rattler.Gateway(cache_folder("indexes") / "conda")
+    gateway = _gateway()
     try:
         solving = rattler.solve([conda_url()], specs, gateway, _SUBDIRS, virtual_packages=system, exclude_newer=before)
         records = asyncio.run(solving)
     except Exception as error:  # rattler's errors share no base class
-        kind = BuildError if isinstance(error, SolverError) else TransientBuildError
+        kind = UnsolvableError if isinstance(error, SolverError) else TransientBuildError
         raise kind(f"Could not solve {', '.join(specs)}: {without_credentials(str(error))}") from None
     for spec in unsolved:
-        found = asyncio.run(gateway.query([conda_url()], _SUBDIRS, [spec], recursive=False))
-        if not any(found):
+        if not (found := conda_records(spec)):
             raise BuildError(f"conda-forge has no package {spec}. Check its version and build.")
-        records.append(max(itertools.chain(*found), key=lambda each: (each.version, each.build_number)))
+        records.append(max(found, key=lambda each: (each.version, each.build_number)))
     return sorted(map(_conda_pin, records), key=lambda pin: pin.name)
+
+
+def conda_records(spec: str) -> list[Any]:
+    """Of the packages that meet it."""
+    try:
+        return list(itertools.chain(*asyncio.run(_gateway().query([conda_url()], _SUBDIRS, [spec], recursive=False))))
+    except Exception as error:  # rattler's errors share no base class
+        raise TransientBuildError(
+            f"Could not list conda-forge's {spec}: {without_credentials(str(error))}\n{NETWORK_ADVICE}"
+        ) from None
+
+
+def _gateway() -> Any:
+    import rattler
+
+    return rattler.Gateway(cache_folder("indexes") / "conda")
 
 
 def _conda_pin(record: Any) -> CondaPin:
@@ -205,6 +219,18 @@ def conda_pins(specs: Sequence[str], latest: bool = False) -> list[CondaPin]:
         return solve_conda(specs, None if latest else CONDA_SNAPSHOT)
 
     return kept_solution([sorted(specs), latest or str(CONDA_SNAPSHOT)], TypeAdapter(list[CondaPin]), solve)
+
+
+def conda_pins_of_their_time(specs: Sequence[str], date: datetime.date) -> list[CondaPin]:
+    def solve() -> list[CondaPin]:
+        progress.status(f"Solving {', '.join(specs)}")
+        start = datetime.datetime.combine(date, datetime.time(23, 59, 59), datetime.UTC)
+        for delay in _DELAYS:
+            with contextlib.suppress(UnsolvableError):
+                return solve_conda(specs, start + datetime.timedelta(days=delay))
+        return solve_conda(specs)
+
+    return kept_solution([sorted(specs), "from", str(date)], TypeAdapter(list[CondaPin]), solve)
 
 
 def wheels_of_their_time(

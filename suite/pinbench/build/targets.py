@@ -1,5 +1,6 @@
 """A target is a folder, under images/ or --targets: target.toml, a Dockerfile, locked releases and an adapter."""
 
+import datetime
 import fnmatch
 import functools
 import re
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from packaging.version import Version
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from pinbench.build.requirements import as_version, without_post
 from pinbench.results import Record
@@ -23,6 +25,30 @@ Modes = dict[str, Annotated[list[str], Field(min_length=1)]]
 """The ways in which an adapter can run built-in work. The first value of each is its default."""
 
 _COMMIT_PREFIX = re.compile(r"[0-9a-f]{4,40}")
+
+
+class Unlocked(Record):
+    """A stretch of a variant's releases that have no lock. Each is solved as of its date."""
+
+    package: str
+    """Its name on PyPI, or conda:NAME."""
+    since: Annotated[str, AfterValidator(lambda text: str(Version(text)))] = "0"
+    """The stretch ends where the next begins."""
+    build: str = "*"
+    """A glob of the conda package's builds."""
+    extras: list[str] = []
+    companion: str | None = None
+    """A package that holds the compiled half of the framework, and is released with it."""
+    conda: list[str] = []
+    links: dict[str, str] = {}
+    flags: dict[str, str] = {}
+    """For compiling it. A user's --flag of the same name is appended."""
+    tools: list[str] = []
+    """The conda packages that compiling it needs."""
+
+    @property
+    def conda_package(self) -> str | None:
+        return self.package.removeprefix("conda:") if self.package.startswith("conda:") else None
 
 
 class Variant(Record):
@@ -40,6 +66,18 @@ class Variant(Record):
     """For each release, the published wheel as NAME==VERSION."""
     locks: dict[str, str] = {}
     """For each release that is a conda package, the lock that holds it."""
+    unlocked: list[Unlocked] = []
+    """Oldest first."""
+
+    def stretch_of(self, version: Version | None) -> Unlocked | None:
+        """A commit has no version yet, and gets the last."""
+        begun = (each for each in reversed(self.unlocked) if not version or _is_from(version, each))
+        return next(begun, None)
+
+
+def _is_from(version: Version, stretch: Unlocked) -> bool:
+    """The pre-releases of its first release belong to it."""
+    return Version(version.base_version) >= Version(stretch.since)
 
 
 class Requirements(Record):
@@ -55,6 +93,8 @@ class Requirements(Record):
     links: dict[str, str] = {}
     gpu_code: list[str] = []
     """The compute capabilities that its framework holds code for, where it can compile none for others."""
+    date: datetime.date | None = None
+    """For an old release, the day as of which the packages that a workload imports are chosen."""
 
 
 class SourceVariant(Record):
@@ -94,11 +134,20 @@ class SourceRecipes(Record):
     eras: list[Era]
 
 
+class Commits(Record):
+    """For a framework that `pip wheel` builds."""
+
+    repository: str | None = None
+    """Left out where a build takes hours, so that none starts without --repo."""
+
+
 class TargetFile(Record):
     """The content of target.toml."""
 
     packages: list[str] = []
     """Globs of the PyPI packages that its adapter can drive."""
+    requires: list[str] = []
+    """The PyPI packages that its adapter imports, for builds that have no lock."""
     module: str | None = None
     """What the framework is imported as, if not as the target's name."""
     core: str | None = None
@@ -115,6 +164,7 @@ class TargetFile(Record):
     """In order of preference: the first that a release has is its default."""
     locks: dict[str, Requirements] = {}
     source: SourceRecipes | None = None
+    commits: Commits | None = None
 
 
 class Release(Record):
@@ -162,8 +212,21 @@ class Target:
 
     @functools.cached_property
     def releases(self) -> list[Release]:
-        """Oldest first, and within a version in the variants' order."""
-        return self._locked("releases", _RELEASE_LIST.validate_json)
+        """The locked ones: oldest first, and within a version in the variants' order."""
+        return self._locked("releases", _RELEASE_LIST.validate_json) if self.file.locks else []
+
+    @property
+    def repository(self) -> str | None:
+        how = self.file.source or self.file.commits
+        return how.repository if how else None
+
+    def variant_of_wheels(self, package: str | None = None) -> str | None:
+        """The first for CPUs whose unlocked releases are wheels, of that package."""
+        for name, variant in self.file.variants.items():
+            last = variant.stretch_of(None)
+            if last and variant.devices[0] == "cpu" and not last.conda_package and package in (None, last.package):
+                return name
+        return None
 
     def variant_for(self, device: str) -> str | None:
         """The preferred one that runs on a `cpu` or a `gpu`."""
@@ -240,6 +303,11 @@ def target_of_package(package: str, outside: str | None = None) -> Target:
     return ANY_PACKAGE
 
 
+def target_that_publishes(package: str, outside: str | None = None) -> Target | None:
+    """Also one whose adapter needs what only a variant installs."""
+    return next((target for target in all_targets(outside).values() if target.variant_of_wheels(package)), None)
+
+
 def find_release(target: Target, variant: str | None, ref: str | None) -> Release:
     """With no ref, the newest release of the variant; with no variant, the release's default."""
     of_variant = [release for release in target.releases if variant in (None, release.variant)]
@@ -291,7 +359,4 @@ def _unknown_ref(target: Target, ref: str, releases: list[Release]) -> str:
     if _looks_like_commit(ref):
         return f"No published {target.name} wheel was built from commit {ref}. {published_builds(target)}"
     advice = nearest(ref, (release.version for release in releases))
-    other = (
-        "--from source compiles a tag." if target.file.source else f"pypi:{target.name}@{ref} runs your own workloads."
-    )
-    return f"{target.name} has no published release {ref!r}. {advice} {other}"
+    return f"{target.name} has no published release {ref!r}. {advice} --from source compiles a tag."

@@ -1,10 +1,12 @@
 """Wheels: those that a release on PyPI has, the one that suits a Python, and what it says about itself."""
 
+import contextlib
 import datetime
 import email
 import functools
+import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +16,9 @@ from packaging.utils import BuildTag, InvalidWheelFilename, canonicalize_name, p
 from packaging.version import Version
 
 from pinbench.build.index import fetch, published_files
-from pinbench.build.pythons import PYTHONS, allowed_by, likely_pythons, minor
-from pinbench.build.requirements import applies, as_version, modern_spelling, without_post
+from pinbench.build.other_index import indexed_files, take
+from pinbench.build.pythons import PYTHONS, SNAPSHOT_DAY, allowed_by, likely_pythons, minor
+from pinbench.build.requirements import applies, as_version, modern_spelling, spellings
 from pinbench.results.recipe import Pin
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError, nearest
 from pinbench.system.files import file_hash
@@ -28,6 +31,11 @@ _PLATFORMS = [
     *(f"manylinux{year}_x86_64" for year in ("2014", "2010", "1")),
     "linux_x86_64",
 ]
+
+_VERSION_FILE = re.compile(r"[^/]+/(capi/)?(_?version|__version__|build_and_package_info)\.py")
+_STATED_COMMIT = re.compile(
+    r"""(?:git|commit)\w*(?:: *[\w|\[\] ]+)? *= *(?:\w+ *= *)?["']g?([0-9a-f]{7,40})["']""", re.I
+)
 
 # The version of a wheel that pinbench packed itself.
 NO_VERSION = "0"
@@ -55,7 +63,7 @@ class PypiRelease:
 
     @property
     def runs_here(self) -> bool:
-        return bool(self.sdist or any(map(self.wheel, PYTHONS)))
+        return bool(self.sdist or any(map(self.wheel_file, PYTHONS)))
 
     @property
     def sdist(self) -> Pin | None:
@@ -64,16 +72,24 @@ class PypiRelease:
     @property
     def wheel_pythons(self) -> list[str]:
         """The Pythons that its wheels are for."""
-        fitting = [python for python in PYTHONS if self.wheel(python)]
+        fitting = [python for python in PYTHONS if self.wheel_file(python)]
         if PYTHONS[-1] not in fitting or any(
             "-cp3" in file.filename and "abi3" not in file.filename for file in self.files
         ):
             return fitting
         return [python for python in likely_pythons(self.date, None) if python in fitting] or fitting[:1]
 
-    def wheel(self, python: str) -> Pin | None:
+    @property
+    def is_final(self) -> bool:
+        """Whether a range holds it."""
+        return not self.version.is_prerelease
+
+    def wheel_file(self, python: str) -> "DistributionPackage | None":
         files = {file.filename: file for file in self._usable if allowed_by(file.requires_python, [python])}
-        return self._pin(files[name]) if (name := best_wheel(files, python)) else None
+        return files.get(best_wheel(files, python) or "")
+
+    def wheel(self, python: str) -> Pin | None:
+        return self._pin(file) if (file := self.wheel_file(python)) else None
 
     @property
     def _usable(self) -> list["DistributionPackage"]:
@@ -86,38 +102,77 @@ class PypiRelease:
         return Pin(name=self.package, version=str(self.version), file=file.filename, sha256=file.digests["sha256"])
 
 
-def pypi_releases(package: str) -> list[PypiRelease]:
+@dataclass(frozen=True)
+class IndexRelease(PypiRelease):
+    """From --index. Such an index often has neither dates nor hashes, and its pre-releases count as releases."""
+
+    @property
+    def date(self) -> datetime.date:
+        if any(file.upload_time for file in self.files):
+            return super().date
+        with contextlib.suppress(ValueError):
+            return datetime.datetime.strptime(str(self.version.dev)[:8], "%Y%m%d").date()
+        return SNAPSHOT_DAY
+
+    @property
+    def is_final(self) -> bool:
+        return True
+
+    def _pin(self, file: "DistributionPackage") -> Pin:
+        return take(file, self.package, str(self.version))
+
+
+def index_releases(package: str, index: str) -> list[PypiRelease]:
     """Oldest first."""
-    files: dict[Version, list[DistributionPackage]] = {}
-    for file in published_files(package):
+    wheels = (file for file in indexed_files(index, package) if file.package_type == "wheel")
+    return [IndexRelease(package, version, files) for version, files in _by_version(wheels)]
+
+
+def pypi_releases(package: str, index: str | None = None) -> list[PypiRelease]:
+    """Oldest first. Where `index` has a version too, that one counts."""
+    releases = {
+        version: PypiRelease(package, version, files) for version, files in _by_version(published_files(package))
+    }
+    releases |= {release.version: release for release in (index_releases(package, index) if index else ())}
+    return [releases[version] for version in sorted(releases)]
+
+
+def _by_version(files: Iterable["DistributionPackage"]) -> list[tuple[Version, list["DistributionPackage"]]]:
+    grouped: dict[Version, list[DistributionPackage]] = {}
+    for file in files:
         if file.package_type in ("wheel", "sdist") and (version := as_version(file.version)):
-            files.setdefault(version, []).append(file)
-    return [PypiRelease(package, version, files[version]) for version in sorted(files)]
+            grouped.setdefault(version, []).append(file)
+    return [(version, grouped[version]) for version in sorted(grouped)]
 
 
-def final_releases(package: str) -> list[PypiRelease]:
+def final_releases(package: str, index: str | None = None) -> list[PypiRelease]:
     """Those that run here, less pre-releases and withdrawn ones."""
     return [
-        release
-        for release in pypi_releases(package)
-        if not release.version.is_prerelease and not release.is_withdrawn and release.runs_here
+        each for each in pypi_releases(package, index) if each.is_final and not each.is_withdrawn and each.runs_here
     ]
 
 
-def find_pypi_release(package: str, ref: str | None) -> PypiRelease:
-    releases = pypi_releases(package)
+def find_pypi_release(package: str, ref: str | None, index: str | None = None) -> PypiRelease:
+    releases = pypi_releases(package, index)
     if not releases:
         raise UsageError(f"The package index has no package {package!r}. Check its name.")
     if ref is None:
-        return (final_releases(package) or releases)[-1]
+        return (final_releases(package, index) or releases)[-1]
     wanted = as_version(ref)
     exact = [release for release in releases if release.version == wanted]
-    # Some versions reached Linux only as a .postN.
-    reissued = [release for release in reversed(releases) if without_post(release.version) == wanted]
-    for release in (*(each for each in (*exact, *reissued) if each.runs_here), *exact):
+    reissued = [release for release in reversed(releases) if wanted in spellings(release.version)]
+    if fitting := [each for each in (*exact, *reissued) if each.runs_here]:
+        check_one_label(package, ref, [each.version for each in fitting])
+    for release in (*fitting, *exact):
         return release
     advice = nearest(ref, (str(release.version) for release in reversed(releases)))
     raise UsageError(f"{package} has no release {ref!r}. {advice} For a commit, use project@REF with --repo.")
+
+
+def check_one_label(package: str, ref: str, versions: Sequence[Version]) -> None:
+    """2.7.0+cpu and 2.7.0+cu126 are different builds."""
+    if as_version(ref) not in versions and len({version.local for version in versions}) > 1:
+        raise UsageError(f"{package}@{ref} is ambiguous. Write {' or '.join(map(str, sorted(set(versions))))}.")
 
 
 def best_wheel(files: Iterable[str], python: str) -> str | None:
@@ -179,6 +234,17 @@ def inspect_wheel(path: Path) -> WheelFacts:
 @functools.cache
 def wheel_facts(pin: Pin) -> WheelFacts:
     return inspect_wheel(fetch([pin])[0])
+
+
+def stated_commit(pin: Pin) -> str | None:
+    """That a nightly says it was built from: in its version file, or else in its version's label."""
+    with zipfile.ZipFile(fetch([pin])[0]) as archive:
+        texts = [
+            archive.read(name).decode(errors="replace") for name in filter(_VERSION_FILE.fullmatch, archive.namelist())
+        ]
+    stated = {commit.lower() for text in texts for commit in _STATED_COMMIT.findall(text)}
+    labelled = re.search(r"[+.]g(?:it)?\.?([0-9a-f]{7,40})\b", pin.version)
+    return wheel_facts(pin).commit or (stated.pop() if len(stated) == 1 else labelled[1] if labelled else None)
 
 
 def pin_of(path: Path) -> Pin:

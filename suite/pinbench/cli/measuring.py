@@ -12,8 +12,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pinbench.api import prepare
+from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.origins import EraSource, Source
 from pinbench.build.pinning import Pinner
+from pinbench.build.pythons import feature_release
 from pinbench.build.resolve import Resolved
 from pinbench.build.targets import Release
 from pinbench.measure.side import PlannedSide
@@ -143,9 +145,11 @@ def _build_plan(resolved: Resolved, pinner: Pinner) -> dict[str, str]:
             "build": origin.wheel.file if origin.wheel else f"conda-forge's {origin.version}",
             "commit": origin.commit,
         }
+    elif isinstance(origin, CondaRelease):
+        facts = {"build": f"conda-forge's {origin.version}, solved as of {origin.dates[feature_release(python)]}"}
     else:
-        wheel = origin.wheel(python)
-        facts = {"build": wheel.file if wheel else None}
+        wheel = origin.wheel_file(python)
+        facts = {"build": wheel.filename if wheel else None}
     return {name: value for name, value in (facts | {"variant": resolved.variant, "python": python}).items() if value}
 
 

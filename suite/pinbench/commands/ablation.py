@@ -149,7 +149,7 @@ def _coordinates(side: Side, task: Task, is_apart: bool) -> Coordinates:
 def _build_coordinates(resolved: Resolved) -> Coordinates:
     options, extras = resolved.setup.options, resolved.extras
     return {
-        _REF: (resolved.setup.ref, options.repo),
+        _REF: (resolved.setup.ref, options.repo, options.index),
         _VARIANT: resolved.variant,
         **{Factor(typed): getattr(options, name) for typed, name in _SINGLE_OPTIONS.items()},
         **{Factor(name, "--flag"): value for name, value in options.flag.items()},
@@ -159,10 +159,8 @@ def _build_coordinates(resolved: Resolved) -> Coordinates:
 
 
 def _setup(base: Setup, coordinates: Coordinates) -> Setup:
-    (ref, repo), single = (
-        coordinates[_REF],
-        {name: coordinates[Factor(typed)] for typed, name in _SINGLE_OPTIONS.items()},
-    )
+    ref, repo, index = coordinates[_REF]
+    single = {name: coordinates[Factor(typed)] for typed, name in _SINGLE_OPTIONS.items()} | {"index": index}
     pins = tuple(_named(coordinates, "--with").values())
     options = dataclasses.replace(base.options, repo=repo, flag=_named(coordinates, "--flag"), with_=pins, **single)
     return dataclasses.replace(base, variant=coordinates[_VARIANT], ref=ref, options=options)

@@ -41,6 +41,7 @@ from pinbench.system.privacy import scrub, scrub_variables
 from pinbench.system.units import format_figure
 from pinbench.workloads import Task
 from pinbench.workloads.built_in import BuiltIn
+from pinbench.workloads.models import ModelWorkload
 from pinbench.workloads.selection import selection_of
 
 _DEFAULT_BUDGET_SECONDS = 2 * 3600
@@ -207,17 +208,20 @@ class Bisecting:
         low, high = sorted(math.exp(sign * bound) for bound in finding.step.interval)
         builds = [build for point in ends if (build := self._pool.visits[point.ref].build)]
         before, after = (self._profiles.get((search.task.label, point), []) for point in ends[::sign])
-        is_built_in = isinstance(search.task.workload, BuiltIn)
+        is_built_in = isinstance(search.task.workload, BuiltIn) and not isinstance(search.task.workload, ModelWorkload)
         measure = (search.task.measure,) if search.task.measure.process != "timed" else ()
         confirming = dataclasses.replace(
             self._request.naming(map(self._history.setup, ends[::sign])), name="compare", budget=None, measure=measure
         )
         recipes = [build.recipe for build in builds if build.recipe]
+        old, new = (None if point.is_commit else self._pool.commit_of(point) for point in ends)
+        commits = (old, new) if old and new else None
         return Culprit(
             **names_of(search.task),
             candidates=[point.ref for point in finding.candidates],
             subjects=[self._history.subject(point) for point in finding.candidates if point.is_commit],
             before=finding.before.ref,
+            commits=commits,
             ratio=math.exp(finding.log_ratio),
             interval=(low, high),
             probability=finding.step.probability,

@@ -92,6 +92,11 @@ class BuildPool:
             self.session.save()
         return self.visits[point.ref]
 
+    def commit_of(self, point: Revision) -> str | None:
+        """That its build says it is of."""
+        visit = self.visits.get(point.ref)
+        return visit.build.commit if visit and visit.build else None
+
     @property
     def pairs_per_build(self) -> float:
         return self._build_seconds / (self._pair_seconds or math.inf)

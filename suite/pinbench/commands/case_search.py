@@ -194,14 +194,21 @@ class CaseSearch:
     def _in_source(self, finding: Finding) -> list[Finding]:
         """The commits behind a change between two releases, or else that change with the reason."""
         try:
-            old, new = map(self.history.source_of, (finding.before, finding.candidates[-1]))
+            old, new = (
+                self.history.source_of(release, self.pool.commit_of(release))
+                for release in (finding.before, finding.candidates[-1])
+            )
             self.history.merge_base(old, new)
             self.pool.share_pins_of([old, new])
         except (BuildError, UsageError) as error:
             # A machine may never reach the repository, and the releases are an answer without it.
             if isinstance(error, TransientBuildError) and not isinstance(error, UnreachableError):
                 raise
-            advice = "" if "--repo" in str(error) or "--from" in str(error) else " Give a clone with --repo."
+            advice = (
+                ""
+                if any(word in str(error) for word in ("--repo", "--from", "--index"))
+                else " Give a clone with --repo."
+            )
             return [
                 finding.noting(f"The search ends at these releases. {str(error).splitlines()[0].rstrip('.')}.{advice}")
             ]

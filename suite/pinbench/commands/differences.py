@@ -15,6 +15,7 @@ from pinbench.results.run import (
     Definition,
     DescribedDefinition,
     GraphDefinition,
+    ModelDefinition,
     Run,
     SourceFile,
 )
@@ -53,7 +54,7 @@ def circumstance_differences(a: Run, b: Run) -> list[Difference]:
 
 def ranked_differences(a: Run, b: Run, matched: Sequence[tuple[str, str]]) -> list[Difference]:
     """What could move a figure. `matched` pairs the names of the workloads that are compared."""
-    is_built_in = all(each.kind not in ("callable", "asv", "command") for each in a.definitions.values())
+    is_built_in = not any(isinstance(each, CodeDefinition | ModelDefinition) for each in a.definitions.values())
     return [
         *(each for one, other in dict.fromkeys(matched) for each in _work(a, b, one, other)),
         *(each for each in _differences(a, b, _machine, _load, _settings) if not _repeats_threads(each, a, b)),
@@ -294,6 +295,9 @@ def work_difference(
         found += [name for name in ("entry", "data", "metric", "metric_unit") if getattr(a, name) != getattr(b, name)]
     elif isinstance(a, DescribedDefinition) and isinstance(b, DescribedDefinition):
         found = [name for name in ("description", "data") if getattr(a, name) != getattr(b, name)]
+    elif isinstance(a, ModelDefinition) and isinstance(b, ModelDefinition):
+        found = [f"revision {a.revision} against {b.revision}"] * (a.revision != b.revision)
+        found += [name for name in sorted(a.files | b.files) if a.files.get(name) != b.files.get(name)]
     elif "imported" in (a.kind, b.kind):
         found = ["an imported log names its work, and does not show it to be the same"]
     if len(set(names)) > 1:

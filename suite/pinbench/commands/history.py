@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pinbench.build.origins import EraSource, Source
+from pinbench.build.origins import EraSource
 from pinbench.build.ranges import (
     check_patches_fit_somewhere,
     commits_that_patches_feel,
@@ -14,6 +14,7 @@ from pinbench.build.ranges import (
     releases_between,
     where_patches_fit,
 )
+from pinbench.build.releases import default_variants, offers
 from pinbench.build.requirements import as_version, without_post
 from pinbench.build.resolve import Resolved, repository_of, resolve, resolve_ref
 from pinbench.build.sources.commits import CommitTree
@@ -80,15 +81,17 @@ class History:
         versions = releases_between(self.setup(self.old), *ordered)
         return [Revision(version, False) for version in (versions if ordered[0] == self.old.ref else versions[::-1])]
 
-    def source_of(self, release: Revision) -> Revision:
-        """Raises BuildError or UsageError, with the reason, if it cannot be had."""
+    def source_of(self, release: Revision, stated: str | None = None) -> Revision:
+        """`stated` is the commit that its wheel names. Raises BuildError or UsageError if it cannot be had."""
         if self._setup.options.from_ == "wheel":
             raise BuildError("--from wheel rules out source builds.")
-        if self._setup.target == PYPI and not self._setup.options.repo:
+        if not (self._setup.options.repo or (self._setup.target != PYPI and self._target.repository)):
+            if self._setup.target != PYPI and not self._target.file.commits:
+                raise BuildError(f"`pip wheel` does not build {self._target.name}. --index takes its nightly wheels.")
             raise BuildError("Give the package's repository with --repo to go on to its commits.")
         named = [] if self._setup.target == PYPI else named_releases(self._target, release.ref)
         recorded = next((each.commit for each in named if each.commit and each.variant == self._setup.variant), None)
-        return Revision(self.repository.resolve(recorded or str(without_post(Version(release.ref)))), True)
+        return Revision(self.repository.resolve(recorded or stated or str(without_post(Version(release.ref)))), True)
 
     def merge_base(self, a: Revision, b: Revision) -> Revision:
         status, commit, _ = try_git(self.repository.folder, "merge-base", a.ref, b.ref)
@@ -186,14 +189,13 @@ def _ends(old: Setup, new: Setup) -> list[Resolved]:
 def _variants(end: Resolved) -> list[str]:
     if isinstance(end.origin, EraSource):
         return list(end.origin.era.variants)
-    return [release.variant for release in end.target.releases if release.version == _version(end)]
+    if not end.release:
+        return [end.variant] if end.variant else []
+    offered = offers(end.target, None, end.setup.options.index)
+    named = {each.variant for each in offered if without_post(each.version) == without_post(Version(end.release))}
+    return [variant for variant in default_variants(end.target) if variant in named]
 
 
 def _version(end: Resolved) -> str | None:
-    if isinstance(end.origin, Release):
-        return end.origin.version
-    if end.setup.target != PYPI or not end.origin:
-        return None
-    if end.setup.ref:
-        return str(Version(end.setup.ref))
-    return end.origin.tree.version if isinstance(end.origin, Source) else str(end.origin.version)
+    is_as_typed = end.setup.target == PYPI and not end.setup.options.index
+    return str(Version(end.setup.ref)) if is_as_typed and end.setup.ref else end.release

@@ -17,7 +17,7 @@ from pinbench.request import Request
 from pinbench.request.setup import Setup, SetupOptions
 from pinbench.request.values import MOST_THREADS, parse_device
 from pinbench.results.recipe import Pin, Recipe
-from pinbench.results.run import CodeDefinition, Run, Settings
+from pinbench.results.run import CodeDefinition, ModelDefinition, Run, Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system import progress
 from pinbench.system.errors import UsageError
@@ -50,7 +50,8 @@ class Replay:
         self.run, self.recipe = run, recipe
         self.notes: list[str] = []
         repository = options.repo or (run.build.repository and unscrub(run.build.repository))
-        own = SetupOptions(repo=repository, targets=options.targets, device=parse_device(run.settings.device or "cpu"))
+        device = parse_device(run.settings.device or "cpu")
+        own = SetupOptions(repo=repository, index=options.index, targets=options.targets, device=device)
         setup = Setup({}, recipe.target, recipe.variant, None, own)
         self._target = find_target(recipe.adapter, own.targets) if recipe.adapter else target_and_variant(setup)[0]
         self.resolved = Resolved(setup, self._target, recipe.variant, None, recipe)
@@ -177,6 +178,9 @@ def _variables(run: Run, target: Target) -> Iterator[Foreign]:
 
 
 def _workloads(run: Run) -> Iterator[Foreign]:
+    for name, model in run.definitions.items():
+        if isinstance(model, ModelDefinition) and model.revision:
+            yield Foreign("A model to download, none of whose code is run", f"{name}@{model.revision}")
     own = [definition for definition in run.definitions.values() if isinstance(definition, CodeDefinition)]
     for definition in (definition for definition in own if definition.kind == "command"):
         yield Foreign("A command", definition.entry)

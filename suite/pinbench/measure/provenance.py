@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from pinbench.build.requirements import as_version
-from pinbench.build.targets import ANY_PACKAGE, ref_matches
+from pinbench.build.targets import ref_matches
 from pinbench.measure.settings import tuning_variables
 from pinbench.measure.workers import CaseError, Supervisor
 from pinbench.results.environment import Build, Library, Role
@@ -149,8 +149,9 @@ def check_identity(built: Built, identity: Identity) -> None:
         wanted, found = as_version(recipe.version), as_version(version)
         # __version__ drops a release's .postN or bN.
         matches = wanted is None or (found is not None and found.release == wanted.release)
-        # Just any package does not know its commit. check_origin makes sure that it is the one that was built.
-        matches &= recipe.commit in (None, commit) or built.resolved.target == ANY_PACKAGE or bool(recipe.adapter)
+        # Only a recipe tells a build its commit. For the others, check_origin makes sure of what was imported.
+        is_told = built.resolved.target.file.source and not (recipe.adapter or setup.options.index)
+        matches &= recipe.commit in (None, commit) or not is_told
     else:
         matches = setup.ref is None or ref_matches(setup.ref, version, commit)
     if not matches:

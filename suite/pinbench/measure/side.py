@@ -10,9 +10,10 @@ from typing import Protocol
 
 from pinbench.build.pinning import unshared_pins
 from pinbench.build.ranges import resolve_all
-from pinbench.build.resolve import Resolved, with_own_adapter
-from pinbench.build.targets import ANY_PACKAGE, Target
+from pinbench.build.resolve import Resolved
+from pinbench.build.targets import Target
 from pinbench.measure.checkouts import checkouts_for, export_commit
+from pinbench.measure.equipping import for_work, runs_models
 from pinbench.measure.gpus import chosen_gpus
 from pinbench.measure.machine import free_memory
 from pinbench.measure.provenance import observe_build
@@ -22,10 +23,11 @@ from pinbench.request.setup import Setup, swept
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system import progress
-from pinbench.system.errors import BuildError, UsageError, import_advice
+from pinbench.system.errors import BuildError, import_advice
 from pinbench.system.units import format_bytes
 from pinbench.workloads import Task, Workload, check_names, expand
 from pinbench.workloads.built_in import BuiltIn
+from pinbench.workloads.models import ModelWorkload
 from pinbench.workloads.selection import Selection
 from pinbench.workloads.user import UnderTest
 from pinbench_worker.protocol import Listed
@@ -84,7 +86,7 @@ class PlannedSide:
     """Its constructor finds every mistake that can be found without building."""
 
     def __init__(self, resolved: Resolved, selection: Selection) -> None:
-        self.resolved = resolved = _for_work(resolved, selection)
+        self.resolved = resolved = for_work(resolved, selection)
         self.selection = selection
         # A user's own workload chooses its own modes.
         self.settings = choose_settings(resolved, choose_modes(resolved) if selection.built_in else {})
@@ -120,24 +122,12 @@ def built_workloads(selection: Selection, built: Built, settings: Settings, time
 def plan_sides(setups: Sequence[Setup], steps: int | None, selection: Selection) -> list[PlannedSide]:
     """One for each build of a range, and for each value of a swept setting, unless it has no case."""
     builds = [
-        _for_work(each, selection) for each in resolve_all([one for setup in setups for one in swept(setup)], steps)
+        for_work(each, selection) for each in resolve_all([one for setup in setups for one in swept(setup)], steps)
     ]
     if selection.built_in:
         builds = [each for resolved in builds for each in with_each_mode(resolved)]
     sides = (PlannedSide(resolved, selection) for resolved in builds)
     return [side for side in sides if side.known_tasks or selection.unlisted]
-
-
-def _for_work(resolved: Resolved, selection: Selection) -> Resolved:
-    if selection.built_in and resolved.target == ANY_PACKAGE:
-        resolved = with_own_adapter(resolved)
-        if resolved.target == ANY_PACKAGE:
-            raise UsageError(
-                f"{resolved.setup.build_name} runs no built-in suite. Name your own workload with -w FILE, "
-                "-w ASV_FOLDER or --command."
-            )
-    requirements, tools = selection.packages
-    return dataclasses.replace(resolved, workload_requirements=requirements, workload_tools=tools)
 
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:
@@ -190,7 +180,10 @@ def _refusal(task: Task, target: Target, devices: int, free_bytes: float) -> str
     workload = task.workload
     if not isinstance(workload, BuiltIn):
         return workload.refusal
-    if not (target.adapter / f"{workload.kind}.py").exists():
+    if isinstance(workload, ModelWorkload):
+        if not runs_models(target, workload.engine):
+            return f"This build runs no {workload.engine.noun}. The setup {workload.engine.target} does."
+    elif not (target.adapter / f"{workload.kind}.py").exists():
         return (
             f"The target {target.name} runs no {workload.kind} workloads. `pinbench list` shows each suite's targets."
         )

@@ -9,12 +9,12 @@ import shutil
 import signal
 import socket
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from pinbench.build.targets import Target, all_targets
+from pinbench.build.targets import ANY_PACKAGE, Target, all_targets, find_target
 from pinbench.measure.gpus import chosen_gpus
 from pinbench.results.run import Settings
 from pinbench.runtimes import Background, Environment, Launch
@@ -25,7 +25,8 @@ from pinbench.system.errors import PinbenchError
 from pinbench.system.files import copy_code
 from pinbench.system.privacy import hide, remember_secrets, scrub
 from pinbench.system.processes import log_tail
-from pinbench.workloads import Task
+from pinbench.workloads import Task, Workload
+from pinbench.workloads.models import ModelWorkload
 from pinbench.workloads.user import Export
 from pinbench_worker.protocol import Ending, SupervisorOrders, WorkerOrders
 
@@ -33,6 +34,7 @@ _LONGEST_CAUSE = 600
 
 _SUPERVISOR_SECONDS = 60
 _LOG_NAME = "supervisor.log"
+_HOOKS = {"waiting.py": "user/frameworks", "adjusting.py": "startup/adjusting"}
 
 
 class CaseError(Exception):
@@ -191,11 +193,7 @@ def open_supervisor(
     with _shared_folder() as folder, _listen(folder) as listener:
         for package in {WORKER, *(library for workload in families for library in workload.libraries())}:
             copy_code(package, folder / package.name)
-        copy_code(target_in_use.adapter, folder / "adapter")
-        for target in (*all_targets().values(), target_in_use):
-            if (hooks := target.adapter / "waiting.py").exists():
-                shutil.copyfile(hooks, copy := folder / WORKER.name / "user" / "frameworks" / f"{target.module}.py")
-                copy.chmod(0o644)
+        _copy_adapter(target_in_use, families, folder)
         for workload in {task.workload for task in tasks if not task.refusal}:
             workload.write_files(folder, export)
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
@@ -204,6 +202,24 @@ def open_supervisor(
             connection = _await_supervisor(listener, process, folder, environment.name)
             with contextlib.closing(connection):
                 yield Supervisor(settings, timeout_seconds, folder, listener, connection, gpus, secrets)
+
+
+def _copy_adapter(target_in_use: Target, workloads: Iterable[Workload], folder: Path) -> None:
+    """With every adapter's hooks, since any project may import a framework."""
+    copy_code(target_in_use.adapter, folder / "adapter")
+    copies = {
+        folder / WORKER.name / place / f"{target.module}.py": target.adapter / name
+        for target in (*all_targets().values(), target_in_use)
+        for name, place in _HOOKS.items()
+        if (target.adapter / name).exists()
+    }
+    for model in (each for each in workloads if isinstance(each, ModelWorkload) and target_in_use == ANY_PACKAGE):
+        copies[folder / "adapter" / f"{model.kind}.py"] = find_target(model.engine.target).adapter / f"{model.kind}.py"
+    for copy, original in copies.items():
+        copy.parent.mkdir(exist_ok=True)
+        copy.parent.chmod(0o755)
+        shutil.copyfile(original, copy)
+        copy.chmod(0o644)
 
 
 @contextlib.contextmanager

@@ -87,7 +87,7 @@ def _print_culprit(culprit: Culprit) -> None:
     subjects = culprit.subjects or [f"(the release before is {culprit.before})", *[""] * len(culprit.candidates)]
     for candidate, subject in zip(culprit.candidates, subjects, strict=False):
         terminal.line(f"  {candidate} {subject}".rstrip())
-    for note in culprit.notes:
+    for note in _remarks(culprit):
         terminal.line(f"  {note}")
     terminal.line(f"  To confirm: {culprit.command}")
     if others := _other_differences(culprit):
@@ -174,7 +174,7 @@ def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
         [_label(culprit), named, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
         _of(origins, culprit.candidates[-1], culprit.before),
         command=culprit.command,
-        remark=" ".join(culprit.notes) or None,
+        remark=" ".join(_remarks(culprit)) or None,
     )
 
 
@@ -212,6 +212,11 @@ def _place(visit: Visit) -> tuple[Any, ...]:
         return 2, info.height, info.committed
     release = None if len(visit.ref) == 40 else as_version(visit.ref)
     return (0, release) if release else (1,)
+
+
+def _remarks(culprit: Culprit) -> list[str]:
+    commits = [f"The two were built from the commits {'..'.join(culprit.commits)}."] if culprit.commits else []
+    return [*commits, *culprit.notes]
 
 
 def _other_differences(culprit: Culprit) -> list[Difference]:

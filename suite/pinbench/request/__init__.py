@@ -124,7 +124,7 @@ class Request:
             raise UsageError(
                 "Give two setups or two result files, not one of each. `pinbench run` saves a setup's result."
             )
-        for_rebuilding = () if self.name == "compare" else ("repo", "targets", "data")
+        for_rebuilding = () if self.name == "compare" else ("repo", "index", "targets", "data")
         measuring = self._given((*options.WORK, options.PROFILE, *options.SETUP, options.PLAN), but=for_rebuilding)
         for word in (*measuring, *["--on"] * (self.on != "here"), *["--measure"] * bool({*self.measure} - {TIME})):
             raise UsageError(f"{word} is for measuring, and saved results are compared whole. Leave it out.")

@@ -105,8 +105,10 @@ THREADS = _numeric(
     read=values.parse_threads,
     write=lambda counts: ",".join(map(str, counts)),
 )
+_INDEX = Option("--index URL", "One more index of wheels, or a folder of them. Its nightlies count as releases.")
 SETUP = (
     Option("--repo PATH_OR_URL", "The git repository that the source comes from."),
+    _INDEX,
     Option(
         "--from",
         "Always compile, or never.  [default: a published wheel where one is exactly the ref]",
@@ -139,8 +141,8 @@ _DATA = Option("--data PATH", "LIBSVM files for -w sparse, or yours at $PINBENCH
 WORK = (
     _repeating(
         "-w --workload WORKLOAD",
-        "A suite or a glob; a script ('FILE ARGUMENTS'), notebook or session; bench_*, pytest or asv benchmarks. "
-        "FILE::NAME is a part of one.  [default: quick]",
+        "A suite or a glob; a script ('FILE ARGUMENTS'), notebook or session; bench_*, pytest or asv benchmarks; "
+        "a .onnx or .gguf file, or hf:NAME. FILE::NAME is a part of one.  [default: quick]",
     ),
     Option("--command COMMAND", "Time this shell command, whole."),
     Option("--metric REGEX", "Take the command's figure from its output instead."),
@@ -204,7 +206,7 @@ OF_COMMAND: dict[str, tuple[Option, ...]] = {
     "reproduce": (
         _thresholds("--threshold N%", "How far figures may differ.  [default: 10%]"),
         Option("--repo PATH_OR_URL", "Where its source is, if not where it says."),
-        *(TARGETS, _YES, _DATA, *_MEASURING, *RUNTIME),
+        *(_INDEX, TARGETS, _YES, _DATA, *_MEASURING, *RUNTIME),
     ),
     "build": (*_BUILDS, _DRY_RUN, *SETUP, *RUNTIME),
     "exec": (_COMMIT, *SETUP, *RUNTIME),

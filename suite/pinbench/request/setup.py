@@ -15,7 +15,7 @@ from pinbench.system.errors import UsageError
 from pinbench.system.privacy import scrub, scrub_variables
 
 COMPILING_OPTIONS = ("flag", "patch", "patch_if_fits", "build_command")
-BUILDING_OPTIONS = ("repo", "from_", "python", "with_", *COMPILING_OPTIONS)
+BUILDING_OPTIONS = ("repo", "index", "from_", "python", "with_", *COMPILING_OPTIONS)
 
 _FOR_ANY_SOFTWARE = ("targets", "device", "threads", "set")
 DEFAULT_SETUP = "mxnet"
@@ -30,6 +30,7 @@ class SetupOptions:
     """A command takes the same ones, for all its setups."""
 
     repo: str | None = None
+    index: str | None = None
     from_: str | None = None
     flag: dict[str, str] = field(default_factory=dict)
     patch: tuple[str, ...] = ()

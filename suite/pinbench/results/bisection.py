@@ -22,6 +22,8 @@ class Culprit(Record):
     """Of the candidates that are commits."""
     before: str
     """The commit or release that the last candidate was confirmed against."""
+    commits: tuple[str, str] | None = None
+    """Where those two are releases or nightlies, the commits that they say they were built from."""
     ratio: PositiveFloat
     """The last candidate's figure over that of `before`, or the inverse if NEW lacks the commit."""
     interval: Interval

@@ -177,6 +177,19 @@ class DescribedDefinition(Record):
     """The user's file. None for generated data."""
 
 
+class ModelDefinition(Record):
+    """A user's model, on inputs that pinbench makes."""
+
+    kind: Literal["model"]
+    identity: str
+    """A hash of the work, apart from its params."""
+    description: str
+    revision: str | None
+    """Its commit on Hugging Face. None for a file or a folder."""
+    files: dict[str, str]
+    """The SHA-256 of each that was read."""
+
+
 class ImportedDefinition(Record):
     """Work that a log only names."""
 
@@ -191,7 +204,7 @@ class SourceFile(Record):
     """None unless the file is code that ran, or --embed names it. Also None if it is not text, or is over 1 MB."""
 
 
-Definition = GraphDefinition | DescribedDefinition | CodeDefinition | ImportedDefinition
+Definition = GraphDefinition | DescribedDefinition | CodeDefinition | ModelDefinition | ImportedDefinition
 
 
 class Operator(Record):

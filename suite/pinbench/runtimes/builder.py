@@ -5,14 +5,16 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.layers import Stack
 from pinbench.build.origins import EraSource
+from pinbench.build.other_index import take_listed
 from pinbench.build.pinning import Pinner, Unbuilt
 from pinbench.build.resolve import Resolved, stored_dependency, with_stored_source
 from pinbench.build.sources.patches import misfit_error
 from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release
-from pinbench.build.wheels import NO_VERSION, PypiRelease, wheel_facts
-from pinbench.results.recipe import BuiltDependency, Recipe
+from pinbench.build.wheels import NO_VERSION, IndexRelease, PypiRelease, stated_commit, wheel_facts
+from pinbench.results.recipe import BuiltDependency, Pin, Recipe
 from pinbench.runtimes import Environment
 from pinbench.runtimes.compiler import Wheel, compilation_order, compiled_wheel
 from pinbench.runtimes.runtime import Runtime
@@ -38,6 +40,7 @@ class Builder:
         self.runtime = runtime
         self.setups = setups
         self._wheels: list[tuple[Resolved, Wheel | BuildError]] = []
+        self._recipes: list[tuple[Resolved, Recipe]] = []
         for resolved in setups:
             runtime.check(resolved)
 
@@ -47,24 +50,31 @@ class Builder:
             return Built(resolved, self.runtime.own_software(resolved), None, package, frozenset())
         resolved = with_stored_source(resolved)
         recipe = self.recipe(resolved)
-        return Built(resolved, self.runtime.install(Stack.of(recipe)), recipe, *self._under_test(resolved, recipe))
+        environment = self.runtime.install(Stack.of(recipe, self._shared_wheels(resolved, recipe)))
+        return Built(resolved, environment, recipe, *self._under_test(resolved, recipe))
 
     def recipe(self, resolved: Resolved) -> Recipe:
         """It compiles what has no wheel yet, and installs nothing."""
         if resolved.recipe:
             return self._with_own_wheels(resolved, resolved.recipe)
+        if not any(known is resolved for known, _ in self._recipes):
+            self._recipes.append((resolved, self._new_recipe(resolved)))
+        return next(recipe for known, recipe in self._recipes if known is resolved)
+
+    def _new_recipe(self, resolved: Resolved) -> Recipe:
         origin, pinner = resolved.origin, self._pinner
-        is_conda_package = isinstance(origin, Release) and not origin.wheel
+        is_conda_package = isinstance(origin, CondaRelease) or (isinstance(origin, Release) and not origin.wheel)
         wheel = None if is_conda_package else self._wheel(pinner, resolved)
         facts = wheel_facts(wheel.wheel) if wheel else None
         built = [(each.entry, self._dependency(each)) for each in (pinner.unbuilt(resolved, facts) if facts else ())]
         borrows_adapter = resolved.setup.target == PROJECT and resolved.target != ANY_PACKAGE
         version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
+        commit = stated_commit(wheel.wheel) if wheel and isinstance(origin, IndexRelease) else facts and facts.commit
         return Recipe(
             target=resolved.setup.target,
             variant=resolved.variant,
-            version=origin.version if isinstance(origin, Release) else version,
-            commit=resolved.tree.commit if resolved.tree else facts.commit if facts else None,
+            version=str(origin.version) if isinstance(origin, Release | CondaRelease) else version,
+            commit=resolved.tree.commit if resolved.tree else commit or None,
             dockerfile=resolved.target.dockerfile,
             lock=pinner.lock(resolved, facts, [(entry, wheel_facts(each.wheel)) for entry, each in built]),
             wheel=wheel.wheel if wheel else None,
@@ -72,6 +82,16 @@ class Builder:
             built_dependencies=[each for _, each in built],
             adapter=resolved.target.name if borrows_adapter else None,
         )
+
+    def _shared_wheels(self, resolved: Resolved, recipe: Recipe) -> list[Pin] | None:
+        """Those of all setups that have its conda packages, if it has them all."""
+        locks = []
+        for other in self._pinner.unlocked if resolved.origin and not resolved.recipe else ():
+            with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
+                locks.append(self.recipe(other).lock)
+        locks = [lock for lock in locks if lock.conda == recipe.lock.conda]
+        shared = [pin for pin in locks[0].wheels if all(pin in lock.wheels for lock in locks)] if locks else None
+        return shared if len(locks) > 1 and all(pin in recipe.lock.wheels for pin in shared or ()) else None
 
     def build_ahead(self, resolved: Resolved) -> None:
         """As much of `build` as needs no other setup's wheel, so that several machines can each take one setup."""
@@ -85,7 +105,7 @@ class Builder:
     def _pinner(self) -> Pinner:
         """What a source needs at run time is known only once it is a wheel, so all are compiled first."""
         pinner, wheels = Pinner(self.setups), []
-        for resolved in pinner.unlocked:
+        for resolved in (each for each in pinner.unlocked if not isinstance(each.origin, CondaRelease)):
             with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
                 wheels.append((resolved, wheel_facts(self._wheel(pinner, resolved).wheel)))
         pinner.share(wheels)
@@ -130,6 +150,8 @@ class Builder:
     def _with_own_wheels(self, resolved: Resolved, recipe: Recipe) -> Recipe:
         """What the result's author compiled is compiled here, with the same tools. No lock of today's is read."""
         system, dependencies = self.runtime.system, []
+        if index := resolved.setup.options.index:
+            take_listed(index, [*recipe.lock.wheels, *filter(None, [recipe.wheel])])
         if stored := recipe.compilation:
             order = stored.model_copy(update={"submodules": {}, "patches": resolved.source.patches, "system": system})
             recipe = recipe.model_copy(update=dict(compiled_wheel(self.runtime, resolved, order)))

@@ -15,11 +15,20 @@ from pinbench.workloads import Workload, WrongOutputError
 _CHOICES = {
     "size": ("small", "full"),
     "dtype": ("float32", "float16", "bfloat16"),
-    "phase": ("inference", "forward", "backward", "total"),
     "storage": ("sparse", "dense"),
     "distribution": ("uniform", "power-law"),
 }
-_LARGEST = {"batch": 16384, "epoch_size": 10_000_000, "workers": 256, "outputs": 100_000}
+GENERATING = ("prefill", "decode")
+NEW_TOKENS = 16
+"""How many a decode iteration reads after the prompt."""
+_LARGEST = {
+    "batch": 16384,
+    "tokens": 2**20,
+    "layers": 100,
+    "epoch_size": 10_000_000,
+    "workers": 256,
+    "outputs": 100_000,
+}
 _LONGEST_AXIS = 2**31 - 1
 # Of the spread. In float32, rounding moves logits by about 0.00001, and a dropped layer by 0.002 or more.
 TOLERANCES = {
@@ -34,6 +43,7 @@ class BuiltIn(Workload):
     """Of its specs, and so the name of the adapter's module for it."""
     optional: Sequence[str] = ()
     """Params that a case has only if the user sets them."""
+    phases: Sequence[str] = ("inference", "forward", "backward", "total")
 
     def __init__(self, name: str, defaults: Grid, small: Grid | None) -> None:
         """`small` holds the defaults that differ in the small size, which leaves the workload out if it is None."""
@@ -55,8 +65,8 @@ class BuiltIn(Workload):
         return [grid | own for grid in sized if grid]
 
     def chosen_values(self, name: str, values: list[JsonValue]) -> list[JsonValue]:
-        if name in _CHOICES:
-            return [_choice(name, value) for value in values]
+        if choices := self.phases if name == "phase" else _CHOICES.get(name):
+            return [_choice(name, value, choices) for value in values]
         rule, is_valid = self._rule(name)
         for value in values:
             if not is_valid(value):
@@ -104,10 +114,10 @@ def shape_of(params: Params) -> list[int]:
     return list(shape)
 
 
-def _choice(name: str, value: JsonValue) -> str:
+def _choice(name: str, value: JsonValue, choices: Sequence[str]) -> str:
     word = format_value(value).lower()
-    if word not in _CHOICES[name]:
-        raise UsageError(f"There is no {name} {value!r}. {nearest(word, _CHOICES[name])}")
+    if word not in choices:
+        raise UsageError(f"There is no {name} {value!r}. {nearest(word, choices)}")
     return word
 
 

@@ -10,7 +10,8 @@ from pydantic import JsonValue
 from pinbench.request.values import Grid
 from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads.built_in import BuiltIn
-from pinbench.workloads.graphs import Graph, Layer, networks
+from pinbench.workloads.graphs import Graph, Layer, networks, transformers
+from pinbench.workloads.graphs.transformers import Decoder, Transformer
 from pinbench.workloads.graphs.workloads import ALL_PHASES, GraphWorkload, OperatorWorkload, Training
 from pinbench.workloads.loading import Loading
 from pinbench.workloads.sparse import Generated, StandIn, on_users_files
@@ -127,6 +128,17 @@ SEQUENCE = [
     _sequence("transformer", networks.encoder_block, 16, ALL_PHASES),
     _sequence("video-conv", partial(networks.convolution, (64, 8, 28, 28), 128, 3, pad=1), 8, ALL_PHASES),
 ]
+_SHALLOW: Grid = {"batch": [1], "layers": [2]}
+TRANSFORMERS = [
+    Transformer(
+        "transformers/attention", transformers.attention, {"batch": [1], "tokens": [128, 512, 2048]}, {"tokens": [128]}
+    ),
+    Transformer(
+        "transformers/bert-base", transformers.bert, {"batch": [1, 8], "tokens": [128], "layers": [12]}, _SHALLOW
+    ),
+    Transformer("transformers/vit-base", transformers.vit, {"batch": [1, 8], "layers": [12]}, _SHALLOW),
+    Decoder("transformers/decoder", transformers.decoder, {"batch": [1], "tokens": [128], "layers": [12]}, _SHALLOW),
+]
 
 
 _IMAGE_SHAPES = ((1, 32, 56, 56), (32, 64, 56, 56), (32, 512, 7, 7))
@@ -199,6 +211,7 @@ _WORKLOADS: Mapping[str, Sequence[BuiltIn]] = {
     "layers": LAYERS,
     "training": TRAINING,
     "sequence": SEQUENCE,
+    "transformers": TRANSFORMERS,
     "sparse": SPARSE,
     "operators": OPERATORS,
     "data": DATA,

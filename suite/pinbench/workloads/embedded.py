@@ -11,11 +11,12 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from pinbench.results.run import CodeDefinition, Params, Run, SourceFile
+from pinbench.results.run import CodeDefinition, ModelDefinition, Params, Run, SourceFile
 from pinbench.system.errors import UsageError
 from pinbench.system.privacy import has_private_name, secrets_in, unscrub
 from pinbench.workloads import Workload
 from pinbench.workloads.catalog import built_in
+from pinbench.workloads.models.finding import StoredModel
 from pinbench.workloads.selection import Part, Selection
 from pinbench.workloads.user import LARGEST_BYTES, MOST_FILES, UnderTest, is_tooling, walk
 from pinbench.workloads.user.asv_folder import AsvBenchmark
@@ -33,16 +34,19 @@ def embedded_selection(run: Run, data: DataFiles | None) -> Selection:
     """It may hold more workloads than the run. Nothing of the run's is executed."""
     parts: dict[object, list[Part]] = {}
     own: dict[str, list[CodeDefinition]] = {}
+    stored: list[StoredModel | StoredWorkloads] = []
     for name, definition in run.definitions.items():
         wanted = getattr(definition, "data", None)
         if wanted and not data:
             raise UsageError(f"{name} read the data {wanted.name}, which a result does not hold. Give it with --data.")
         if isinstance(definition, CodeDefinition):
             own.setdefault(definition.sources, []).append(definition)
+        elif isinstance(definition, ModelDefinition):
+            stored.append(StoredModel(name, definition, data))
         else:
             pattern = "sparse/libsvm" if wanted else glob.escape(name)
             parts["data" if wanted else name] = list(built_in(pattern, data if wanted else None))
-    stored = [StoredWorkloads(definitions, run.sources.get(key, {}), data) for key, definitions in own.items()]
+    stored += [StoredWorkloads(definitions, run.sources.get(key, {}), data) for key, definitions in own.items()]
     supplied = [file for each in stored for file in each.originals]
     return Selection([*(part for listed in parts.values() for part in listed), *stored], supplied_files=supplied)
 

@@ -56,7 +56,7 @@ class Loading(BuiltIn):
             "batch": number(params, "batch"),
             "epoch_size": number(params, "epoch_size"),
             "workers": number(params, "workers"),
-            "training": self._consumer.spec(_step(params), placement) if self._consumer else None,
+            "training": self._consumer.graph_spec(_step(params), placement) if self._consumer else None,
             **placement,
         }
 

@@ -12,11 +12,13 @@ from typing import Protocol
 
 from pinbench.request import Request
 from pinbench.request.measures import IMPORT
-from pinbench.system.errors import UsageError
+from pinbench.system.errors import UsageError, nearest
 from pinbench.workloads import Task, Workload
 from pinbench.workloads.catalog import DEFAULT_SUITE, built_in
+from pinbench.workloads.models import Model
+from pinbench.workloads.models.finding import MODEL_SUFFIXES, model_in, named_model
 from pinbench.workloads.sparse import UsersRows
-from pinbench.workloads.user import Checkout, UnderTest, UserFiles
+from pinbench.workloads.user import Checkout, UnderTest, UserFiles, children
 from pinbench.workloads.user.asv_folder import AsvFolder, benchmark_folder
 from pinbench.workloads.user.bench_file import PREFIX, BenchFile, bench_functions, is_bench_file, out_of_reach
 from pinbench.workloads.user.code_files import Lister, ListingReader
@@ -32,9 +34,9 @@ class StoredPart(Protocol):
     def workloads(self, project: UnderTest, list_cases: Lister) -> list[Workload]: ...
 
 
-Part = Workload | BenchFile | Command | PackageImport | ListingReader | StoredPart
+Part = Workload | Model | BenchFile | Command | PackageImport | ListingReader | StoredPart
 
-_FILE_SUFFIXES = (".py", ".ipynb", ".txt", ".md")
+_FILE_SUFFIXES = (".py", ".ipynb", ".txt", ".md", *MODEL_SUFFIXES)
 _BENCH_FUNCTION = re.compile(rb"^(async +)?def +" + PREFIX.encode(), re.MULTILINE)
 _ASV_BENCHMARK = re.compile(rb"def (time|timeraw|mem|peakmem|track)_|def (Time|Track|Mem|PeakMem)[A-Z_]")
 
@@ -60,6 +62,10 @@ class Selection:
         return [part for part in self.parts if isinstance(part, Workload)]
 
     @property
+    def models(self) -> list[Model]:
+        return [part for part in self.parts if isinstance(part, Model)]
+
+    @property
     def unlisted(self) -> list[ListingReader]:
         """Those whose cases only a build can list."""
         return [part for part in self.parts if isinstance(part, ListingReader)]
@@ -80,7 +86,7 @@ class Selection:
         for part in self.parts:
             if isinstance(part, Workload):
                 workloads.append(part)
-            elif isinstance(part, BenchFile | Command | PackageImport):
+            elif isinstance(part, Model | BenchFile | Command | PackageImport):
                 workloads += part.workloads(project)
             elif list_cases:
                 workloads += part.workloads(project, list_cases)
@@ -105,7 +111,7 @@ def select(
     chosen = patterns or [DEFAULT_SUITE] * (command is None)
     parts = [part for pattern in chosen for part in _parts(pattern, files, embed)]
     parts += [] if command is None else [Command(command, metric, metric_unit, files, embed)]
-    if embed and all(isinstance(part, Workload) for part in parts):
+    if embed and all(isinstance(part, Workload | Model) for part in parts):
         raise UsageError("--embed is for the files of your own workloads. Name one with -w FILE or --command.")
     reads_data = any(isinstance(part, Reader | UsersRows) for part in parts)
     if files and not (reads_data or may_lack_reader):
@@ -122,6 +128,8 @@ def selection_of(request: Request) -> Selection:
 
 def _parts(typed: str, data: DataFiles | None, embed: Sequence[str]) -> Sequence[Part]:
     """A built-in name beats a folder of the same name, which ./NAME reaches."""
+    if model := named_model(typed):
+        return [model]
     try:
         return built_in(typed, data)
     except UsageError:
@@ -135,8 +143,13 @@ def _parts(typed: str, data: DataFiles | None, embed: Sequence[str]) -> Sequence
         if arguments and os.path.isfile(name):
             return [_users_file(Path(name), pattern, arguments, data, embed)]
         if name.lower().endswith(_FILE_SUFFIXES) or name.startswith((".", "/")):
-            raise UsageError(f"There is no file or folder {name}. Check the path.") from None
+            raise UsageError(f"There is no file or folder {name}. {_alike(Path(name))}") from None
         raise
+
+
+def _alike(missing: Path) -> str:
+    beside = [str(path) for path in children(missing.parent) if path.suffix == missing.suffix != ""]
+    return f"Check the path. {nearest(str(missing), beside)}" if beside else "Check the path."
 
 
 def _words(typed: str) -> list[str]:
@@ -160,6 +173,9 @@ def _users_file(path: Path, pattern: str, arguments: list[str], data: DataFiles 
 
 
 def _users_parts(path: Path, pattern: str, data: DataFiles | None, embed: Sequence[str]) -> Iterator[Part]:
+    if model := model_in(path):
+        yield model
+        return
     if path.is_file():
         yield _users_file(path, pattern, [], data, embed)
         return

@@ -90,9 +90,9 @@ class Graph:
         weight = (units, math.prod(x.shape))
         return self._append("dense", [x], (units,), {"weight": weight, "bias": (units,)}, math.prod(weight))
 
-    def project(self, x: Layer, units: int) -> Layer:
+    def project(self, x: Layer, units: int, *, bias: bool = True) -> Layer:
         """A dense layer at every step of a sequence."""
-        weights: dict[str, Shape] = {"weight": (units, x.shape[-1]), "bias": (units,)}
+        weights: dict[str, Shape] = {"weight": (units, x.shape[-1])} | ({"bias": (units,)} if bias else {})
         return self._append("project", [x], (*x.shape[:-1], units), weights, units * math.prod(x.shape))
 
     def matmul(self, x: Layer, units: int, *, transposed: bool) -> Layer:
@@ -119,6 +119,34 @@ class Graph:
             "attention", [queries, keys, values], queries.shape, {}, 2 * steps**2 * features, heads=heads
         )
 
+    def causal_attention(self, queries: Layer, keys: Layer, values: Layer, heads: int, theta: float) -> Layer:
+        """Each step sees itself and those before. Queries and keys are rotated by their position, half against half.
+
+        Narrower keys and values have fewer heads, each of which serves a run of the queries' heads.
+        """
+        steps, features = queries.shape
+        attributes = {"heads": heads, "shared_heads": heads * keys.shape[1] // features, "theta": theta}
+        macs = steps * (steps + 1) * features
+        return self._append("causal_attention", [queries, keys, values], queries.shape, {}, macs, **attributes)
+
+    def positions(self, x: Layer) -> Layer:
+        """Adds a learnt vector to each step."""
+        return self._append("positions", [x], x.shape, {"table": x.shape})
+
+    def patch_sequence(self, x: Layer) -> Layer:
+        """An image's pixels as steps, row by row, after one learnt step."""
+        channels, pixels = x.shape[0], math.prod(x.shape[1:])
+        return self._append("patch_sequence", [x], (1 + pixels, channels), {"table": (1, channels)})
+
+    def first_step(self, x: Layer) -> Layer:
+        return self._append("first_step", [x], x.shape[1:])
+
+    def last_steps(self, x: Layer, count: int) -> Layer:
+        return self._append("last_steps", [x], (count, *x.shape[1:]), count=count)
+
+    def rms_norm(self, x: Layer, epsilon: float = 1e-5) -> Layer:
+        return self._append("rms_norm", [x], x.shape, {"scale": x.shape[-1:]}, epsilon=epsilon)
+
     def layer_norm(self, x: Layer, epsilon: float = 1e-5) -> Layer:
         return self._append(
             "layer_norm", [x], x.shape, dict.fromkeys(("scale", "shift"), x.shape[-1:]), epsilon=epsilon
@@ -135,7 +163,8 @@ class Graph:
     def relu(self, x: Layer) -> Layer:
         return self._append("relu", [x], x.shape)
 
-    def elementwise(self, x: Layer, op: Literal["sigmoid", "tanh", "exp"]) -> Layer:
+    def elementwise(self, x: Layer, op: Literal["sigmoid", "tanh", "exp", "gelu", "silu"]) -> Layer:
+        """GELU is the exact one."""
         return self._append(op, [x], x.shape)
 
     def clip(self, x: Layer, low: float, high: float) -> Layer:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from pinbench.workloads.graphs import Layer
 
@@ -112,14 +113,44 @@ def _attention(*inputs: Array, heads: int) -> Array:
     return np.asarray(attended.swapaxes(1, 2).reshape(inputs[0].shape))
 
 
+def _causal_attention(queries: Array, keys: Array, values: Array, heads: int, shared_heads: int, theta: float) -> Array:
+    batch, steps, features = queries.shape
+    size = features // heads
+    angles = np.outer(np.arange(steps), theta ** (-np.arange(0, size, 2) / size))
+
+    def by_head(x: Array) -> Array:
+        split = x.reshape(batch, steps, -1, size).swapaxes(1, 2)
+        return split.repeat(heads // split.shape[1], axis=1)
+
+    def rotated(x: Array) -> Array:
+        turned = (x[..., : size // 2] + 1j * x[..., size // 2 :]) * np.exp(1j * angles)
+        return np.concatenate([turned.real, turned.imag], axis=-1).astype(x.dtype)
+
+    scores = rotated(by_head(queries)) @ rotated(by_head(keys)).swapaxes(2, 3) / size**0.5
+    attended = _softmax(np.where(np.tri(steps, dtype=bool), scores, -np.inf)) @ by_head(values)
+    return np.asarray(attended.swapaxes(1, 2).reshape(queries.shape))
+
+
+def _patch_sequence(x: Array, table: Array) -> Array:
+    return np.concatenate([np.tile(table, (len(x), 1, 1)), x.reshape(*x.shape[:2], -1).swapaxes(1, 2)], axis=1)
+
+
 _OPERATORS: dict[str, Callable[..., Array]] = {
     "conv": _conv,
     "dense": lambda x, weight, bias: x.reshape(len(x), -1) @ weight.T + bias,
-    "project": lambda x, weight, bias: x @ weight.T + bias,
+    "project": lambda x, weight, bias=0: x @ weight.T + bias,
     "matmul": lambda x, weight, transposed: x @ (weight.T if transposed else weight),
     "embedding": lambda tokens, table: table[tokens.astype(int)],
     "recurrent": _recurrent,
     "attention": _attention,
+    "causal_attention": _causal_attention,
+    "positions": lambda x, table: x + table,
+    "patch_sequence": _patch_sequence,
+    "first_step": lambda x: x[:, 0],
+    "last_steps": lambda x, count: x[:, -count:],
+    "rms_norm": lambda x, scale, epsilon: x / np.sqrt(np.square(x).mean(axis=-1, keepdims=True) + epsilon) * scale,
+    "gelu": lambda x: x * ndtr(x),
+    "silu": lambda x: x * _sigmoid(x),
     "pool": _pool,
     "global_average": lambda x: x.mean(axis=(2, 3), keepdims=True),
     "layer_norm": _layer_norm,

@@ -34,10 +34,12 @@ def two_samples(layer: Layer) -> Array:
 
 def seeded_weights(layer: Layer, x: Array) -> Weights:
     rng = _generator(layer.name)
-    if layer.op == "embedding":
+    if "table" in layer.weights:
         return {"table": _uniform(rng, layer.weights["table"], -1, 1)}
     if layer.op == "layer_norm":
         return {"scale": _uniform(rng, x.shape[-1:], 0.8, 1.2), "shift": _uniform(rng, x.shape[-1:], -0.2, 0.2)}
+    if layer.op == "rms_norm":
+        return {"scale": _uniform(rng, x.shape[-1:], 0.8, 1.2)}
     if layer.op == "recurrent":
         # The state fades, so that rounding does not grow over the steps.
         gains = {"input_weight": 1 / _rms(x), "hidden_weight": 0.5}

@@ -14,7 +14,7 @@ from pinbench.system.files import value_hash
 from pinbench.workloads.built_in import BuiltIn, number, shape_of
 from pinbench.workloads.generated_data import written
 from pinbench.workloads.graphs import GATES, Graph, Layer
-from pinbench_worker.protocol import GraphSpec, Placement
+from pinbench_worker.protocol import GraphSpec, Placement, Spec
 
 ALL_PHASES: list[JsonValue] = ["forward", "backward", "total"]
 FLOAT32: Grid = {"dtype": ["float32"]}
@@ -65,7 +65,10 @@ class GraphWorkload(BuiltIn):
     def mounts(self, params: Params) -> dict[str, Path]:
         return {folder.name: folder for folder in self._folders(params)}
 
-    def spec(self, params: Params, placement: Placement) -> GraphSpec:
+    def spec(self, params: Params, placement: Placement) -> Spec:
+        return self.graph_spec(params, placement)
+
+    def graph_spec(self, params: Params, placement: Placement) -> GraphSpec:
         tensors, reference = self._folders(params)
         return {
             "kind": "graph",
@@ -214,7 +217,7 @@ def _values_held(layer: Layer) -> int:
     size = math.prod(layer.shape)
     if layer.op == "recurrent":
         return size * (1 + GATES[layer.attributes["cell"]])
-    return size + (2 * layer.attributes["heads"] * layer.shape[0] ** 2 if layer.op == "attention" else 0)
+    return size + (2 * layer.attributes["heads"] * layer.shape[0] ** 2 if layer.op.endswith("attention") else 0)
 
 
 def _values_unfolded(layer: Layer) -> float:
