@@ -25,6 +25,25 @@ def test_release_computes_resnet_50(release, runtime):
     assert [library["name"] for library in run["build"]["libraries"] if library["system"]] == ["libc"]
 
 
+SPREAD = {
+    "pytorch": "1.6.0 1.9.1 1.12.1 2.3.1 2.9.1 2.14.1",
+    "jax": "0.4.13 0.4.26 0.4.38 0.6.2 0.9.2 0.12.2",
+    "onnxruntime": "0.1.2 1.2.0 1.10.0 1.16.3 1.23.2 1.32.0",
+    "tensorflow": "2.4.0 2.12.1",
+    "tinygrad": "0.11.0",
+    "chainer": "6.0.0",
+    "theano": "1.0.4",
+}
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("setup", [f"{name}@{version}" for name, each in SPREAD.items() for version in each.split()])
+def test_a_release_of_its_date_computes_resnet_50(setup):
+    run = document("run", setup, "-w", "inference/resnet-50", "--set", "batch=2", "--runtime", "local", *ONE_PROCESS)
+    assert run["cases"][0]["replicates"][0]["output_error"] < 1e-4
+    assert run["build"]["version"] == setup.partition("@")[2]
+
+
 @pytest.mark.matrix
 def test_a_cuda_image_builds_without_a_gpu(engine):
     libraries = "ls /opt/pinbench/dependencies/lib"

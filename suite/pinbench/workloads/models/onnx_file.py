@@ -44,6 +44,8 @@ class _Message:
         self._spans: dict[int, list[Span]] = {}
         while self._at < end:
             field, wire = divmod(self._varint(), 8)
+            if not field:
+                raise ValueError
             if wire == 0:
                 self._numbers[field] = self._varint()
                 continue
