@@ -139,9 +139,16 @@ def gpu(session: nox.Session) -> None:
 
 @nox.session
 def handicap(session: nox.Session) -> None:
-    """Measure whether the adapters are as fast as torchvision's and Gluon's own models."""
+    """Measure whether the adapters are as fast as their frameworks' own models."""
     install(session)
     session.run(tool("python"), "-m", "tests.benchmarks.handicap", *session.posargs)
+
+
+@nox.session
+def models(session: nox.Session) -> None:
+    """Measure whether an ONNX, a Hugging Face and a GGUF model take as long as in a bare loop."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.models", *session.posargs)
 
 
 @nox.session

@@ -19,6 +19,8 @@ RIVALS = (
     ("pytorch --with conda:torchvision", "vgg-16", "torchvision", {"channels_last": False}),
     ("pytorch --with conda:torchvision", "vgg-16", "torchvision", {"channels_last": True}),
     ("mxnet", "resnet-50", "gluon", {}),
+    ("jax --with flax", "vgg-11", "flax", {}),
+    ("onnxruntime", "vgg-11", "onnx", {}),
 )
 
 
@@ -26,9 +28,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=9)
     parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("zoos", nargs="*", help="only these")
     options, rng, ratios = parser.parse_args(), random.Random(0), []
-    for setup, network, zoo, params in RIVALS:
-        (model,) = select([f"{FIXTURES}/workloads/model_zoos.py::*{zoo}"]).workloads({"torch", "torchvision", "mxnet"})
+    for setup, network, zoo, params in (rival for rival in RIVALS if not options.zoos or rival[2] in options.zoos):
+        (model,) = select([f"{FIXTURES}/workloads/model_zoos.py::*{zoo}"]).workloads(
+            {"torch", "torchvision", "mxnet", "jax", "flax", "onnx", "onnxruntime"}
+        )
         both = task(model, batch=options.batch, **params), task(*built_in(f"inference/{network}"), batch=options.batch)
         with machine_lock(), opened(setup, "local", both) as (supervisor, _, tasks):
             logs = [measure_pair([supervisor, supervisor], tasks, rng).ratios.typical for _ in range(options.pairs)]

@@ -27,11 +27,11 @@ ALLOWED_DISTORTION = 0.02
 ALLOWED_MEGABYTES = 300
 
 
-def against_bare_loop(bench, environment, rng):
+def against_bare_loop(bench, environment, rng, task=TASK, script=(FIXTURES / "bare_resnet.py",)):
     bare_samples = []
     with (
         subprocess.Popen(
-            [*environment.python, FIXTURES / "bare_resnet.py"],
+            [*environment.python, *script],
             env=environment.variables | bench.settings.variables,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -49,7 +49,7 @@ def against_bare_loop(bench, environment, rng):
         try:
             for _ in range(4):
                 bare_turn()
-            with warm_sampler(bench, TASK, rng.randrange(2**32)) as sampler:
+            with warm_sampler(bench, task, rng.randrange(2**32)) as sampler:
                 sampler.worker.suspend()
                 bare_samples.clear()
                 take_turns(bare_turn, partial(turn, sampler, 1), rng)
@@ -74,11 +74,11 @@ def host_peak_megabytes(runtime):
     return kilobytes * 1024 / 1e6
 
 
-def report(name, log_ratios):
+def report(name, log_ratios, allowed=ALLOWED_DISTORTION):
     ratio = math.exp(statistics.median(log_ratios))
     low, high = map(math.exp, median_interval(log_ratios))
     print(f"{name}: {ratio:.3f} (95% interval {low:.3f} to {high:.3f}; {len(log_ratios)} pairs)", flush=True)
-    return abs(ratio - 1) <= ALLOWED_DISTORTION
+    return abs(ratio - 1) <= allowed
 
 
 def main():

@@ -49,7 +49,14 @@ def _conv(_: Layer, x: Any, weight: Any, kernel: Any, stride: Any, pad: Any, gro
 
 
 def _pool(_: Layer, x: Any, mode: str, kernel: Any, stride: Any, pad: Any) -> Any:
+    """Left lazy, a convolution before it would be computed again for each window that holds its pixel."""
+    x = x.contiguous()
     return (x.max_pool2d if mode == "max" else x.avg_pool2d)(tuple(kernel), tuple(stride), padding=tuple(pad))
+
+
+def _concat(_: Layer, *branches: Any) -> Any:
+    """tinygrad pads each branch and adds them. Left lazy, every branch would be computed for every channel."""
+    return Tensor.cat(*(branch.contiguous() for branch in branches), dim=1)
 
 
 def _batch_norm(
@@ -121,5 +128,5 @@ _OPERATORS: Dict[str, Any] = {
     "slice": lambda _, x, begin, end: x[..., begin:end],
     "upsample": lambda _, x: x.repeat_interleave(2, 2).repeat_interleave(2, 3),
     "zero_channels": lambda _, x: x.pad((None, (0, x.shape[1]), None, None)),
-    "concat": lambda _, first, *others: first.cat(*others, dim=1),
+    "concat": _concat,
 }
