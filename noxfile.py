@@ -187,6 +187,13 @@ def shootout(session: nox.Session) -> None:
 
 
 @nox.session
+def planted_framework(session: nox.Session) -> None:
+    """Search tinygrad's commits, and nightlies of them, for a planted slowdown."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.planted_framework", *session.posargs)
+
+
+@nox.session
 def attribution(session: nox.Session) -> None:
     """Measure how often explain --test names the one variable of five that matters."""
     install(session)

@@ -146,10 +146,10 @@ class Worker(WorkerOrders):
         return Outputs(
             figures=work.figures,
             first_output=work.first_output,
-            returned=work.returned,
             cached_share=work.cached_share,
             peak_memory_bytes=work.peak_memory_bytes(),
             outputs=work.outputs(),
+            returned=work.returned,  # which `outputs` may set
             waiting_share=work.waiting_share(),
         )
 

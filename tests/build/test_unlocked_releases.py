@@ -66,6 +66,10 @@ def test_a_release_with_no_build_here_names_those_that_exist():
         resolved_from("pytorch@1.10.2 --python 3.12")
 
 
+def test_a_release_takes_the_python_of_a_locked_one_beside_it():
+    assert {each.lock.python for each in recipes("onnxruntime@1.17.0", "onnxruntime")} == {"3.12"}
+
+
 def test_releases_of_jax_never_share_a_jaxlib():
     assert [versions(each)["jaxlib"] for each in recipes("jax@0.4.30", "jax@0.4.31", "jax@0.4.37")] == [
         "0.4.30",
@@ -128,6 +132,27 @@ def test_an_index_gives_a_nightlys_siblings_and_stands_in_for_no_other_package(t
     assert (pins["pinbench-test-sibling"], pins["six"]) == ("3.1+git1234567", "1.16.0")
 
 
+def test_a_line_of_nightlies_holds_only_what_its_index_has_in_a_known_order(tmp_path):
+    for version in (
+        "1.15.0.dev1",
+        "1.16.0+cpu",
+        "1.16.1.post1",
+        "1.16.1.post2",
+        "1.18.0.dev1",
+        "2.0+gitf00d123",
+        "2.0+git1a2b3c4",
+    ):
+        wheel(tmp_path, version, package="six")
+
+    def line(refs):
+        return [each.release for each in builder_of(f"pypi:six@{refs} --index {tmp_path}").setups]
+
+    assert line("1.15.0.dev1..1.18.0.dev1") == ["1.15.0.dev1", "1.16.1.post1", "1.16.1.post2", "1.18.0.dev1"]
+    assert line("1.16.0") == ["1.16.0+cpu"]
+    with pytest.raises(UsageError, match="differ only in a hash"):
+        line("2.0+git1a2b3c4..2.0+gitf00d123")
+
+
 def test_a_fault_of_an_index_is_named(tmp_path):
     for version in (NIGHTS[0], "1.0.dev20240301+cu126"):
         path = wheel(tmp_path, version, rounds=7)
@@ -139,6 +164,10 @@ def test_a_fault_of_an_index_is_named(tmp_path):
         recipes(f"pypi:{PACKAGE}@1.0.dev20240301+cu126 --index {tmp_path}")
     with pytest.raises(UsageError, match="has no wheel of torch"):
         recipes(f"pytorch --index {tmp_path}")
+    with pytest.raises(UsageError, match="has no wheel of six"):
+        recipes(f"pypi:six --index {tmp_path}")
+    with pytest.raises(UsageError, match="leave out the variant"):
+        recipes(f"pytorch:openblas --index {tmp_path}")
     with pytest.raises(UsageError, match="does not exist"):
         recipes(f"pytorch --index {tmp_path / 'missing'}")
 

@@ -107,6 +107,10 @@ def test_a_hugging_face_folder_generates_and_its_own_code_is_never_run():
     run = document("run", "pytorch", "-w", f"hf:{hugging_face_folder(Path('gpt'))}", "--set", "phase=decode", *LOCAL)
     assert (run["cases"][0]["items"], run["cases"][0]["replicates"][0]["output_error"] < 1e-4) == (16, True)
 
+    deeper = hugging_face_folder(Path("deeper"), n_layer=2)
+    (case,) = document("run", "pytorch", "-w", deeper, "--set", "phase=prefill", *LOCAL, status=3)["cases"]
+    assert "no weights for transformer.h.1" in case["error"]
+
     classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
     folder = hugging_face_folder(Path("own"), model_type="own", auto_map=classes)
     (folder / "own.py").write_text(f"open({str(Path('ran').absolute())!r}, 'w')")

@@ -62,15 +62,21 @@ def gguf_file(path, features=64, layers=2, vocabulary=320):
 
 
 def hugging_face_folder(folder, **config):
-    """A GPT-2 of one layer. Its file holds only the embeddings, and transformers makes the rest."""
+    """A GPT-2 of one layer, with random weights."""
     folder.mkdir()
-    sizes = {"vocab_size": 100, "n_positions": 64, "n_embd": 32, "n_layer": 1, "n_head": 2, "initializer_range": 0.3}
+    sizes = {"vocab_size": 100, "n_positions": 64, "n_embd": 32, "n_layer": 1, "n_head": 2}
     named = {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"], "bos_token_id": 0, "eos_token_id": 0}
     (folder / "config.json").write_text(json.dumps(sizes | named | config))
-    table = np.random.default_rng(0).standard_normal((100, 32), "f4").tobytes()
-    entry = {"dtype": "F32", "shape": [100, 32], "data_offsets": [0, len(table)]}
-    header = json.dumps({"__metadata__": {"format": "pt"}, "transformer.wte.weight": entry}).encode()
-    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + table)
+    layers = {"attn.c_attn": [32, 96], "attn.c_proj": [32, 32], "mlp.c_fc": [32, 128], "mlp.c_proj": [128, 32]}
+    layers = {f"h.0.{name}": shape for name, shape in (layers | {"ln_1": [32], "ln_2": [32]}).items()} | {"ln_f": [32]}
+    shapes = {f"{name}.weight": shape for name, shape in (layers | {"wte": [100, 32], "wpe": [64, 32]}).items()}
+    shapes |= {f"{name}.bias": shape[-1:] for name, shape in layers.items()}
+    entries, content, rng = {"__metadata__": {"format": "pt"}}, b"", np.random.default_rng(0)
+    for name, shape in shapes.items():
+        start, content = len(content), content + (0.3 * rng.standard_normal(shape, "f4")).tobytes()
+        entries[f"transformer.{name}"] = {"dtype": "F32", "shape": shape, "data_offsets": [start, len(content)]}
+    header = json.dumps(entries).encode()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + content)
     return folder
 
 

@@ -37,6 +37,21 @@ def test_an_onnx_files_open_axes_are_params():
     assert (task.spec["inputs"][0]["low"], task.spec["inputs"][0]["counts"]) == (7, True)
 
 
+@pytest.mark.parametrize("label", ["total_sequence_length", '"past_sequence_length + 1"'])
+def test_a_decoders_mask_and_switch_follow_its_past(label):
+    text = f"""
+    <ir_version: 8, opset_import: ["": 13]>
+    g (int64[batch, sequence_length] input_ids, int64[batch, {label}] attention_mask, bool[1] use_cache_branch,
+       float[batch, 4, past_sequence_length, 8] past_key, int64[batch] lengths, float[3] scales)
+       => (float[3] out) {{ out = Identity(scales) }}
+    """
+    for past in (0, 512):
+        (task,) = tasks_of(onnx_file(Path("m.onnx"), text), past_sequence_length=past, sequence_length=3)
+        assert (shapes(task)["attention_mask"], len(task.params)) == ([1, past + 3], 3)
+        lowest = {each["name"]: each["low"] for each in task.spec["inputs"]}
+        assert (lowest["use_cache_branch"], lowest["lengths"], lowest["scales"]) == (past > 0, 3, 1)
+
+
 def test_a_fingerprint_follows_the_weights_wherever_they_lie_and_not_the_name():
     def fingerprint(path):
         return tasks_of(path)[0].fingerprint
@@ -111,6 +126,7 @@ def test_only_a_models_config_and_safetensors_reach_a_worker():
         (["onnxruntime", "-w", "model.onnx", "--set", "batch=2"], "Did you mean batch_size?"),
         (["onnxruntime", "-w", "model.onnx", "--set", "batch_size=0"], "from 1 to"),
         (["pytorch", "-w", "hf:speech"], "no text encoder, image model or text generator"),
+        (["pytorch", "-w", "hf:kernel"], "names code to load"),
         (["pytorch", "-w", "hf:./missing"], "no folder"),
         (["pytorch", "-w", "hf:not/a/name"], "OWNER/NAME"),
     ],
@@ -118,4 +134,5 @@ def test_only_a_models_config_and_safetensors_reach_a_worker():
 def test_a_mistake_names_what_exists(arguments, cause):
     onnx_file(Path("model.onnx"))
     hugging_face_folder(Path("speech"), num_mel_bins=80)
+    hugging_face_folder(Path("kernel"), attn_implementation="someone/kernel")
     assert cause in pinbench("run", *arguments, status=2).stderr

@@ -14,13 +14,17 @@ _TOO_NEW = ("IR version", "opset", "NOT_IMPLEMENTED", "No Op registered", "not a
 
 def prepare(spec: ModelSpec) -> Work:
     session, inputs = open_session(spec["path"], spec), seeded_inputs(spec)
-    try:
-        return ModelCalls(spec, lambda: session.run(None, inputs), list)
-    except Unsupported:
-        raise
-    except Exception as error:  # its errors share no base class
-        shapes = ", ".join("{} {}".format(name, list(each.shape)) for name, each in list(inputs.items())[:6])
-        raise Failure("The model fails on the inputs {}. --set gives other sizes. {}".format(shapes, error)) from None
+
+    def call() -> Any:
+        try:
+            return session.run(None, inputs)
+        except Exception as error:  # its errors share no base class
+            shapes = ", ".join("{} {}".format(name, list(each.shape)) for name, each in list(inputs.items())[:6])
+            raise Failure(
+                "The model fails on the inputs {}. --set gives other sizes. {}".format(shapes, error)
+            ) from None
+
+    return ModelCalls(spec, call, list)
 
 
 def open_session(path: str, placement: Placement) -> Any:

@@ -1,7 +1,7 @@
 """A Hugging Face model, through transformers. It imports nothing of this adapter, so that any package can borrow it."""
 
 import os
-from typing import Any, List
+from typing import Any, Dict, List, Tuple
 
 import torch
 
@@ -28,42 +28,68 @@ def _load(spec: ModelSpec) -> Any:
     os.environ.update(HF_HUB_OFFLINE="1", TRANSFORMERS_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     import transformers
 
-    version, dtype = transformers.__version__, getattr(torch, spec["dtype"])
     if not transformers.is_torch_available():
         raise Unsupported(
-            "transformers {} does not take PyTorch {}. --with chooses another".format(version, torch.__version__)
-        )
-    try:
-        config = transformers.AutoConfig.from_pretrained(spec["path"], trust_remote_code=False)
-    except (ValueError, KeyError) as error:
-        raise Unsupported(
-            "transformers {} does not know this model, and code that comes with one is never run: {}".format(
-                version, str(error).strip().splitlines()[0][:200]
+            "transformers {} does not take PyTorch {}. --with chooses another".format(
+                transformers.__version__, torch.__version__
             )
-        ) from None
-    # Left open, the number type would be the file's from transformers 5 on, and float32 before.
-    is_recent = tuple(map(int, version.split(".")[:2])) >= (4, 56)
-    torch.manual_seed(0)  # for weights that the file lacks
-    try:
-        model = _class_of(transformers, config).from_pretrained(
-            spec["path"], trust_remote_code=False, **{"dtype" if is_recent else "torch_dtype": dtype}
         )
+    try:
+        model, missing = _read(_class_of(transformers, spec["path"]), transformers.__version__, spec)
+        if missing and not spec["phase"]:  # an encoder whose config names a head that was not saved
+            model, missing = _read(transformers.AutoModel, transformers.__version__, spec)
     except ImportError as error:
-        cause = " ".join(str(error).split())[:150]
-        raise Unsupported("{} Add what it needs with --with conda:NAME".format(cause)) from None
-    if model.dtype != dtype:
-        raise Unsupported("transformers {} loads this model only as {}".format(version, model.dtype))
+        cause = " ".join(str(error).split())[:120]
+        raise Unsupported("{}... Add what it needs with --with conda:NAME".format(cause)) from None
+    if missing and all(name.startswith("pooler.") for name in missing):
+        model.pooler = None
+    elif missing:
+        raise Failure(
+            "transformers found no weights for {} in the file, and would make them up.".format(", ".join(missing[:3]))
+        )
     return model.eval().to("cuda" if is_on_gpu(spec) else "cpu")
 
 
-def _class_of(transformers: Any, config: Any) -> Any:
-    """With the head that it was saved with. Another head on one side would be other work."""
+def _class_of(transformers: Any, path: str) -> Any:
+    """With the head that it was saved with."""
+    try:
+        config = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
+    except (ValueError, KeyError) as error:
+        raise Unsupported(
+            "transformers {} does not know this model, and code that comes with one is never run: {}".format(
+                transformers.__version__, str(error).strip().splitlines()[0][:200]
+            )
+        ) from None
     if not config.architectures:
-        return transformers.AutoModel
+        return (
+            transformers.AutoModelForImageClassification
+            if config.model_type == "timm_wrapper"
+            else transformers.AutoModel
+        )
     found = getattr(transformers, config.architectures[0], None)
-    if not isinstance(found, type) or not hasattr(found, "from_pretrained") or "Auto" in config.architectures[0][:4]:
+    if not (isinstance(found, type) and issubclass(found, transformers.PreTrainedModel)):
         raise Unsupported("transformers {} has no {}".format(transformers.__version__, config.architectures[0]))
     return found
+
+
+def _read(model_class: Any, version: str, spec: ModelSpec) -> Tuple[Any, List[str]]:
+    """With the names of the weights that the file lacks."""
+    # Left open, the number type would be the file's from transformers 5 on, and float32 before.
+    dtype, is_recent = getattr(torch, spec["dtype"]), tuple(map(int, version.split(".")[:2])) >= (4, 56)
+    model, loading = model_class.from_pretrained(
+        spec["path"],
+        trust_remote_code=False,
+        output_loading_info=True,
+        **{"dtype" if is_recent else "torch_dtype": dtype},
+    )
+    if model.dtype != dtype:
+        raise Unsupported("transformers {} loads this model only as {}".format(version, model.dtype))
+    names: Dict[int, List[str]] = {}
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        if isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
+            names.setdefault(id(tensor), []).append(name)
+    # A tied weight is saved under one of its names.
+    return model, [each[0] for each in names.values() if set(each) <= set(loading["missing_keys"])]
 
 
 def _called(model: Any, **inputs: Any) -> Any:
@@ -83,6 +109,7 @@ class Cached(Decoder):
 
     def __init__(self, model: Any, prompt: int) -> None:
         self._model, self._prompt = model, prompt
+        self._kept: Dict[str, Any] = {}
         self._start = model.config.decoder_start_token_id if model.config.is_encoder_decoder else None
 
     def placed(self, tokens: Array, position: int) -> Any:
@@ -94,19 +121,21 @@ class Cached(Decoder):
 
     def read(self, placed: Any) -> int:
         position, inputs = placed
-        kept = {}
         if position:
-            if self._result.get("past_key_values") is None:
+            if self._kept["past_key_values"] is None:
                 raise Failure("The model returned no key-value cache, so decoding cannot be timed.")
-            kept["past_key_values"] = self._result.past_key_values
-            if self._start is not None:
-                kept["encoder_outputs"] = (self._result.encoder_last_hidden_state,)
-        self._result: Any = None  # or two prompts' logits would be held at once
-        self._result = _called(self._model, use_cache=True, **inputs, **kept)
-        return len(self._result.logits)
+        else:
+            self._kept = {}
+        result = _called(self._model, use_cache=True, **inputs, **self._kept)
+        # A copy, so that a prompt's other logits are freed in its own time.
+        self._logits = result.logits[:, -1] if position else result.logits[:, -1].clone()
+        self._kept = {"past_key_values": result.get("past_key_values")}
+        if self._start is not None:
+            self._kept["encoder_outputs"] = (result.encoder_last_hidden_state,)
+        return len(self._logits)
 
     def logits(self) -> Array:
-        return self._result.logits[:, -1].float().cpu().numpy()
+        return self._logits.float().cpu().numpy()
 
     def uncached(self, tokens: Array) -> Array:
         inputs = self.placed(tokens, 0)[1]

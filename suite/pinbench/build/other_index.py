@@ -20,6 +20,7 @@ from pinbench.system import progress
 from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import TransientBuildError, UsageError
 from pinbench.system.files import file_hash
+from pinbench.system.privacy import without_credentials
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -33,6 +34,13 @@ def indexed_files(index: str, project: str) -> list["DistributionPackage"]:
     """Empty if the index has no such project."""
     files = _on_server(index, project) if _is_remote(index) else _on_disk(_path(index), project)
     return [file for file in files if canonicalize_name(file.filename.partition("-")[0]) == project]
+
+
+def lack_error(index: str, package: str) -> UsageError:
+    return UsageError(
+        f"--index {without_credentials(index)} has no wheel of {package}, or does not let you read it. "
+        "Give the URL that pip's --index-url or --find-links would get."
+    )
 
 
 def take(file: "DistributionPackage", package: str, version: str) -> Pin:
@@ -100,7 +108,8 @@ def _on_disk(index: Path, project: str) -> list["DistributionPackage"]:
     import pypi_simple
 
     if not index.exists():
-        raise UsageError(f"--index {index} does not exist. Give the URL of an index, or a folder of wheels.")
+        shown = str(index).rpartition("@")[2]  # it may be a URL with credentials, and no scheme
+        raise UsageError(f"--index {shown} does not exist. Give the URL of an index, or a folder of wheels.")
     folder = index / project if (index / project).is_dir() else index
     page = index if index.is_file() else folder / "index.html"
     if page.is_file():

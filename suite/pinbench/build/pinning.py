@@ -14,6 +14,7 @@ from pinbench.build.origins import EraSource, ProjectSource
 from pinbench.build.own_requirements import requirements_of
 from pinbench.build.project_locks import Entry, ProjectLock, locked_sdist, suitable_pythons, wheel_pythons
 from pinbench.build.pythons import SNAPSHOT_DAY, Period, best_python, feature_release, minor, share_pythons
+from pinbench.build.releases import companion_of
 from pinbench.build.requirements import (
     UserPins,
     applies,
@@ -175,6 +176,7 @@ class Pinner:
         """The setups that have no lock of their target's."""
         periods = [period for period in map(_period, self.unlocked) if period]
         self._pythons = list(zip(periods, share_pythons(periods), strict=True))
+        self._locked = [each for each in setups if isinstance(each.origin, Release)]
         self._wheels = SharedWheels([])
         locked = (each.target.file.locks[each.origin.lock] for each in setups if isinstance(each.origin, Release))
         self._dates_of_locks = [lock.date for lock in locked if lock.date]
@@ -183,7 +185,9 @@ class Pinner:
         period = _period(resolved)
         if resolved.extras.python or not period:
             return resolved.extras.python or resolved.target.lock(_lock_name(resolved)).python
-        own = [python for other, python in self._pythons if other == period]
+        # Beside a locked release of its target, or the last step of a range would change the interpreter too.
+        own = [self.python(each) for each in self._locked if each.setup.target == resolved.setup.target]
+        own += [python for other, python in self._pythons if other == period]
         return next(
             (each for each in (*own, *(each for _, each in self._pythons)) if each in period.pythons),
             best_python(period),
@@ -277,7 +281,7 @@ class Pinner:
         loose = resolved.project.loose_requirements if resolved.project else []
         stated, taken = requirements_of(resolved, facts, feature_release(self.python(resolved)))
         conda = map(conda_name, resolved.unlocked.conda if resolved.unlocked else ())
-        elsewhere = sorted({*(pin.name for pin in taken), *conda})
+        elsewhere = sorted({*(pin.name for pin in taken), *conda, *[facts.name] * bool(taken)})
         needs, lock = self._needs(resolved, [*stated, *loose]), self._own_lock(resolved)
         if not lock:
             return dataclasses.replace(needs, built=elsewhere)
@@ -318,7 +322,10 @@ def _lock_name(resolved: Resolved) -> str:
 def _period(resolved: Resolved) -> Period | None:
     origin, python = resolved.origin, resolved.extras.python
     if isinstance(origin, PypiRelease):
-        return Period(origin.date, [python] if python else origin.wheel_pythons)
+        name, pythons = resolved.unlocked and resolved.unlocked.companion, origin.wheel_pythons
+        companion = companion_of(name, origin.version, resolved.setup.options.index) if name else None
+        pythons = [each for each in pythons if not companion or each in companion.wheel_pythons] or pythons
+        return Period(origin.date, [python] if python else pythons)
     if isinstance(origin, CondaRelease):
         return Period(origin.date, [python] if python else origin.pythons)
     if not (project := resolved.project):

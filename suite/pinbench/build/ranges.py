@@ -4,6 +4,7 @@ A patch need not fit all of them, but must fit one.
 """
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -24,7 +25,7 @@ from pinbench.build.resolve import (
 from pinbench.build.sources.patches import read_patch, touched_paths
 from pinbench.build.sources.repository import Repository, git
 from pinbench.build.targets import PROJECT, PYPI
-from pinbench.build.wheels import final_releases, pypi_releases
+from pinbench.build.wheels import IndexRelease, final_releases, pypi_releases
 from pinbench.request.setup import Setup
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
@@ -63,22 +64,36 @@ def releases_between(setup: Setup, old: str, new: str) -> list[str]:
     index, ends = setup.options.index, [resolve(dataclasses.replace(setup, ref=end)) for end in (old, new)]
     if Version(old) > Version(new):
         raise UsageError(f"{old} is later than {new}. Put the older release first.")
+    found: list[tuple[Version, object]]
     if setup.target == PYPI:
-        versions = [release.version for release in pypi_releases(str(variant), index) if release.is_final]
+        found = [(release.place, release) for release in pypi_releases(str(variant), index) if release.is_final]
     elif index or not target.file.source:
-        offered = offers(target, variant, index)
-        versions = [each.version for each in offered if any(each.variant == end.variant for end in ends)]
+        variants = {end.variant for end in ends}
+        found = [(each.place, each.origin) for each in offers(target, variant, index) if each.variant in variants]
     else:
         compiled = not any(release.variant == variant for release in target.releases)
-        versions = [Version(release.version) for release in target.releases if compiled or release.variant == variant]
-    first, last = (
-        without_post(Version((index and end.release) or ref)) for end, ref in zip(ends, (old, new), strict=True)
-    )
-    if index:  # one index may hold +cpu and +cu126 of each night
-        labels = {_kind_of_build(first), _kind_of_build(last)}
-        versions = [version for version in versions if _kind_of_build(version) in labels]
-    between = sorted(version for version in set(map(without_post, versions)) if first < version < last)
+        found = [(Version(each.version), each) for each in target.releases if compiled or each.variant == variant]
+    nightlies = [end.origin.version if isinstance(end.origin, IndexRelease) else None for end in ends]
+    first, last = (nightly or without_post(Version(ref)) for nightly, ref in zip(nightlies, (old, new), strict=True))
+    # A release is cut from a branch, so it does not lie between two nightlies.
+    versions = {version for version, origin in found if isinstance(origin, IndexRelease) or not all(nightlies)}
+    if index:
+        versions = _of_one_kind(versions, first, last)
+    between = sorted(version for version in versions if first < version < last)
     return list(dict.fromkeys([old, *map(str, between), new]))
+
+
+def _of_one_kind(versions: Iterable[Version], first: Version, last: Version) -> set[Version]:
+    """An index may hold +cpu and +cu126 of each night."""
+    kept = {version for version in versions if _kind_of_build(version) in map(_kind_of_build, (first, last))}
+    inside = (each for each in kept if Version(first.public) <= Version(each.public) <= Version(last.public))
+    for one, other in itertools.pairwise(sorted(inside)):
+        if one.public == other.public and _kind_of_build(one) == _kind_of_build(other):
+            raise UsageError(
+                f"{one} and {other} differ only in a hash, so nothing says which is the later. "
+                "Give their versions a date or a count, or search the commits with --repo."
+            )
+    return kept
 
 
 def _kind_of_build(version: Version) -> str:
@@ -105,10 +120,8 @@ def _without_unfit_releases(setup: Setup, refs: list[str]) -> list[str]:
     (target, variant), index = target_and_variant(setup), setup.options.index
     is_package = setup.target == PYPI
     releases = pypi_releases(str(variant), index) if is_package else offers(target, variant, index)
-    withdrawn = {str(without_post(release.version)) for release in releases if release.is_withdrawn}
-    final = {
-        str(without_post(release.version)) for release in (final_releases(str(variant), index) if is_package else ())
-    }
+    withdrawn = {str(release.place) for release in releases if release.is_withdrawn}
+    final = {str(release.place) for release in (final_releases(str(variant), index) if is_package else ())}
     left_out = [ref for ref in refs[1:-1] if (ref not in final if is_package else ref in withdrawn)]
     if left_out:
         listed = ", ".join(f"{ref} ({'withdrawn' if ref in withdrawn else 'not for Linux x86-64'})" for ref in left_out)

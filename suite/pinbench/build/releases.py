@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pinbench.build.conda_releases import CondaRelease, conda_releases
+from pinbench.build.other_index import lack_error
 from pinbench.build.requirements import as_version, spellings, without_post
 from pinbench.build.targets import Release, Target, Unlocked, named_releases
 from pinbench.build.wheels import IndexRelease, PypiRelease, check_one_label, index_releases, pypi_releases
 from pinbench.system.errors import UsageError
-from pinbench.system.privacy import without_credentials
 
 # A release that only mends its Python half runs on the companion that came out just before.
 _COMPANION_LEAD = datetime.timedelta(days=30)
@@ -28,6 +28,10 @@ class Offer:
     @property
     def version(self) -> Version:
         return Version(str(self.origin.version))
+
+    @property
+    def place(self) -> Version:
+        return self.origin.place if isinstance(self.origin, PypiRelease) else without_post(self.version)
 
     @property
     def is_locked(self) -> bool:
@@ -46,8 +50,8 @@ def offers(target: Target, variant: str | None, index: str | None = None) -> lis
         found += _unlocked(target, name)
     distinct: dict[tuple[Version, str | None], Offer] = {}
     for offer in found:
-        distinct.setdefault((without_post(offer.version), offer.variant), offer)
-    return sorted(distinct.values(), key=lambda offer: without_post(offer.version))
+        distinct.setdefault((offer.place, offer.variant), offer)
+    return sorted(distinct.values(), key=lambda offer: offer.place)
 
 
 def default_variants(target: Target) -> list[str]:
@@ -107,6 +111,9 @@ def _has_companion(release: PypiRelease, companions: Sequence[PypiRelease]) -> b
 
 
 def _nightlies(target: Target, variant: str | None, index: str) -> Iterator[Offer]:
+    last = target.file.variants[variant].stretch_of(None) if variant else None
+    if last and last.conda_package:
+        raise UsageError(f"{target.name}:{variant} is conda-forge's build. With --index, leave out the variant.")
     stretches = (stretch for each in target.file.variants.values() for stretch in each.unlocked)
     packages = [name for name in target.file.packages if not glob.has_magic(name)]
     packages = list(dict.fromkeys([*packages, *(each.package for each in stretches if not each.conda_package)]))
@@ -114,10 +121,7 @@ def _nightlies(target: Target, variant: str | None, index: str) -> Iterator[Offe
         if releases := index_releases(package, index):
             yield from (Offer(variant or target.variant_of_wheels(package), x) for x in releases if x.runs_here)
             return
-    raise UsageError(
-        f"--index {without_credentials(index)} has no wheel of {' or '.join(packages or [target.name])}. "
-        "Give the URL that pip's --index-url or --find-links would get."
-    )
+    raise lack_error(index, " or ".join(packages or [target.name]))
 
 
 def _why_not(target: Target, variant: str | None, ref: str, offered: Sequence[Offer]) -> str:
@@ -129,6 +133,12 @@ def _why_not(target: Target, variant: str | None, ref: str, offered: Sequence[Of
         for name, declared in target.file.variants.items()
         if name != variant and any(wanted in spellings(offer.version) for offer in offers(target, name))
     ]
+    for package in (name for name in target.file.packages[:1] if not (others or glob.has_magic(name))):
+        if any(each.version == wanted and each.runs_here for each in pypi_releases(package)):
+            return (
+                f"The target {target.name} does not cover {ref}; the nearest releases that it has are {near}. "
+                f"pypi:{package}@{ref} takes that one from PyPI as it is."
+            )
     only = f" It was published only as {' and '.join(others)}." * bool(others)
     return (
         f"{target.name}{f':{variant}' * bool(variant)} has no build of {ref} for this machine (Linux on x86-64).{only} "

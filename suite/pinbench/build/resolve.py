@@ -1,5 +1,6 @@
 """From a setup to the exact wheel or source that it names, before anything is built."""
 
+import contextlib
 import dataclasses
 import fnmatch
 import re
@@ -9,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.origins import EraSource, Origin, Project, ProjectSource, Source, era_flags, recognise_era
+from pinbench.build.other_index import lack_error
 from pinbench.build.pythons import feature_release
 from pinbench.build.releases import find_offer
 from pinbench.build.requirements import UserPins, as_version, conda_name, is_release_number
@@ -31,7 +33,7 @@ from pinbench.build.targets import (
     target_of_package,
     target_that_publishes,
 )
-from pinbench.build.wheels import PypiRelease, find_pypi_release
+from pinbench.build.wheels import PypiRelease, find_pypi_release, index_releases
 from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, Setup
 from pinbench.results.recipe import BuiltDependency, Compilation, Patch, Recipe
 from pinbench.system.errors import BuildError, UsageError, nearest
@@ -86,6 +88,8 @@ class Resolved:
     def unlocked(self) -> Unlocked | None:
         """What its variant says of a build that has no lock."""
         variant = None if isinstance(self.origin, Release | EraSource) else self.declared_variant
+        if self.variant is None and self.setup.target != PROJECT and (commits := self.target.file.commits):
+            return Unlocked(package=self.target.name, conda=commits.conda, links=commits.links)
         return variant.stretch_of(as_version(self.release)) if variant else None
 
     @property
@@ -147,7 +151,7 @@ def _resolve(setup: Setup) -> Resolved:
 
 
 def names_a_nightly(setup: Setup, ref: str | None) -> bool:
-    is_version = ref is None or ("." in ref and as_version(ref) is not None)
+    is_version = not setup.options.repo if ref is None else "." in ref and as_version(ref) is not None
     return bool(setup.options.index) and is_version and not _wants_source(setup)
 
 
@@ -163,6 +167,9 @@ def _is_commit(setup: Setup, target: Target) -> bool:
 def _release(setup: Setup, target: Target) -> Resolved:
     offer = find_offer(target, setup.variant, setup.ref, setup.options.index)
     origin, python = offer.origin, setup.options.python
+    if _wants_source(setup) and isinstance(origin, Release) and origin.wheel:
+        published = find_pypi_release(origin.wheel.name, origin.wheel.version)
+        origin = published if published.sdist else origin
     resolved = Resolved(setup, target, offer.variant, origin)
     if _wants_source(setup) and not isinstance(origin, PypiRelease):
         return _commit(dataclasses.replace(setup, ref=str(origin.version)), target)
@@ -208,9 +215,17 @@ def repository_of(setup: Setup, target: Target) -> Repository:
     return open_repository(setup.options.repo or target.repository or ".")
 
 
+def commit_in(repository: Repository, target: Target, ref: str) -> str:
+    """A release's number stands for its tag."""
+    if target.file.commits and is_release_number(ref):
+        with contextlib.suppress(UsageError):
+            return repository.resolve(target.file.commits.tag.replace("{version}", ref))
+    return repository.resolve(ref)
+
+
 def resolve_ref(setup: Setup, target: Target, ref: str) -> str:
     try:
-        return repository_of(setup, target).resolve(ref)
+        return commit_in(repository_of(setup, target), target, ref)
     except UnreachableError as error:
         advice = f"\n{published_builds(target)}" if target.releases else ""
         raise UnreachableError(f"{error}\nGive a clone that you have, or another URL, with --repo.{advice}") from None
@@ -280,6 +295,8 @@ def _from_pypi(setup: Setup, package: str) -> PypiRelease | ProjectSource:
     options = setup.options
     if "repo" in setup.own:
         raise UsageError(f"{setup.build_name} comes from the package index. With --repo, use project@REF.")
+    if options.index and not options.with_ and not index_releases(package, options.index):
+        raise lack_error(options.index, package)
     return _wheel_or_sdist(setup, find_pypi_release(package, setup.ref, options.index), None)
 
 

@@ -139,6 +139,11 @@ class Commits(Record):
 
     repository: str | None = None
     """Left out where a build takes hours, so that none starts without --repo."""
+    tag: str = "{version}"
+    """Of a release. A leading v is tried anyway."""
+    conda: list[str] = []
+    links: dict[str, str] = {}
+    """Those two are for a commit or a nightly that is none of the variants."""
 
 
 class TargetFile(Record):

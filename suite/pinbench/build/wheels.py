@@ -18,7 +18,7 @@ from packaging.version import Version
 from pinbench.build.index import fetch, published_files
 from pinbench.build.other_index import indexed_files, take
 from pinbench.build.pythons import PYTHONS, SNAPSHOT_DAY, allowed_by, likely_pythons, minor
-from pinbench.build.requirements import applies, as_version, modern_spelling, spellings
+from pinbench.build.requirements import applies, as_version, modern_spelling, spellings, without_post
 from pinbench.results.recipe import Pin
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError, nearest
 from pinbench.system.files import file_hash
@@ -80,6 +80,11 @@ class PypiRelease:
         return [python for python in likely_pythons(self.date, None) if python in fitting] or fitting[:1]
 
     @property
+    def place(self) -> Version:
+        """In a line of releases, where one that was issued again counts once."""
+        return without_post(self.version)
+
+    @property
     def is_final(self) -> bool:
         """Whether a range holds it."""
         return not self.version.is_prerelease
@@ -113,6 +118,10 @@ class IndexRelease(PypiRelease):
         with contextlib.suppress(ValueError):
             return datetime.datetime.strptime(str(self.version.dev)[:8], "%Y%m%d").date()
         return SNAPSHOT_DAY
+
+    @property
+    def place(self) -> Version:
+        return self.version
 
     @property
     def is_final(self) -> bool:
@@ -157,12 +166,14 @@ def find_pypi_release(package: str, ref: str | None, index: str | None = None) -
     if not releases:
         raise UsageError(f"The package index has no package {package!r}. Check its name.")
     if ref is None:
-        return (final_releases(package, index) or releases)[-1]
+        final = final_releases(package, index)
+        return ([each for each in final if isinstance(each, IndexRelease)] or final or releases)[-1]
     wanted = as_version(ref)
     exact = [release for release in releases if release.version == wanted]
     reissued = [release for release in reversed(releases) if wanted in spellings(release.version)]
-    if fitting := [each for each in (*exact, *reissued) if each.runs_here]:
-        check_one_label(package, ref, [each.version for each in fitting])
+    fitting = [each for each in (*exact, *reissued) if each.runs_here]
+    fitting = [each for each in fitting if isinstance(each, IndexRelease)] or fitting
+    check_one_label(package, ref, [each.version for each in fitting])
     for release in (*fitting, *exact):
         return release
     advice = nearest(ref, (str(release.version) for release in reversed(releases)))

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinbench.build.resolve import Resolved, resolve
+from pinbench.build.targets import PROJECT
 from pinbench.measure.side import PlannedSide
 from pinbench.report import grouped
 from pinbench.request import Request
@@ -250,7 +251,8 @@ def open_cluster(job: object, request: Request) -> Iterator[Cluster]:
 def _without_settings(resolved: Resolved) -> Setup:
     setup = resolved.fixed_setup
     options = dataclasses.replace(setup.options, device=None, threads=(), set={})
-    return dataclasses.replace(setup, variables={}, variant=resolved.variant, options=options).standalone()
+    variant = None if setup.target == PROJECT else resolved.variant
+    return dataclasses.replace(setup, variables={}, variant=variant, options=options).standalone()
 
 
 def _with_gpus(sbatch: Mapping[str, object], sides: Sequence[PlannedSide]) -> dict[str, object]:

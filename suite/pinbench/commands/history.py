@@ -16,7 +16,7 @@ from pinbench.build.ranges import (
 )
 from pinbench.build.releases import default_variants, offers
 from pinbench.build.requirements import as_version, without_post
-from pinbench.build.resolve import Resolved, repository_of, resolve, resolve_ref
+from pinbench.build.resolve import Resolved, commit_in, repository_of, resolve, resolve_ref
 from pinbench.build.sources.commits import CommitTree
 from pinbench.build.sources.repository import Repository, git, try_git
 from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release, named_releases
@@ -87,11 +87,13 @@ class History:
             raise BuildError("--from wheel rules out source builds.")
         if not (self._setup.options.repo or (self._setup.target != PYPI and self._target.repository)):
             if self._setup.target != PYPI and not self._target.file.commits:
-                raise BuildError(f"`pip wheel` does not build {self._target.name}. --index takes its nightly wheels.")
+                further = "--repo and --build-command" if self._setup.options.index else "nightly wheels and --index"
+                raise BuildError(f"`pip wheel` does not build {self._target.name}. Go on with {further}.")
             raise BuildError("Give the package's repository with --repo to go on to its commits.")
         named = [] if self._setup.target == PYPI else named_releases(self._target, release.ref)
         recorded = next((each.commit for each in named if each.commit and each.variant == self._setup.variant), None)
-        return Revision(self.repository.resolve(recorded or stated or str(without_post(Version(release.ref)))), True)
+        ref = recorded or stated or str(without_post(Version(release.ref)))
+        return Revision(commit_in(self.repository, self._target, ref), True)
 
     def merge_base(self, a: Revision, b: Revision) -> Revision:
         status, commit, _ = try_git(self.repository.folder, "merge-base", a.ref, b.ref)
@@ -180,6 +182,10 @@ def _ends(old: Setup, new: Setup) -> list[Resolved]:
     if ends[0].variant == ends[1].variant:
         return ends
     shared = [variant for variant in _variants(ends[0]) if variant in _variants(ends[1])]
+    if not shared and old.options.index:
+        raise UsageError(
+            f"--index has only one of {old.build_name} and {new.build_name}, and the other is built in another way. Give two that it has."
+        )
     if not shared:
         raise UsageError(f"{old.build_name} and {new.build_name} have no variant in common. Bisect a shorter range.")
     progress.say(f"The two ends have different default variants, so every build is {shared[0]}.")

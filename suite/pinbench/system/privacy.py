@@ -13,6 +13,8 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _URL_TOKEN = re.compile(
     r"(?<=[?&])([\w-]*(?:token|key|secret|password|credential|sig|signature)=)[^&\s'\"]+", re.IGNORECASE
 )
+# As anaconda.org's private indexes have it.
+_TOKEN_IN_PATH = re.compile(r"(https?://[^/\s]+/t/)[\w-]{16,}")
 _ABSOLUTE_PATH = re.compile(r"(?:(?<=file://)|(?<![\w/.~-]))(?!//|/usr/|/opt/pinbench/)/[^\s'\",:]+")
 # Shorter values, such as 1 or true, would be found in any text.
 _SHORTEST_SECRET = 8
@@ -77,6 +79,7 @@ def hide(text: str, secrets: Iterable[str]) -> str:
 def without_credentials(text: str) -> str:
     secrets = _given_to_workers | _secrets(os.environ)
     text = _URL_TOKEN.sub(rf"\1{HIDDEN}", _URL_CREDENTIALS.sub("", text))
+    text = _TOKEN_IN_PATH.sub(rf"\1{HIDDEN}", text)
     # A variable such as SSH_KEY_FILE holds a path, which is no secret.
     return hide(text, (each for each in secrets if not os.path.exists(each)))
 

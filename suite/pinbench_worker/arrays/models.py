@@ -13,7 +13,7 @@ from pinbench_worker.protocol import ModelInput, ModelSpec
 from pinbench_worker.user.outline import outline
 from pinbench_worker.work import Failure, Unsupported, Work
 
-_NO_NUMBERS = "The model's output holds NaN or infinity for these inputs, so its time may not be typical."
+_NO_NUMBERS = "The model gives NaN for seeded inputs, so its time is not reported. Feed it from a bench_* function."
 
 
 def seeded_inputs(spec: ModelSpec) -> Dict[str, Array]:
@@ -34,20 +34,22 @@ class ModelCalls(Work):
     """`call` returns when the device has finished. `arrays` gives the outputs in its result."""
 
     def __init__(self, spec: ModelSpec, call: Callable[[], Any], arrays: Callable[[Any], List[Array]]) -> None:
-        self._call, self._arrays, self._batch = call, arrays, spec["batch"]
-        first = arrays(call())
+        self._spec, self._call, self._arrays, self._batch = spec, call, arrays, spec["batch"]
         _check_imported(spec)
-        self.returned = outline([_at_its_precision(each, spec) for each in first])
-        self.warnings = [_NO_NUMBERS] * any(part.get("missing", False) for part in self.returned.values())
         self.items = None if self._batch is None else 0
         self.step = self._step
 
     def _step(self) -> None:
-        self._call()
+        self._result = None  # or two calls' outputs would be held at once
+        self._result = self._call()
         if self._batch and self.items is not None:
             self.items += self._batch
 
     def outputs(self) -> Dict[str, float]:
+        arrays = self._arrays(self._result)
+        if any(np.isnan(each).any() for each in arrays if isinstance(each, np.ndarray) and each.dtype.kind == "f"):
+            raise Failure(_NO_NUMBERS)
+        self.returned = outline([_at_its_precision(each, self._spec) for each in arrays])
         return {}
 
 
@@ -57,15 +59,17 @@ class ModelGeneration(Generation):
     def __init__(self, spec: ModelSpec, decoder: Decoder, uncached: Callable[[Array], Array]) -> None:
         (self._tokens,), self._uncached = seeded_inputs(spec).values(), uncached
         super().__init__(decoder, self._tokens, spec["prompt"], str(spec["phase"]))
-        self.iterate()
+        self._spec = spec
         _check_imported(spec)
-        self.returned = outline(_at_its_precision(decoder.logits(), spec))
 
     def outputs(self) -> Dict[str, float]:
         checked = self.checked_logits()
         found, expected = checked[max(checked)].astype("f8"), self._uncached(self._tokens).astype("f8")
         if not np.isfinite(expected).all():
-            raise Failure("The model's logits are no numbers, so its time is not reported. Try another dtype.")
+            raise Failure(_NO_NUMBERS)
+        # Logits count only up to a constant, which in some models is many times their spread.
+        found, expected = (each - each.mean(-1, keepdims=True) for each in (found, expected))
+        self.returned = outline(_at_its_precision(found.astype("f4"), self._spec))
         # The root mean square, since quantised weights make single logits stray far.
         error = float(np.sqrt(np.square(found - expected).mean()) / (expected.std() or 1))
         return {"cache": error if math.isfinite(error) else math.inf}

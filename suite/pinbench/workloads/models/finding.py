@@ -1,5 +1,6 @@
 """The model that -w names, or that a result was measured on."""
 
+import contextlib
 import itertools
 import os
 from pathlib import Path
@@ -52,9 +53,10 @@ class StoredModel:
         top = data.path if data else Path.cwd()
         files = itertools.islice(walk(top, lambda path: not is_tooling(path)), 5 * MOST_FILES)
         for file in [top] if top.is_file() else (file for file in files if file.name == entry):
-            model = model_in(file.parent if is_folder else file)
-            if model and sorted(model.hashes.values()) == sorted(self._definition.files.values()):
-                return model
+            with contextlib.suppress(UsageError):  # another model, which pinbench cannot run
+                model = model_in(file.parent if is_folder else file)
+                if model and sorted(model.hashes.values()) == sorted(self._definition.files.values()):
+                    return model
         raise UsageError(
             f"The result holds only the SHA-256 of the model {self._name!r}, and no such file is here. "
             "Put it in the current folder or below, or give it with --data."

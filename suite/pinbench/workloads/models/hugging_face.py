@@ -1,7 +1,6 @@
 """A model of Hugging Face's, by name or in a folder. Only its config and its safetensors reach a worker."""
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,16 @@ from pinbench.system.errors import TransientBuildError, UsageError
 from pinbench.system.privacy import without_credentials
 from pinbench.workloads.built_in import number
 from pinbench.workloads.models import Engine, Model, given, mapped, token_input
+from pinbench.workloads.user import children
 from pinbench_worker.protocol import ModelInput
 
 PREFIX = "hf:"
 _CONFIG, _WHOLE, _INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 _GENERATES = re.compile(r"(ForCausalLM|LMHeadModel|ForConditionalGeneration|MTModel)$")
 _OF_OTHER_INPUTS = ("num_mel_bins", "conv_kernel", "vision_config", "audio_config", "encoder", "num_frames")
+_OTHER_FORMATS = "For a .onnx or .gguf file, download it and give its path."
+# transformers would fetch and load the kernel that such a value names.
+_NAMES_A_KERNEL = re.compile(r'"\w*implementation\w*": (\{[^}]*)?"[^"]*/')
 _LARGEST_JSON_BYTES = 10**8
 _IMAGE_SIDE = 224
 
@@ -46,6 +49,10 @@ class HuggingFaceModel(Model):
         self.files = {name: folder / name for name in (_CONFIG, *_weights(self.name, folder))}
         self._config = config = _json(folder / _CONFIG)
         architecture = str((config.get("architectures") or [config.get("model_type") or config.get("architecture")])[0])
+        if _NAMES_A_KERNEL.search(json.dumps(config)):
+            raise UsageError(
+                f"{self.name}'s config names code to load, which is never run. Remove its *_implementation."
+            )
         self._vocabulary = self._count("vocab_size")
         self._channels = self._count("num_channels") or 3 * ("pretrained_cfg" in config)
         generates = bool(_GENERATES.search(architecture))
@@ -102,7 +109,7 @@ def _downloaded(name: str, revision: str | None) -> Path:
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
         if isinstance(error, errors.HFValidationError) or getattr(response, "status_code", None) in (401, 403, 404):
             raise UsageError(
-                f"Hugging Face has no model {name!r} that you may read, and there is no such folder here. A name is "
+                f"Hugging Face has no model {name!r}{f' at {revision!r}' * bool(revision)} that you may read, and there is no such folder here. A name is "
                 f"OWNER/NAME, as in {PREFIX}distilbert/distilgpt2. A private one needs HF_TOKEN.{_known_models()}"
             ) from None
         raise TransientBuildError(
@@ -121,8 +128,8 @@ def _known_models() -> str:
 
 def _weights(name: str, folder: Path) -> list[str]:
     if not (folder / _CONFIG).is_file():
-        found = ", ".join(sorted(os.listdir(folder))[:10]) or "nothing else that pinbench takes"
-        raise UsageError(f"{name} has no {_CONFIG}, but {found}. Give a .onnx or .gguf file by its own path.")
+        found = ", ".join(path.name for path in children(folder)[:10])
+        raise UsageError(f"{name} has no {_CONFIG}{f', but {found}' * bool(found)}. {_OTHER_FORMATS}")
     if (folder / _WHOLE).exists():
         shards, index = [_WHOLE], []
     elif (folder / _INDEX).exists():
@@ -132,7 +139,7 @@ def _weights(name: str, folder: Path) -> list[str]:
     if not shards or not all(re.fullmatch(r"[\w.-]+\.safetensors", shard) for shard in shards):
         raise UsageError(
             f"{name} has no weights as safetensors. A pickle such as pytorch_model.bin can run code, so it is never "
-            f"loaded. If you trust it, save it again with save_pretrained, and give {PREFIX}FOLDER."
+            f"loaded. If you trust it, save it again with save_pretrained, and give {PREFIX}FOLDER. {_OTHER_FORMATS}"
         )
     for shard in shards:
         _check_whole(folder / shard)

@@ -100,21 +100,43 @@ class OnnxFile(Model):
                 raise EOFError
             weights = {tensor.text(8) for tensor in graphs[0].all(5)}
             self._inputs = [self._input(each) for each in graphs[0].all(11) if each.text(1) not in weights]
-            operators = [node.text(4) for node in graphs[0].all(1)]
-            for tensor in _tensors(graphs[0], _DEEPEST):
+            graphs = list(_with_inner(graphs[0], _DEEPEST))
+            operators = [node.text(4) for graph in graphs for node in graph.all(1)]
+            for tensor in (each for graph in graphs for each in (*graph.all(5), *graph.all(1, 5, 5))):
                 self._add_external(path, {entry.text(1): entry.text(2) for entry in tensor.all(13)})
+        self._tie_mask_to_tokens()
         self.precision = "quantised" if any(map(_ROUGH_OPERATORS.search, operators)) else "float32"
         self.description = f"An ONNX graph of {len(operators):,} nodes, with the inputs " + ", ".join(
             f"{each.name} ({each.dtype})" for each in self._inputs[:8]
         )
 
     def inputs(self, params: Params) -> list[ModelInput]:
-        return [_filled(each, [_length(axis, params) for axis in each.axes], params) for each in self._inputs]
+        shapes = {each.name: [_length(axis, params) for axis in each.axes] for each in self._inputs}
+        past = _length(self._past, params) if self._past else 0
+        steps = next((shape[1] for shape in shapes.values() if shape[1:]), 1)
+        return [_filled(each, shapes[each.name], past, steps) for each in self._inputs]
 
     def batch(self, params: Params) -> int | None:
         """A first axis that is fixed at more than 1 may be anything."""
         first = next((each.axes[0] for each in self._inputs if each.axes), None)
         return _length(first, params) if first == 1 or isinstance(first, tuple) else None
+
+    @property
+    def _past(self) -> Axis | None:
+        """How many steps a decoder's cache holds."""
+        axes = (axis for each in self._inputs if "past" in each.name for axis in each.axes if isinstance(axis, tuple))
+        return next((axis for axis in axes if "past" in str(axis[0]).lower()), None)
+
+    def _tie_mask_to_tokens(self) -> None:
+        """A decoder's mask covers its past and its tokens, whatever the exporter has called that axis."""
+        named, past = {each.name: each for each in self._inputs}, self._past
+        mask, tokens = named.get("attention_mask"), named.get("input_ids")
+        if isinstance(past, tuple) and mask and tokens and len(mask.axes) == len(tokens.axes) == 2:
+            steps = tokens.axes[1]
+            if isinstance(mask.axes[1], tuple):
+                mask.axes[1] = (*past, *([steps] if isinstance(steps, int) else steps))
+            used = {term for each in self._inputs for axis in each.axes if isinstance(axis, tuple) for term in axis}
+            self.defaults = {name: values for name, values in self.defaults.items() if name in used}
 
     def _input(self, value: _Message) -> _Input:
         name, tensor = value.text(1), next(value.all(2, 1), None)
@@ -158,11 +180,10 @@ class OnnxFile(Model):
         self.files[str(place)] = path
 
 
-def _tensors(graph: _Message, depth: int) -> Iterator[_Message]:
-    """Its weights, and those of its constants and inner graphs."""
-    yield from (*graph.all(5), *graph.all(1, 5, 5))
+def _with_inner(graph: _Message, depth: int) -> Iterator[_Message]:
+    yield graph
     for inner in graph.all(1, 5, 6) if depth else ():
-        yield from _tensors(inner, depth - 1)
+        yield from _with_inner(inner, depth - 1)
 
 
 def _default_length(name: str, at: int, is_image: bool) -> int:
@@ -179,18 +200,21 @@ def _length(axis: Axis, params: Params) -> int:
     return axis if isinstance(axis, int) else sum(x if isinstance(x, int) else number(params, x) for x in axis)
 
 
-def _filled(wanted: _Input, shape: list[int], params: Params) -> ModelInput:
-    """A file does not say what its whole numbers mean, so their names must."""
-    name = wanted.name.lower()
-    if "mask" in name:
-        return given(wanted.name, wanted.dtype, shape, 1, 1 if "float" in wanted.dtype else 2)
-    if "float" in wanted.dtype:
+def _filled(wanted: _Input, shape: list[int], past: int, steps: int) -> ModelInput:
+    """A file does not say what its inputs mean, so their names must."""
+    name, is_float = wanted.name.lower(), "float" in wanted.dtype
+
+    def all_of(value: int) -> ModelInput:
+        return given(wanted.name, wanted.dtype, shape, value, value + (not is_float))
+
+    if "mask" in name or (is_float and re.search("scale|speed|temperature", name)):
+        return all_of(1)
+    if is_float:
         return given(wanted.name, wanted.dtype, shape, -1, 1)
     if "position" in name and shape:
-        past = next((number(params, each) for each in params if "past" in each.lower()), 0)
-        return {**given(wanted.name, wanted.dtype, shape, past, past), "counts": True}
+        return {**all_of(past), "counts": True}
     if "len" in name:
-        longest = max((number(params, each) for each in params), default=1)
-        return given(wanted.name, wanted.dtype, shape, longest, longest + 1)
-    is_zero = wanted.dtype == "bool" or re.search("type|segment|^sid$|speaker", name)
-    return given(wanted.name, wanted.dtype, shape, *((0, 1) if is_zero else (1, _SMALL_VOCABULARY)))
+        return all_of(steps)
+    if wanted.dtype == "bool" or re.search("type|segment|^sid$|speaker", name):
+        return all_of(int(name.startswith("use_cache") and past > 0))
+    return given(wanted.name, wanted.dtype, shape, 1, _SMALL_VOCABULARY)
