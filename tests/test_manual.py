@@ -13,13 +13,14 @@ from pinbench.cli.commands import pinbench as group
 from tests.importers.samples import SCORES
 from tests.support.cli import ROOT, pinbench
 from tests.support.documents import STORED
+from tests.support.models import gguf_file, onnx_file
 from tests.support.planted import BENCH, planted_history
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHELL = "".join(block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
 COMMANDS = sorted(set(re.findall(r"^pinbench .*", SHELL, re.MULTILINE)))
 # These are only parsed: they need MXNet's history, a cluster, the reader's own data or target, or a long install.
-ONLY_PARSED = re.compile(r"run .*(48749a5|my-branch|slurm|avazu|1a2b3c4|gpu|my-targets)|1a2b3c4|exec|lock|doctor")
+ONLY_PARSED = re.compile(r"run .*(48749a5|my-branch|slurm|avazu|1a2b3c4|gpu|my-targets)|1a2b3c4|exec|lock|doctor|hf:|nightlies")
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,8 @@ def project(tmp_path_factory):
     history.write(
         {"bench.py": BENCH, "train.py": "", "report.py": "import kernel\n", "score.log": SCORES, "pinbench.toml": plan}
     )
+    onnx_file(history.path / "model.onnx")
+    gguf_file(history.path / "model.gguf")
     shutil.copytree(STORED, history.path / "results")
     shutil.copy(STORED / "import-1.json", history.path / "score.json")
     for name in ("mine", "theirs", "before", "after"):

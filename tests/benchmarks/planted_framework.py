@@ -1,4 +1,4 @@
-"""Whether `bisect` finds a commit planted in tinygrad, among commits and among nightlies. `nox -s planted_framework`."""
+"""Whether `bisect` finds a commit planted in tinygrad, among commits and nightlies. `nox -s planted_framework`."""
 
 import argparse
 import re
@@ -14,8 +14,12 @@ from tests.support.history import history_of_releases
 # Twice the kernels' time, with the same output.
 _SLOWDOWN = """
 
-_call = TinyJit.__call__
-TinyJit.__call__ = lambda self, *args, **kwargs: (self.cnt > 1 and _call(self, *args, **kwargs), _call(self, *args, **kwargs))[1]
+def TinyJit(function, make=TinyJit):
+  jitted = make(function)
+  def call(*args, **kwargs):
+    if jitted.cnt > 1: jitted(*args, **kwargs)
+    return jitted(*args, **kwargs)
+  return call
 """
 _WORK = (
     "-w",

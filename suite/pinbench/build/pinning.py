@@ -262,7 +262,7 @@ class Pinner:
         wheels = [*self._wheels.pins(needs, extras), *requirements_of(resolved, facts, needs.python)[1]]
         own_conda = [*(resolved.unlocked.conda if resolved.unlocked else ()), *resolved.workload_conda]
         return Lock(
-            conda=self._conda(resolved, [_BLAS] * (not resolved.workload_conda), own_conda),
+            conda=self._conda(resolved, [_BLAS] * ("libblas" not in map(conda_name, own_conda)), own_conda),
             wheels=[pin for pin in wheels if pin.name != facts.name],
             links=links_of(resolved, needs.python),
         )

@@ -184,7 +184,8 @@ def _ends(old: Setup, new: Setup) -> list[Resolved]:
     shared = [variant for variant in _variants(ends[0]) if variant in _variants(ends[1])]
     if not shared and old.options.index:
         raise UsageError(
-            f"--index has only one of {old.build_name} and {new.build_name}, and the other is built in another way. Give two that it has."
+            f"--index has only one of {old.build_name} and {new.build_name}, "
+            "and the other is built in another way. Give two that it has."
         )
     if not shared:
         raise UsageError(f"{old.build_name} and {new.build_name} have no variant in common. Bisect a shorter range.")

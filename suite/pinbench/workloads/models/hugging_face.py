@@ -109,8 +109,9 @@ def _downloaded(name: str, revision: str | None) -> Path:
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
         if isinstance(error, errors.HFValidationError) or getattr(response, "status_code", None) in (401, 403, 404):
             raise UsageError(
-                f"Hugging Face has no model {name!r}{f' at {revision!r}' * bool(revision)} that you may read, and there is no such folder here. A name is "
-                f"OWNER/NAME, as in {PREFIX}distilbert/distilgpt2. A private one needs HF_TOKEN.{_known_models()}"
+                f"Hugging Face has no model {name!r}{f' at {revision!r}' * bool(revision)} that you may read, and "
+                f"there is no such folder here. A name is OWNER/NAME, as in {PREFIX}distilbert/distilgpt2. "
+                f"A private one needs HF_TOKEN.{_known_models()}"
             ) from None
         raise TransientBuildError(
             f"Could not download {name}: {without_credentials(str(error))}\nCheck the network. HF_ENDPOINT chooses a "
