@@ -2,7 +2,7 @@ import re
 
 import pinbench
 from pinbench.report.cells import speed_up
-from pinbench.report.runs import print_run
+from pinbench.report.runs import places, print_run
 from pinbench.results.run import OutputPart
 from tests.support.cli import FIXTURES
 
@@ -36,6 +36,8 @@ def test_a_speed_up_is_claimed_only_where_the_rounds_agree_on_it():
         "undecided (1.50)",
         "undecided (2.00)",
     ]
+    # The middle one is too noisy to differ from either, which must not make those two equal.
+    assert list(places([case(1), out_of_step, case(2), case(40)])) == [1, 1, 2, 4]
 
 
 def test_a_setup_that_returns_less_is_not_called_faster():

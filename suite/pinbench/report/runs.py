@@ -191,7 +191,7 @@ def _print_ranking(group: Sequence[tuple[Run, Case]]) -> bool:
     cases = [case for _, case in group]
     above = ["", *map(speed_up, cases[1:], cases)]
     columns = {
-        "#": [str(place) if case.seconds else "" for place, case in zip(_places(above), cases, strict=True)],
+        "#": [str(place) if case.seconds else "" for place, case in zip(places(cases), cases, strict=True)],
         "setup": [_name(run) for run, _ in group],
         "time of one iteration (95% interval)": list(map(time_cell, cases)),
         "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
@@ -204,12 +204,10 @@ def _print_ranking(group: Sequence[tuple[Run, Case]]) -> bool:
     return is_unsure([*above, *columns["against the first"]])
 
 
-def _places(against_the_one_above: Sequence[str]) -> Iterator[int]:
-    """A build that is not proven slower than the one above shares its place."""
-    place = 1
-    for position, cell in enumerate(against_the_one_above, 1):
-        place = place if is_unsure([cell]) else position
-        yield place
+def places(fastest_first: Sequence[Case]) -> Iterator[int]:
+    """One more than the number of builds that are proven faster."""
+    for position, case in enumerate(fastest_first):
+        yield 1 + sum(not is_unsure([speed_up(case, other)]) for other in fastest_first[:position])
 
 
 def _name(run: Run) -> str:
