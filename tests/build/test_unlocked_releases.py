@@ -9,6 +9,7 @@ import pytest
 
 from pinbench.build.index import download_path
 from pinbench.build.layers import Stack
+from pinbench.build.pinning import unshared_pins
 from pinbench.build.ranges import resolve_all
 from pinbench.measure.equipping import for_work
 from pinbench.request.setup import SetupOptions, parse_setups
@@ -102,6 +103,7 @@ def test_two_releases_of_a_package_share_one_installed_pytorch(tmp_path):
     a, b = (Stack.of(recipe, builder._shared_wheels(each, recipe)) for each, recipe in made)
 
     assert a.lock == b.lock
+    assert list(unshared_pins([recipe.lock for _, recipe in made])) == ["tokenizers"]
     assert [pin.file for pin in a.lock.conda if pin.name == "pytorch" and "cpu" in pin.file]
     assert len({pin.version for stack in (a, b) for pin in stack.wheels if pin.name == "tokenizers"}) == 2
     for stack, (_, recipe) in zip((a, b), made, strict=True):

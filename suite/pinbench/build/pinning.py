@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.origins import EraSource, ProjectSource
@@ -151,7 +152,8 @@ def unshared_pins(locks: Sequence[Lock]) -> dict[str, list[str]]:
     """The packages that are at several versions among these locks."""
     found: dict[str, dict[str, None]] = {}
     for lock in locks:
-        for pin in (*lock.conda, *lock.wheels):
+        # A wheel hides the conda package of its name.
+        for pin in {canonicalize_name(pin.name): pin for pin in (*lock.conda, *lock.wheels)}.values():
             found.setdefault(pin.name, {})[pin.version] = None
     first = {"python", *(pin.name for lock in locks for pin in lock.wheels)}
     names = sorted(found, key=lambda name: (name != "python", name not in first))
