@@ -20,7 +20,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHELL = "".join(block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
 COMMANDS = sorted(set(re.findall(r"^pinbench .*", SHELL, re.MULTILINE)))
 # These are only parsed: they need MXNet's history, a cluster, the reader's own data or target, or a long install.
-ONLY_PARSED = re.compile(r"run .*(48749a5|my-branch|slurm|avazu|1a2b3c4|gpu|my-targets)|1a2b3c4|exec|lock|doctor|hf:|nightlies")
+ONLY_PARSED = re.compile(
+    r"run .*(48749a5|my-branch|slurm|avazu|1a2b3c4|gpu|my-targets)|1a2b3c4|exec|lock|doctor|hf:|nightlies"
+)
 
 
 @pytest.fixture(scope="module")
