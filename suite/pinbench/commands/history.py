@@ -92,8 +92,15 @@ class History:
             raise BuildError("Give the package's repository with --repo to go on to its commits.")
         named = [] if self._setup.target == PYPI else named_releases(self._target, release.ref)
         recorded = next((each.commit for each in named if each.commit and each.variant == self._setup.variant), None)
-        ref = recorded or stated or str(without_post(Version(release.ref)))
-        return Revision(commit_in(self.repository, self._target, ref), True)
+        version = Version(release.ref)
+        if stated and not recorded:
+            try:
+                return Revision(self.repository.resolve(stated), True)
+            except UsageError:
+                # A release may be built from a private commit. Unlike a nightly, it still has its tag.
+                if version.is_devrelease:
+                    raise
+        return Revision(commit_in(self.repository, self._target, recorded or str(without_post(version))), True)
 
     def merge_base(self, a: Revision, b: Revision) -> Revision:
         status, commit, _ = try_git(self.repository.folder, "merge-base", a.ref, b.ref)
