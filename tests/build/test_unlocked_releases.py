@@ -96,6 +96,7 @@ def test_a_commit_has_its_frameworks_adapter_and_variant_under_either_name(tmp_p
         )
 
 
+@pytest.mark.matrix
 def test_two_releases_of_a_package_share_one_installed_pytorch(tmp_path):
     model = f"hf:{hugging_face_folder(tmp_path / 'model')}"
     builder = builder_of("pypi:transformers@4.44.2", "pypi:transformers@4.46.3", workload=model)
