@@ -68,12 +68,15 @@ def plant(folder, commits, culprit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commits", type=int, default=4)
+    parser.add_argument("--only", choices=("repo", "index"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, at = Path(name), options.commits // 2
         history, nights = plant(folder, options.commits, at + 1)
         versions, commits, met = list(nights), list(nights.values()), []
         for refs, source in ((commits, ("--repo", history.path)), (versions, ("--index", (folder / "index").as_uri()))):
+            if options.only and source[0] != f"--{options.only}":
+                continue
             started = time.monotonic()
             found = document(
                 "bisect", f"tinygrad@{refs[0]}", f"tinygrad@{refs[-1]}", *source, *_WORK, "-o", folder / "r.json"
