@@ -6,6 +6,7 @@ When the host goes, for whatever reason, every worker is killed, the suspended o
 import compileall
 import contextlib
 import ctypes
+import functools
 import importlib.util
 import os
 import re
@@ -118,12 +119,17 @@ class Supervisor(SupervisorOrders):
         return ending
 
 
-def _with_startup(variables: Dict[str, str]) -> Dict[str, str]:
+@functools.lru_cache(maxsize=None)
+def _startup() -> Optional[str]:
     """Only where the build has a framework that needs adjusting."""
-    startup = os.path.abspath("pinbench_worker/startup")
-    if not any(importlib.util.find_spec(name[:-3]) for name in os.listdir(os.path.join(startup, "adjusting"))):
-        return variables
-    return dict(variables, PYTHONPATH=":".join(filter(None, (startup, variables.get("PYTHONPATH")))))
+    folder = os.path.abspath("pinbench_worker/startup")
+    names = os.listdir(os.path.join(folder, "adjusting"))
+    return folder if any(importlib.util.find_spec(name[:-3]) for name in names) else None
+
+
+def _with_startup(variables: Dict[str, str]) -> Dict[str, str]:
+    paths = ":".join(filter(None, (_startup(), variables.get("PYTHONPATH"))))
+    return dict(variables, PYTHONPATH=paths) if paths else variables
 
 
 def _connect() -> socket.socket:

@@ -68,6 +68,8 @@ class Needs:
     """The project's own, on this Python. What it settles is neither shared with others nor taken from them."""
     built: Sequence[str] = ()
     """Packages that are built from source or come from elsewhere, and so are never taken from the index."""
+    taken: Sequence[Pin] = ()
+    """Those of them that --index has."""
 
     @property
     def open_requirements(self) -> list[str]:
@@ -261,7 +263,7 @@ class Pinner:
             loose = list(map(requirement_name, target.file.locks[name].pypi))
             return varied(target, name, extras, loose, origin.tree.date)
         needs = self._run_needs(resolved, facts, built)
-        wheels = [*self._wheels.pins(needs, extras), *requirements_of(resolved, facts, needs.python)[1]]
+        wheels = [*self._wheels.pins(needs, extras), *needs.taken]
         own_conda = [*(resolved.unlocked.conda if resolved.unlocked else ()), *resolved.workload_conda]
         return Lock(
             conda=self._conda(resolved, [_BLAS] * ("libblas" not in map(conda_name, own_conda)), own_conda),
@@ -284,8 +286,8 @@ class Pinner:
         stated, taken = requirements_of(resolved, facts, feature_release(self.python(resolved)))
         conda = map(conda_name, resolved.unlocked.conda if resolved.unlocked else ())
         elsewhere = sorted({*(pin.name for pin in taken), *conda, *[facts.name] * bool(taken)})
-        needs, lock = self._needs(resolved, [*stated, *loose]), self._own_lock(resolved)
-        if not lock:
+        needs = dataclasses.replace(self._needs(resolved, [*stated, *loose]), taken=taken)
+        if not (lock := self._own_lock(resolved)):
             return dataclasses.replace(needs, built=elsewhere)
         requirements = [*needs.requirements, *of_extras(facts.all_requirements, lock.own_extras, needs.python)]
         for entry, wheel in built:

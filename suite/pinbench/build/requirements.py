@@ -152,6 +152,11 @@ class UserPins:
         """As an index of wheels would spell them."""
         return sorted(map(canonicalize_name, self.conda))
 
+    def check_beside_conda(self, target: str, specs: Iterable[str]) -> None:
+        """No wheel may replace a conda package that the target names: NumPy's would bring its own BLAS."""
+        for package in self.pypi.keys() & map(conda_name, specs):
+            raise UsageError(f"{target} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
+
     def over_conda(self, specs: Iterable[str]) -> list[str]:
         python = {"python": f"python={self.python}"} if self.python else {}
         return list(({conda_name(spec): spec for spec in specs} | python | self.conda).values())

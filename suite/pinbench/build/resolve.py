@@ -13,7 +13,7 @@ from pinbench.build.origins import EraSource, Origin, Project, ProjectSource, So
 from pinbench.build.other_index import lack_error
 from pinbench.build.pythons import feature_release
 from pinbench.build.releases import find_offer
-from pinbench.build.requirements import UserPins, as_version, conda_name, is_release_number
+from pinbench.build.requirements import UserPins, as_version, is_release_number
 from pinbench.build.sources import SdistTree, Tree
 from pinbench.build.sources.commits import CommitTree, WorkingTree
 from pinbench.build.sources.patches import misfit_error, read_patch, try_patches
@@ -147,7 +147,9 @@ def _resolve(setup: Setup) -> Resolved:
     if target.file.source and not names_a_nightly(setup, setup.ref):
         origin = _by_recipes(setup, target)
         return Resolved(setup, target, origin.variant, origin)
-    return _checked_pins(_commit(setup, target) if _is_commit(setup, target) else _release(setup, target))
+    resolved = _commit(setup, target) if _is_commit(setup, target) else _release(setup, target)
+    resolved.extras.check_beside_conda(target.name, resolved.unlocked.conda if resolved.unlocked else ())
+    return resolved
 
 
 def names_a_nightly(setup: Setup, ref: str | None) -> bool:
@@ -200,15 +202,6 @@ def _commit(setup: Setup, target: Target) -> Resolved:
     if variant and (not stretch or stretch.conda_package):
         raise UsageError(f"{target.name}:{variant} is a published build. For a commit, leave out the variant.")
     return Resolved(setup, target, variant, _project(setup, _tree(setup, target, setup.ref), stretch))
-
-
-def _checked_pins(resolved: Resolved) -> Resolved:
-    """No wheel may replace a conda package of the variant: NumPy's would bring its own BLAS."""
-    for package in resolved.extras.pypi.keys() & map(conda_name, resolved.unlocked.conda if resolved.unlocked else ()):
-        raise UsageError(
-            f"{resolved.target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION."
-        )
-    return resolved
 
 
 def repository_of(setup: Setup, target: Target) -> Repository:

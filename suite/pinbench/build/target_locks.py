@@ -62,10 +62,8 @@ def links_of(resolved: Resolved, python: str) -> dict[str, str]:
 def _with_wheels(
     lock: Lock, target: Target, specs: Sequence[str], wanted: Sequence[str], extras: UserPins, date: datetime.date
 ) -> Lock:
-    """No wheel may replace a conda package that the specs name: NumPy's would bring its own BLAS."""
+    extras.check_beside_conda(target.name, specs)
     kept = {pin.name: pin.version for pin in lock.conda if pin.name in map(conda_name, specs)}
-    for package in kept.keys() & extras.pypi:
-        raise UsageError(f"{target.name} takes {package} from conda-forge. Write --with conda:{package}=VERSION.")
     wheels = wheels_of_their_time(wanted, lock.python, date, kept)
     if any(pin.name == target.module != target.name for pin in wheels):
         raise UsageError(f"--with would replace {target.name} by the wheel {target.module}. Write --with conda:NAME.")

@@ -40,8 +40,6 @@ from pinbench.stats.search import MOST_PAIRS, why_undecided
 from pinbench.system.privacy import scrub, scrub_variables
 from pinbench.system.units import format_figure
 from pinbench.workloads import Task
-from pinbench.workloads.built_in import BuiltIn
-from pinbench.workloads.models import ModelWorkload
 from pinbench.workloads.selection import selection_of
 
 _DEFAULT_BUDGET_SECONDS = 2 * 3600
@@ -208,7 +206,6 @@ class Bisecting:
         low, high = sorted(math.exp(sign * bound) for bound in finding.step.interval)
         builds = [build for point in ends if (build := self._pool.visits[point.ref].build)]
         before, after = (self._profiles.get((search.task.label, point), []) for point in ends[::sign])
-        is_built_in = isinstance(search.task.workload, BuiltIn) and not isinstance(search.task.workload, ModelWorkload)
         measure = (search.task.measure,) if search.task.measure.process != "timed" else ()
         confirming = dataclasses.replace(
             self._request.naming(map(self._history.setup, ends[::sign])), name="compare", budget=None, measure=measure
@@ -228,7 +225,7 @@ class Bisecting:
             confirming_pairs=finding.step.pairs,
             command=confirming.command_line(),
             notes=[*self._figures_note(search.task, ends), *map(scrub, finding.notes), *_coincidences(*recipes)],
-            differences=build_differences(builds[::sign][0], builds[::sign][1], is_built_in),
+            differences=build_differences(builds[::sign][0], builds[::sign][1], search.task.workload.is_defined_here),
             operators=operator_changes(search.task.workload.name, search.task.params, before, after),
         )
 

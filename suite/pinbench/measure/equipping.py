@@ -5,7 +5,8 @@ import dataclasses
 from pinbench.build.resolve import Resolved, with_own_adapter
 from pinbench.build.targets import ANY_PACKAGE, PYPI, Target, target_that_publishes
 from pinbench.system.errors import UsageError
-from pinbench.workloads.models import Engine
+from pinbench.workloads.built_in import BuiltIn
+from pinbench.workloads.models import Engine, ModelWorkload
 from pinbench.workloads.selection import Selection
 
 
@@ -30,7 +31,7 @@ def for_work(resolved: Resolved, selection: Selection) -> Resolved:
 def _for_models(resolved: Resolved, selection: Selection) -> Resolved:
     """A package that is no framework gets the one that runs the model, at the same version on every side."""
     engines = list(dict.fromkeys(model.engine for model in selection.models))
-    usable = [engine for engine in engines if runs_models(resolved.target, engine)]
+    usable = [engine for engine in engines if _runs_models(resolved.target, engine)]
     if not usable and len(selection.models) == len(selection.parts) > 0:
         raise UsageError(f"{resolved.setup.build_name} runs no {engines[0].noun}. The setup {engines[0].target} does.")
     for engine in usable:
@@ -45,5 +46,11 @@ def _for_models(resolved: Resolved, selection: Selection) -> Resolved:
     return resolved
 
 
-def runs_models(target: Target, engine: Engine) -> bool:
+def has_adapter(target: Target, workload: BuiltIn) -> bool:
+    if isinstance(workload, ModelWorkload):
+        return _runs_models(target, workload.engine)
+    return (target.adapter / f"{workload.kind}.py").exists()
+
+
+def _runs_models(target: Target, engine: Engine) -> bool:
     return bool(engine.wheel) if target == ANY_PACKAGE else (target.adapter / f"{engine.kind}.py").exists()

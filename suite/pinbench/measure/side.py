@@ -13,7 +13,7 @@ from pinbench.build.ranges import resolve_all
 from pinbench.build.resolve import Resolved
 from pinbench.build.targets import Target
 from pinbench.measure.checkouts import checkouts_for, export_commit
-from pinbench.measure.equipping import for_work, runs_models
+from pinbench.measure.equipping import for_work, has_adapter
 from pinbench.measure.gpus import chosen_gpus
 from pinbench.measure.machine import free_memory
 from pinbench.measure.provenance import observe_build
@@ -27,7 +27,6 @@ from pinbench.system.errors import BuildError, import_advice
 from pinbench.system.units import format_bytes
 from pinbench.workloads import Task, Workload, check_names, expand
 from pinbench.workloads.built_in import BuiltIn
-from pinbench.workloads.models import ModelWorkload
 from pinbench.workloads.selection import Selection
 from pinbench.workloads.user import UnderTest
 from pinbench_worker.protocol import Listed
@@ -180,13 +179,8 @@ def _refusal(task: Task, target: Target, devices: int, free_bytes: float) -> str
     workload = task.workload
     if not isinstance(workload, BuiltIn):
         return workload.refusal
-    if isinstance(workload, ModelWorkload):
-        if not runs_models(target, workload.engine):
-            return f"This build runs no {workload.engine.noun}. The setup {workload.engine.target} does."
-    elif not (target.adapter / f"{workload.kind}.py").exists():
-        return (
-            f"The target {target.name} runs no {workload.kind} workloads. `pinbench list` shows each suite's targets."
-        )
+    if not has_adapter(target, workload):
+        return workload.why_no_adapter(target.name)
     if devices > 1 and not workload.is_data_parallel:
         return "Only the training suite runs on several devices. Leave out --device."
     if (needed := workload.memory_bytes(task.params) * devices) > free_bytes:

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.layers import Stack
@@ -20,6 +21,8 @@ from pinbench.runtimes.compiler import Wheel, compilation_order, compiled_wheel
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import WORKER
 from pinbench.system.errors import BuildError
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Builder:
         self.runtime = runtime
         self.setups = setups
         self._wheels: list[tuple[Resolved, Wheel | BuildError]] = []
-        self._recipes: list[tuple[Resolved, Recipe]] = []
+        self._recipes: list[tuple[Resolved, Recipe | BuildError]] = []
         for resolved in setups:
             runtime.check(resolved)
 
@@ -57,9 +60,7 @@ class Builder:
         """It compiles what has no wheel yet, and installs nothing."""
         if resolved.recipe:
             return self._with_own_wheels(resolved, resolved.recipe)
-        if not any(known is resolved for known, _ in self._recipes):
-            self._recipes.append((resolved, self._new_recipe(resolved)))
-        return next(recipe for known, recipe in self._recipes if known is resolved)
+        return _once(self._recipes, resolved, self._new_recipe)
 
     def _new_recipe(self, resolved: Resolved) -> Recipe:
         origin, pinner = resolved.origin, self._pinner
@@ -112,16 +113,7 @@ class Builder:
         return pinner
 
     def _wheel(self, pinner: Pinner, resolved: Resolved) -> Wheel:
-        found = next((wheel for known, wheel in self._wheels if known is resolved), None)
-        if found is None:
-            try:
-                found = self._obtain(pinner, resolved)
-            except BuildError as error:
-                found = error
-            self._wheels.append((resolved, found))
-        if isinstance(found, BuildError):
-            raise found
-        return found
+        return _once(self._wheels, resolved, functools.partial(self._obtain, pinner))
 
     def _obtain(self, pinner: Pinner, resolved: Resolved) -> Wheel:
         origin = resolved.origin
@@ -172,3 +164,19 @@ class Builder:
         modules = {name for wheel in wheels for name in wheel_facts(wheel).modules if not name.startswith("bench_")}
         facts = wheel_facts(recipe.wheel)
         return None if facts.version == NO_VERSION else facts.name, frozenset(modules - {WORKER.name})
+
+
+def _once(
+    known: list[tuple[Resolved, Made | BuildError]], resolved: Resolved, make: Callable[[Resolved], Made]
+) -> Made:
+    """A failure is kept too, since every build asks after the other setups."""
+    found = next((made for other, made in known if other is resolved), None)
+    if found is None:
+        try:
+            found = make(resolved)
+        except BuildError as error:
+            found = error
+        known.append((resolved, found))
+    if isinstance(found, BuildError):
+        raise found
+    return found

@@ -35,6 +35,8 @@ class Workload(abc.ABC):
     """Whether it works ahead, so that it must not be suspended between iterations."""
     is_data_parallel = False
     is_command = False
+    is_defined_here = False
+    """Whether it is pinbench's own work, which no package beside the framework has a part in."""
     starts_own_python = False
     """Whether it times a process that the worker cannot look into."""
     is_in_script = False

@@ -41,6 +41,7 @@ TOLERANCES = {
 class BuiltIn(Workload):
     kind: str
     """Of its specs, and so the name of the adapter's module for it."""
+    is_defined_here = True
     optional: Sequence[str] = ()
     """Params that a case has only if the user sets them."""
     phases: Sequence[str] = ("inference", "forward", "backward", "total")
@@ -53,6 +54,9 @@ class BuiltIn(Workload):
 
     @abc.abstractmethod
     def memory_bytes(self, params: Params) -> float: ...
+
+    def why_no_adapter(self, target: str) -> str:
+        return f"The target {target} runs no {self.kind} workloads. `pinbench list` shows each suite's targets."
 
     @property
     def param_names(self) -> list[str]:

@@ -116,6 +116,7 @@ def mapped(path: Path, format_name: str) -> Iterator[mmap.mmap]:
 
 class ModelWorkload(BuiltIn):
     phases = GENERATING
+    is_defined_here = False
 
     def __init__(self, model: Model, modules: Collection[str]) -> None:
         """`modules` are those under test."""
@@ -143,6 +144,9 @@ class ModelWorkload(BuiltIn):
     @property
     def originals(self) -> Collection[Path]:
         return self._model.files.values()
+
+    def why_no_adapter(self, target: str) -> str:
+        return f"This build runs no {self.engine.noun}. The setup {self.engine.target} does."
 
     def chosen_values(self, name: str, values: list[JsonValue]) -> list[JsonValue]:
         values, longest = super().chosen_values(name, values), self._model.longest
