@@ -195,9 +195,23 @@ def planted_framework(session: nox.Session) -> None:
 
 @nox.session
 def attribution(session: nox.Session) -> None:
-    """Measure how often explain --test names the one variable of five that matters."""
-    install(session)
+    """Measure how often explain --test names the one variable of nine that matters."""
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.attribution", *session.posargs)
+
+
+@nox.session
+def upgrades(session: nox.Session) -> None:
+    """Measure how often bisect names the guilty packages among 30, and their releases."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.upgrades", *session.posargs)
+
+
+@nox.session
+def functions(session: nox.Session) -> None:
+    """Measure how often a planted function comes first in the table of functions."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.functions", *session.posargs)
 
 
 @nox.session

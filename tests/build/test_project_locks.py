@@ -63,6 +63,7 @@ version = "1.16.0"
 python-versions = "^3.9"
 [metadata]
 python-versions = "~2.7 || ~3.7"
+content-hash = ""
 """
 
 
@@ -78,7 +79,8 @@ packages = [
 
 
 def pdm_lock(six):
-    return f'[metadata]\ntargets = [{{requires_python = "==3.7.*"}}]\n[[package]]\nname = "six"\nversion = "{six}"'
+    metadata = '[metadata]\nlock_version = "4.5.0"\ntargets = [{requires_python = "==3.7.*"}]'
+    return f'{metadata}\n[[package]]\nname = "six"\nversion = "{six}"'
 
 
 def pipfile_lock(six):

@@ -28,9 +28,8 @@ def seconds_of(side, task, is_long):
     if "hangs" in resolved.tree.paths:
         raise CaseError("The worker was silent.")
     kinds = (".factor", ".rare" if is_long else ".factor"), ".added"
-    factors, added = (
-        [float(resolved.tree.read(path)) for path in resolved.tree.paths if path.endswith(kind)] for kind in kinds
-    )
+    trees = [resolved.tree, *dict(resolved.tree.submodule_trees(resolved.submodules)).values()]
+    factors, added = ([float(tree.read(x)) for tree in trees for x in tree.paths if x.endswith(kind)] for kind in kinds)
     return math.prod(factors) + sum(added)
 
 
@@ -220,3 +219,25 @@ def test_a_search_that_runs_out_of_time_says_what_it_narrowed_to_and_goes_on_fro
     resumed = bisected(history)
     assert named(history, resumed) == [(["c"], 2)]
     assert sum(len(each.pairs) for each in resumed.measurements) == len(pairs)
+
+
+@pytest.mark.parametrize("own_factor", [1, 1.5])
+def test_a_commit_that_moves_a_submodule_is_followed_into_it(history, tmp_path, own_factor):
+    inner, innermost = History(tmp_path / "inner"), History(tmp_path / "innermost")
+    grow(innermost, "u", "v", "w", v=3)
+    inner.commit("a", submodules={"deep": (innermost.path, innermost.commits["u"])})
+    grow(inner, "b", "c", c=2)
+    inner.commit("d", submodules={"deep": (innermost.path, innermost.commits["w"])})
+    old = history.commit("adds", submodules={"vendor/lib": (inner.path, inner.commits["a"])})
+    history.commit("bump", {"own.factor": str(own_factor)}, {"vendor/lib": (inner.path, inner.commits["d"])})
+    grow(history, "later")
+
+    culprits = bisected(history, old).culprits
+    assert [(each.submodule, each.candidates, round(each.ratio, 2)) for each in culprits[-2:]] == [
+        ("vendor/lib/deep", [innermost.commits["v"]], 3),
+        ("vendor/lib", [inner.commits["c"]], 2),
+    ]
+    assert [each.candidates for each in culprits[:-2]] == [[history.commits["bump"]]] * (own_factor > 1)
+    assert [each.candidates for each in culprits[-2].within] == [[history.commits["bump"]], [inner.commits["d"]]]
+    confirming = shlex.split(culprits[-2].command)[1:]
+    assert document(*confirming, status=1)["cases"][0]["ratio"] == pytest.approx(3)

@@ -1,5 +1,6 @@
 """Bisections that build and measure. Where a command prints each commit's time, they need no quiet machine."""
 
+import itertools
 import shlex
 import signal
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 import pinbench as api
 from tests.support.cli import document, pinbench, read_until, started
 from tests.support.history import History
-from tests.support.planted import BENCH, planted_history
+from tests.support.planted import BENCH, kernel, planted_history
+from tests.support.upgrades import module_name, package_name, publish, write_list, write_workload
+from tests.support.wheels import PACKAGE, wheel
 
 pytestmark = pytest.mark.integration
 OPTIONS = {"command": "python printed.py", "metric": r"(\S+) ms", "runtime": "local"}
@@ -67,3 +70,37 @@ def test_a_package_is_searched_through_its_wheels_and_then_its_source(tmp_path):
         source.git("tag", f"v{name}", source.commit(name, {"six.py": text}))
     (culprit,) = api.bisect("pypi:six@1.10.0", "pypi:six@1.14.0", repo=source.path, **OPTIONS).culprits
     assert culprit.candidates == [source.commits["adds"]]
+
+
+@pytest.mark.matrix
+def test_blame_descends_from_a_commit_to_a_package_its_release_and_its_commit(tmp_path):
+    index, library, application = (
+        tmp_path / "index",
+        History(tmp_path / "library", "2024-03"),
+        History(tmp_path / "app", "2024-03"),
+    )
+    packaging = f'[project]\nname = "{PACKAGE}"\nversion = "1"\n[tool.setuptools]\npy-modules = ["kernel"]\n'
+    for name, rounds in (("1.0", 100), ("1.1", 100), ("tidy", 100), ("slow", 300), ("1.2", 300), ("1.3", 300)):
+        library.commit(name, kernel(rounds) | {"pyproject.toml": packaging})
+        if name.startswith("1."):
+            library.git("tag", f"v{name}")
+            wheel(index, name, rounds)
+    for name, version, six in (("start", "1.0", "1.15.0"), ("upgrade", "1.3", "1.16.0"), ("later", "1.3", "1.16.0")):
+        application.commit(name, {"requirements.txt": f"{PACKAGE}=={version}\nsix=={six}\n", "app.py": f"# {name}"})
+    (tmp_path / "b.py").write_text(BENCH)
+    options = ("--repo", application.path, "--index", index, "--repo-of", f"{PACKAGE}={library.path}", "-w", "b.py")
+    options += ("--threshold", "30%", "--measure", "time", "--threads", 1, "--runtime", "local")
+
+    (culprit,) = document("bisect", "project@main~2", "project@main", *options)["culprits"]
+    assert (culprit["package"], culprit["candidates"]) == (PACKAGE, [library.commits["slow"]])
+    assert [each["candidates"] for each in culprit["within"]] == [[application.commits["upgrade"]], ["1.3"], ["1.2"]]
+
+
+def test_two_environments_are_mixed_and_the_function_is_named(tmp_path):
+    for number, release in itertools.product(range(3), range(3)):
+        publish(tmp_path / "index", number, release, 20_000 if number == 1 and release else 2000)
+    ends = [write_list(tmp_path / name, dict.fromkeys(range(3), at)) for name, at in (("old", 0), ("new", 2))]
+    options = ("--index", "index", "--python", "3.9", "-w", write_workload(tmp_path / "b.py", range(3)), "--threads", 1)
+    (culprit,) = document("bisect", *ends, *options, "--threshold", "50%", "--runtime", "local")["culprits"]
+    assert (culprit["package"], culprit["candidates"]) == (package_name(1), ["1.1"])
+    assert culprit["functions"][0]["file"] == f"{module_name(1)}/__init__.py"

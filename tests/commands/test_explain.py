@@ -26,7 +26,7 @@ def test_two_variables_that_matter_only_together_are_found(monkeypatch):
     assert [each["field"] for each in explanation["differences"] if each["field"] != "hardware.load"] == [
         f"settings.variables.{name}" for name in "ABC"
     ]
-    assert verdicts(explanation) == {"A + C": "slower", "A": "same", "B": "same", "C": "same"}
+    assert verdicts(explanation) == {"A + C": "slower", "B": "same"}
     low, high = explanation["causes"][0]["share_interval"]
     assert low <= explanation["causes"][0]["share"] <= high
     assert explanation["command"].startswith("pinbench explain ")

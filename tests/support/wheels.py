@@ -14,13 +14,17 @@ def commit_of(version):
 
 def wheel(folder, version, rounds=100, package=PACKAGE, requires=(), tag="py3-none-any"):
     name = package.replace("-", "_")
+    files = {f"{name}/__init__.py": "", f"{name}/version.py": f"git_version = {commit_of(version)!r}\n"}
+    return write_wheel(folder, package, version, (kernel(rounds) if package == PACKAGE else {}) | files, requires, tag)
+
+
+def write_wheel(folder, package, version, files, requires=(), tag="py3-none-any"):
+    name = package.replace("-", "_")
     metadata = [
         f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}",
         *(f"Requires-Dist: {x}" for x in requires),
     ]
-    files = (kernel(rounds) if package == PACKAGE else {}) | {
-        f"{name}/__init__.py": "",
-        f"{name}/version.py": f"git_version = {commit_of(version)!r}\n",
+    files = files | {
         f"{name}-{version}.dist-info/METADATA": "\n".join(metadata) + "\n",
         f"{name}-{version}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }

@@ -6,15 +6,18 @@ command differ, which lets them share all else.
 """
 
 import asyncio
+import os
 import shutil
 import sys
-from collections.abc import Collection
+import zipfile
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import installer
 import installer.destinations
+import installer.exceptions
 import installer.sources
 from packaging.utils import canonicalize_name
 
@@ -22,7 +25,8 @@ from pinbench.build.index import fetch
 from pinbench.results import Record
 from pinbench.results.recipe import Lock, Pin, Recipe
 from pinbench.system import progress
-from pinbench.system.cache import cache_folder, scratch_folder
+from pinbench.system.cache import SEAL, cache_folder, scratch_folder
+from pinbench.system.errors import BuildError
 from pinbench.system.files import share_with_all, value_hash
 from pinbench.system.processes import host_module, run_logged
 
@@ -86,19 +90,47 @@ def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
 
 
 def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path) -> None:
+    order = _framework_order(stack, staged, final, dependencies, fetch(stack.wheels))
+    _install_in_child(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
+
+
+def stage_part(stack: Stack, wheel: Pin, staged: Path, dependencies: Path) -> None:
+    """One wheel alone. A search mixes the same wheels again and again, and unpacks each once."""
+    progress.now_and_then(f"Installing {wheel.file}")
+    try:
+        _unpack_wheel(fetch([wheel])[0], _framework_order(stack, staged, staged, dependencies, []))
+    except (ValueError, KeyError, zipfile.BadZipFile, installer.exceptions.InstallerError) as error:
+        raise BuildError(f"Could not install {wheel.file}: {error}. Try another release.") from None
+    share_with_all(staged)
+
+
+def join_parts(stack: Stack, parts: Sequence[Path], staged: Path, dependencies: Path) -> None:
+    for part in parts:
+        shutil.copytree(part, staged, ignore=shutil.ignore_patterns(SEAL), copy_function=_link, dirs_exist_ok=True)
+    install(_framework_order(stack, staged, staged, dependencies, []), staged)
+
+
+def _link(source: str, destination: str) -> None:
+    Path(destination).unlink(missing_ok=True)
+    try:
+        os.link(source, destination)
+    except OSError:  # another user's file, or a file system without hard links
+        shutil.copy2(source, destination)
+
+
+def _framework_order(stack: Stack, staged: Path, final: Path, dependencies: Path, wheels: list[Path]) -> InstallOrder:
     # A framework looks for NVIDIA's wheels beside itself.
     nvidia = f"lib/python{stack.lock.python}/site-packages/nvidia"
     has_nvidia = stack.wheels and any(pin.name.startswith("nvidia-") for pin in stack.lock.wheels)
-    order = InstallOrder(
+    return InstallOrder(
         staged=staged,
         final=final,
         python=stack.lock.python,
         interpreter=dependencies / "bin" / "python",
         conda=[],
-        wheels=fetch(stack.wheels),
+        wheels=wheels,
         links={nvidia: str(dependencies / nvidia)} if has_nvidia else {},
     )
-    _install_in_child(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
 
 
 def layer_variables(dependencies: Path, framework: Path) -> dict[str, str]:

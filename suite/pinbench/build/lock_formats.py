@@ -1,39 +1,42 @@
-"""Reading the lock files of uv, PEP 751, PDM, Pipenv, Poetry and pip, without running anything of the project's."""
+"""Reading the lock files of uv, PEP 751, PDM, Pipenv and Poetry, without running anything of the project's."""
 
 import dataclasses
 import json
-import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from packaging.markers import Marker
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pinbench.build.project_locks import Entry, ProjectLock
+from pinbench.build.project_locks import NO_CHOICE, Choice, Entry, ProjectLock
 from pinbench.build.pythons import PYTHONS, allowed_by
-from pinbench.build.requirements import applies, holds, modern_spelling, requirement_name
+from pinbench.build.requirement_files import Read, read_requirements
+from pinbench.build.requirements import holds, requirement_name
 from pinbench.build.solve import run_uv
 from pinbench.system.cache import scratch_folder
 from pinbench.system.errors import BuildError
 from pinbench.system.privacy import without_credentials
 
-Read = Callable[[str], str | None]
-"""The text of a file of the project, or None if it has no such file."""
-
-_INCLUDE = re.compile(r"(-r|-c|--requirement(?=[ =])|--constraint(?=[ =]))[ =]*(.+)")
-_EDITABLE = re.compile(r"^(-e|--editable)[ =]*")
-_ITSELF = (".", "./", "file:.", "file:./")
-_LOCATION = re.compile(r"[./]|[\w+]+:|[\w.-]+/|\S+\.(whl|zip|tar\.gz)\b")
-_EGG = re.compile(r"egg=([\w.-]+)")
-_LAST_NAME = re.compile(r"([A-Za-z0-9][\w.-]*?)(\.git|-\d[^/]*)?/?([@#][^/]*)?$")
-_HASH = re.compile(r"--hash[ =]+sha256:(\w+)")
-
 _POETRY_CLAUSE = re.compile(r"(\^|~=?|[<>=!]=?)?\s*(\d[\w.*+]*)")
 
 _PLACES = ("git", "url", "path", "file", "directory", "editable", "virtual")
+
+
+# The first that fits counts.
+_MARKS = {
+    "pdm.lock": r"^lock_version *=",
+    "poetry.lock": r"^content-hash *=",
+    "pylock.toml": r"""\A[^[]*^["']?lock-version["']? *=""",
+    "uv.lock": r"\A[^[]*^version *= *\d+ *$",
+    "Pipfile.lock": r'^\s*\{?\s*"_meta" *:',
+}
+
+
+class UnreadableLockError(BuildError):
+    pass
 
 
 def _locked_entry(
@@ -42,87 +45,61 @@ def _locked_entry(
     marker: str | None,
     hashes: Sequence[str],
     elsewhere: str | None,
-    groups: frozenset[str] = frozenset(),
+    choice: Choice = NO_CHOICE,
 ) -> Entry:
     requirement = Requirement(name if elsewhere else f"{name}=={Version(str(version))}")
-    pythons = [python for python in PYTHONS if not marker or holds(Marker(marker), python, groups)]
-    return Entry(str(requirement), pythons, hashes, elsewhere)
+    return Entry(str(requirement), _pythons_of(marker, choice), hashes, elsewhere)
+
+
+def _pythons_of(marker: str | None, choice: Choice) -> list[str]:
+    return [
+        python
+        for python in PYTHONS
+        if not marker
+        or any(holds(Marker(marker), python, choice.groups, each, choice.extras) for each in ("", *choice.extras))
+    ]
 
 
 def _sha256_hashes(hashes: Iterable[str]) -> list[str]:
     return [each.removeprefix("sha256:") for each in hashes if each.startswith("sha256:")]
 
 
-def _read_requirements(file: str, read: Read) -> ProjectLock:
-    found = list(_requirement_entries(file, read, False, set()))
-    itself = [entry for entry in found if entry.elsewhere in _ITSELF]
-    others = [entry for entry in found if entry not in itself]
-    return ProjectLock(
-        file,
-        installed=[entry for entry in others if not entry.is_constraint],
-        offered=[entry for entry in others if entry.is_constraint],
-        own_extras=[extra for entry in itself for extra in entry.extras],
-    )
-
-
-def _named_entry(text: str, hashes: list[str]) -> Entry:
-    requirement = Requirement(modern_spelling(text))
-    pythons, url = [python for python in PYTHONS if applies(str(requirement), python)], requirement.url
-    requirement.marker = requirement.url = None
-    return Entry(str(requirement), pythons, hashes, url)
-
-
-def _requirement_entries(file: str, read: Read, is_constraint: bool, seen: set[tuple[str, bool]]) -> Iterator[Entry]:
-    if (file, is_constraint) in seen:
-        return
-    seen.add((file, is_constraint))
-    if (text := read(file)) is None:
-        raise ValueError(f"it includes {file}, which is not a file of the project")
-    lines = re.sub(r"(^|\s)#.*", r"\1", text, flags=re.MULTILINE).replace("\\\n", " ").splitlines()
-    for line in (_EDITABLE.sub("", line.strip(" \t\\")) for line in lines):
-        if include := _INCLUDE.fullmatch(line):
-            included = posixpath.normpath(posixpath.join(posixpath.dirname(file), include[2].strip("\"'")))
-            yield from _requirement_entries(included, read, include[1].lstrip("-").startswith("c"), seen)
-        # The other options choose indexes, and the user's own settings do that here.
-        elif line and not line.startswith("-"):
-            yield dataclasses.replace(_line_entry(line), is_constraint=is_constraint)
-
-
-def _line_entry(line: str) -> Entry:
-    text = re.split(r"\s--", line)[0].strip()
-    first, semicolon, marker = (part.strip() for part in text.partition(";"))
-    try:
-        if not _LOCATION.match(first):
-            return _named_entry(text, _HASH.findall(line))
-        location, bracket, extras = first.partition("[")
-        named = _EGG.search(location) or _LAST_NAME.search(location)
-        entry = _named_entry((named[1] if named else "unnamed") + bracket + extras + semicolon + marker, [])
-    except InvalidRequirement:
-        raise ValueError(f"{text[:80]!r} is not a requirement") from None
-    return dataclasses.replace(entry, elsewhere=location)
-
-
-def _read_poetry(file: str, read: Read) -> ProjectLock:
+def _read_poetry(file: str, read: Read, choice: Choice) -> ProjectLock:
     lock = tomllib.loads(read(file) or "")
     metadata, entries = lock["metadata"], []
     old_files = {requirement_name(name): files for name, files in metadata.get("files", {}).items()}
-    for package in lock.get("package", []):
+    packages, extras = lock.get("package", []), lock.get("extras", {})
+    choice.check(extras, (group for package in packages for group in _poetry_groups(package)))
+    chosen = {"main", *choice.groups}
+    of_extras = {
+        requirement_name(text) for name in extras if requirement_name(name) in choice.extras for text in extras[name]
+    }
+    for package in packages:
         source, marker = package.get("source", {}), package.get("markers", package.get("marker"))
+        groups = chosen.intersection(_poetry_groups(package))
         if isinstance(marker, dict):  # one for each group
-            marker = marker.get("main")
+            markers = [text for group in _poetry_groups(package) if group in groups for text in [marker.get(group)]]
+            marker = " or ".join(f"({each})" for each in markers) if all(markers) else None
+        is_of_extra = bool(marker and re.search(r"\bextra\b", marker))
+        is_asked = _pythons_of(marker, choice) if is_of_extra else requirement_name(package["name"]) in of_extras
         files = package.get("files") or old_files.get(requirement_name(package["name"]), [])
         entry = _locked_entry(
             package["name"],
             package["version"],
             # A package of an extra keeps its version when --with asks for it.
-            None if marker and re.search(r"\bextra\b", marker) else marker,
+            None if is_of_extra and not is_asked else marker,
             _sha256_hashes(each["hash"] for each in files),
             None if source.get("type", "legacy") == "legacy" else source["url"],
+            choice,
         )
         pythons = [each for each in _poetry_pythons(package.get("python-versions", "*")) if each in entry.pythons]
-        is_main = "main" in package.get("groups", [package.get("category", "main")]) and not package.get("optional")
+        is_main = groups and (is_asked or not package.get("optional"))
         entries.append(dataclasses.replace(entry, pythons=pythons, is_optional=not is_main))
     return ProjectLock(file, offered=entries, pythons=_poetry_pythons(metadata.get("python-versions", "*")))
+
+
+def _poetry_groups(package: dict[str, Any]) -> list[str]:
+    return list(map(requirement_name, package.get("groups", [package.get("category", "main")])))
 
 
 def poetry_requirements(dependencies: Mapping[str, Any]) -> Iterator[str]:
@@ -170,33 +147,36 @@ def lock_files(paths: Collection[str]) -> list[str]:
     return [file for file in _READERS if file in paths]
 
 
-def read_lock(file: str, read: Read) -> ProjectLock:
+def read_lock(file: str, read: Read, choice: Choice = NO_CHOICE) -> ProjectLock:
+    """Its text tells its format, whatever a copy has been named."""
+    text = read(file) or ""
+    kind = next((name for name, mark in _MARKS.items() if re.search(mark, text, re.MULTILINE)), None)
     try:
-        return _READERS[file](file, read)
+        return _READERS.get(kind or file.rpartition("/")[2], read_requirements)(file, read, choice)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else without_credentials(str(error)).rstrip(".")
-        raise BuildError(
-            f"Cannot read {file}: {cause}. It decides what is measured, so mend it, or give a --patch that does."
-        ) from None
+        raise UnreadableLockError(f"Cannot read {file}: {cause}.") from None
 
 
-def _read_uv(file: str, read: Read) -> ProjectLock:
-    """uv says what the project needs without its extras and groups. Those are in the file itself."""
+def _read_uv(file: str, read: Read, choice: Choice) -> ProjectLock:
+    """uv says what is needed. The versions of the other extras and groups are in the file itself."""
     lock = tomllib.loads(read(file) or "")
     with scratch_folder() as folder:
-        for name in (file, "pyproject.toml"):
-            (folder / name).write_text(read(name) or "", "utf-8")
-        options = ("--frozen", "--offline", "--no-default-groups", "--no-emit-project", "--format=pylock.toml")
-        exported = run_uv("export", "--no-config", f"--directory={folder}", *options)
+        (folder / "uv.lock").write_text(read(file) or "", "utf-8")
+        options = ["--frozen", "--preview-features=frozen-lockfile", "--offline", "--no-default-groups"]
+        options += [f"--package={choice.package}"] * bool(choice.package)
+        options += [*(f"--extra={each}" for each in choice.extras), *(f"--group={each}" for each in choice.groups)]
+        exported = run_uv("export", "--no-config", f"--directory={folder}", "--format=pylock.toml", *options)
     if exported.returncode:
-        raise ValueError(exported.stderr.replace(f"{folder}/", "").strip())
-    needed = _read_pylock(file, lambda _: exported.stdout)
+        raise ValueError(exported.stderr.replace(f"{folder}/", "").strip().removeprefix("error: "))
+    needed = _read_pylock(file, lambda _: exported.stdout, NO_CHOICE)
     offered = [_optional(_uv_entry(package)) for package in lock.get("package", [])]
     offered = [entry for entry in offered if entry.elsewhere != "."]
     for entry in needed.installed:
         offered = [_without(each, entry) if each.name == entry.name else each for each in offered]
-    overridden = [each["name"] for each in lock.get("manifest", {}).get("overrides", [])]
-    return dataclasses.replace(needed, offered=offered, overridden=overridden)
+    manifest = lock.get("manifest", {})
+    overridden = [each["name"] for each in manifest.get("overrides", [])]
+    return dataclasses.replace(needed, offered=offered, overridden=overridden, members=manifest.get("members", []))
 
 
 def _uv_entry(package: dict[str, Any]) -> Entry:
@@ -207,45 +187,53 @@ def _uv_entry(package: dict[str, Any]) -> Entry:
     return _locked_entry(package["name"], package.get("version"), marker, hashes, _place(package["source"]))
 
 
-def _read_pylock(file: str, read: Read) -> ProjectLock:
+def _read_pylock(file: str, read: Read, choice: Choice) -> ProjectLock:
     lock = tomllib.loads(read(file) or "")
     if not lock["lock-version"].startswith("1."):
         raise ValueError(f"its lock-version is {lock['lock-version']}, and this pinbench reads 1")
+    choice.check(lock.get("extras", []), [*lock.get("dependency-groups", []), *lock.get("default-groups", [])])
+    choice = dataclasses.replace(choice, groups=(*choice.groups, *lock.get("default-groups", [])))
     systems = list(map(Marker, lock.get("environments", [])))
     pythons = allowed_by(lock.get("requires-python"))
     pythons = [python for python in pythons if not systems or any(holds(each, python) for each in systems)]
-    entries = [entry for entry in _pylock_entries(lock) if entry.elsewhere not in (".", "./")]
+    entries = [entry for entry in _pylock_entries(lock, choice) if entry.elsewhere not in (".", "./")]
     installed = [entry for entry in entries if not entry.is_optional]
     offered = [entry for entry in entries if entry.is_optional and all(entry.name != each.name for each in installed)]
     return ProjectLock(file, installed, offered, pythons)
 
 
-def _pylock_entries(lock: dict[str, Any]) -> Iterator[Entry]:
+def _pylock_entries(lock: dict[str, Any], choice: Choice) -> Iterator[Entry]:
     for package in lock.get("packages", []):
         files = [package.get("sdist", {}), *package.get("wheels", [])]
         hashes = [each["hashes"]["sha256"] for each in files if "sha256" in each.get("hashes", {})]
         place = _place(package.get("vcs") or package.get("directory") or package.get("archive") or {})
         name, version, marker = package["name"], package["version"] if place is None else None, package.get("marker")
-        entry = _locked_entry(name, version, marker, hashes, place, frozenset(lock.get("default-groups", [])))
+        entry = _locked_entry(name, version, marker, hashes, place, choice)
         is_unasked = not entry.pythons and re.search(r"\b(extras|dependency_groups)\b", marker or "")
         yield _optional(_locked_entry(name, version, None, hashes, place)) if is_unasked else entry
 
 
-def _read_pdm(file: str, read: Read) -> ProjectLock:
+def _read_pdm(file: str, read: Read, choice: Choice) -> ProjectLock:
     lock, entries = tomllib.loads(read(file) or ""), []
+    choice.check(*[lock["metadata"].get("groups", [])] * 2)  # an extra is a group too
     for package in lock.get("package", []):
         hashes = _sha256_hashes(each["hash"] for each in package.get("files", []))
         entry = _locked_entry(package["name"], package.get("version"), package.get("marker"), hashes, _place(package))
         pythons = allowed_by(package.get("requires_python"), entry.pythons)
-        is_optional = "default" not in package.get("groups", ["default"])
+        is_optional = {"default", *choice.groups, *choice.extras}.isdisjoint(
+            map(requirement_name, package.get("groups", ["default"]))
+        )
         entries.append(dataclasses.replace(entry, pythons=pythons, is_optional=is_optional))
     targets = lock["metadata"].get("targets", [{}])
     served = {python: None for target in targets for python in allowed_by(target.get("requires_python"))}
     return ProjectLock(file, offered=entries, pythons=list(served))
 
 
-def _read_pipfile(file: str, read: Read) -> ProjectLock:
+def _read_pipfile(file: str, read: Read, choice: Choice) -> ProjectLock:
     lock = json.loads(read(file) or "")
+    groups = {"dev" if name == "develop" else requirement_name(name): lock[name] for name in lock if name != "_meta"}
+    choice.check((), groups)
+    chosen = {name: package for group in (*choice.groups, "default") for name, package in groups[group].items()}
 
     def entries(group: dict[str, Any]) -> list[Entry]:
         return [
@@ -260,8 +248,8 @@ def _read_pipfile(file: str, read: Read) -> ProjectLock:
             if _place(package) not in (".", "./")
         ]
 
-    installed, python = entries(lock["default"]), lock["_meta"].get("requires", {}).get("python_version")
-    names = set(map(requirement_name, lock["default"]))
+    installed, python = entries(chosen), lock["_meta"].get("requires", {}).get("python_version")
+    names = set(map(requirement_name, chosen))
     offered = [_optional(entry) for entry in entries(lock.get("develop", {})) if entry.name not in names]
     return ProjectLock(file, installed, offered, allowed_by(python and f"=={python}.*"))
 
@@ -279,12 +267,12 @@ def _without(entry: Entry, other: Entry) -> Entry:
     return dataclasses.replace(entry, pythons=[python for python in entry.pythons if python not in other.pythons])
 
 
-_READERS: dict[str, Callable[[str, Read], ProjectLock]] = {
+_READERS: dict[str, Callable[[str, Read, Choice], ProjectLock]] = {
     "uv.lock": _read_uv,
     "poetry.lock": _read_poetry,
     "pdm.lock": _read_pdm,
     "Pipfile.lock": _read_pipfile,
     "pylock.toml": _read_pylock,
-    "requirements.lock": _read_requirements,
-    "requirements.txt": _read_requirements,
+    "requirements.lock": read_requirements,
+    "requirements.txt": read_requirements,
 }

@@ -1,21 +1,21 @@
-"""Where a setup's code comes from: a lock, a package index, a framework's source of some era, or a project."""
+"""Where a setup's code comes from: a lock, a package index, a framework's source of some era, a project, or a list."""
 
 import dataclasses
 import email
 import fnmatch
 import functools
+import posixpath
 import re
 import shlex
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from pinbench.build.conda_releases import CondaRelease
-from pinbench.build.lock_formats import lock_files, poetry_requirements, read_lock
-from pinbench.build.project_locks import ProjectLock
+from pinbench.build.layouts import Layout
+from pinbench.build.listings import Listing
+from pinbench.build.lock_formats import UnreadableLockError, lock_files, poetry_requirements, read_lock
+from pinbench.build.project_locks import NO_CHOICE, Choice, ProjectLock
 from pinbench.build.pythons import PYTHONS, Period, likely_pythons
 from pinbench.build.requirements import as_version, is_requirement, modern_spelling
 from pinbench.build.sources import Tree, as_text
@@ -29,7 +29,6 @@ from pinbench.system.errors import BuildError, UsageError, nearest
 _COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90")
 _METADATA_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "PKG-INFO")
 _REQUIRES_PYTHON = re.compile(r"""(?:python_requires|requires-python)\s*[=:]\s*["']?([<>=!~][<>=!~\d.*, ]+)""", re.I)
-_NAME = re.compile(r"""\bname\s*[=:]\s*["']?([\w.-]+)""", re.I)
 _CLASSIFIER = re.compile(r"Programming Language :: Python :: 3\.(\d+)")
 _SETUP_REQUIRES = re.compile(r"setup_requires\s*=\s*\[([^]]*)]")
 # make and CMake paste a value into shell commands, where these would act.
@@ -41,17 +40,21 @@ _say_once = functools.cache(progress.say)
 
 
 class Project:
-    def __init__(self, tree: Tree, patched: Mapping[str, bytes | None], folder: str = "") -> None:
-        """`patched` has the files that patches change, and None for one that they remove."""
-        self._tree, self._patched, self._top = tree, patched, folder and f"{folder}/"
-        present = (path for path in (*tree.paths, *patched) if patched.get(path, b"") is not None)
-        self._paths = {path.removeprefix(self._top) for path in present if path.startswith(self._top)}
+    def __init__(
+        self, tree: Tree, patched: Mapping[str, bytes | None], folder: str = "", choice: Choice | None = NO_CHOICE
+    ) -> None:
+        """`patched` has the files that patches change, and None for one that they remove.
+
+        With no `choice` it is another's dependency, and its own lock does not count.
+        """
+        self._tree, self._patched, self._folder, self._choice = tree, patched, folder, choice
+        self._all_paths = {path for path in (*tree.paths, *patched) if patched.get(path, b"") is not None}
+        self._paths = self._paths_in(folder)
+        self.layout = Layout(self._all_paths, functools.cache(self._read_from_top))
 
     @property
     def names(self) -> list[str]:
-        """Those that its package may have. Where none is declared, any `name =` of its packaging could be it."""
-        declared = self._pyproject.get("project", {}).get("name") or self._tool("poetry").get("name")
-        return list(map(canonicalize_name, [str(declared)] if declared else _NAME.findall(self._metadata)))
+        return self.layout.names(self._folder)
 
     @property
     def is_packaged(self) -> bool:
@@ -83,10 +86,23 @@ class Project:
     @functools.cached_property
     def lock(self) -> ProjectLock | None:
         """A source distribution is a release, and gets what its wheel would get."""
-        files = lock_files(self._paths)
-        if not files or self._top or (self._tree.sdist and self.is_packaged):
+        if self._choice is None or (self._tree.sdist and self.is_packaged):
             return None
-        lock = read_lock(files[0], self._read)
+        empty = ProjectLock(posixpath.join(self._folder, "pyproject.toml"))
+        try:
+            lock = self.layout.completed(self._lock_in_file() or empty, self._folder, self._choice)
+        except UnreadableLockError as error:
+            raise BuildError(f"{error} It decides what is measured, so mend it, or give a --patch that does.") from None
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise BuildError(f"Cannot follow {empty.file}: {error}. Check it, and --extra and --group.") from None
+        return None if lock.file == empty.file and not (lock.installed or lock.own_extras) else lock
+
+    def _lock_in_file(self) -> ProjectLock | None:
+        root = self.layout.root_of(self._folder)
+        if not (files := lock_files(self._paths_in(root))):
+            return None
+        member = Choice(self.names[0]) if root != self._folder else NO_CHOICE
+        lock = read_lock(files[0], lambda path: self._read_from_top(posixpath.join(root, path)), member)
         if others := files[1:]:
             _say_once(f"note: Dependencies come from {lock.file}, and not from {' or '.join(others)}.")
         # Beside packaging, a list that holds nothing back is no lock, and is often for development.
@@ -115,28 +131,32 @@ class Project:
 
     @property
     def requires_python(self) -> str | None:
-        requires = _REQUIRES_PYTHON.search(self._metadata)
-        return requires[1] if requires else None
+        members = (self.layout.pyproject(each).get("project", {}) for each in self.layout.own_folders(self._folder)[1:])
+        own = _REQUIRES_PYTHON.search(self._metadata)
+        return ",".join(filter(None, [own and own[1], *(each.get("requires-python") for each in members)])) or None
 
     @functools.cached_property
     def _metadata(self) -> str:
         return "\n".join(self._read(path) or "" for path in _METADATA_FILES)
 
-    @functools.cached_property
+    @property
     def _pyproject(self) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self._read("pyproject.toml") or "")
-        except tomllib.TOMLDecodeError:
-            return {"build-system": {}}  # the build then fails, and its log says why
+        return self.layout.pyproject(self._folder)
 
     def _tool(self, name: str) -> dict[str, Any]:
         settings: dict[str, Any] = self._pyproject.get("tool", {}).get(name, {})
         return settings
 
+    def _paths_in(self, folder: str) -> set[str]:
+        start = folder and f"{folder}/"
+        return {path.removeprefix(start) for path in self._all_paths if path.startswith(start)}
+
     def _read(self, path: str) -> str | None:
-        if path not in self._paths:
+        return self._read_from_top(posixpath.join(self._folder, path))
+
+    def _read_from_top(self, path: str) -> str | None:
+        if (path := posixpath.normpath(path)) not in self._all_paths:
             return None
-        path = self._top + path
         return as_text(self._patched[path] or b"") if path in self._patched else self._tree.read(path)
 
 
@@ -167,18 +187,19 @@ class ProjectSource(Source):
     command: str | None
     folder: str = ""
     """Where its packaging is, if not at the top of the tree."""
+    choice: Choice | None = NO_CHOICE
 
     @functools.cached_property
     def project(self) -> Project:
-        return Project(self.tree, try_patches(self.patches, self.tree, {}).files, self.folder)
+        return Project(self.tree, try_patches(self.patches, self.tree, {}).files, self.folder, self.choice)
 
-    def part(self, path: str) -> "ProjectSource":
-        """The package in one of its folders."""
+    def part(self, path: str, choice: Choice | None = None) -> "ProjectSource":
+        """The package in one of its folders. With no `choice`, it is a dependency."""
         command = f"python -m pip wheel --verbose --no-deps --wheel-dir pinbench-wheel {shlex.quote(f'./{path}')}"
-        return dataclasses.replace(self, command=command, folder=path)
+        return dataclasses.replace(self, command=command, folder="" if path == "." else path, choice=choice)
 
 
-Origin = Release | PypiRelease | CondaRelease | EraSource | ProjectSource
+Origin = Release | PypiRelease | CondaRelease | EraSource | ProjectSource | Listing
 
 
 def recognise_era(recipes: SourceRecipes, tree: Tree) -> Era:

@@ -21,11 +21,11 @@ def requirements_of(resolved: Resolved, facts: WheelFacts, python: str) -> tuple
     # Left open, releases would share one companion, and a change in it would be missed.
     if stretch and stretch.companion and (release := companion_of(stretch.companion, Version(facts.version), index)):
         wanted.append(f"{stretch.companion}=={release.version}")
-    taken = _from_index([text for text in resolved.extras.over_pypi(wanted) if applies(text, python)], python, index)
+    taken = from_index([text for text in resolved.extras.over_pypi(wanted) if applies(text, python)], python, index)
     return [*wanted, *(text for pin in taken for text in wheel_facts(pin).requirements)], taken
 
 
-def _from_index(requirements: Sequence[str], python: str, index: str | None) -> list[Pin]:
+def from_index(requirements: Sequence[str], python: str, index: str | None) -> list[Pin]:
     """Only at an exact version, as a nightly asks for its siblings. So the index cannot stand in for any package."""
     taken: dict[str, Pin] = {}
     for text in requirements:

@@ -11,8 +11,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pinbench.build.conda_releases import CondaRelease
+from pinbench.build.listed_pins import ListedPins
+from pinbench.build.listings import Listing
 from pinbench.build.origins import EraSource, ProjectSource
-from pinbench.build.own_requirements import requirements_of
+from pinbench.build.own_requirements import from_index, requirements_of
 from pinbench.build.project_locks import Entry, ProjectLock, locked_sdist, suitable_pythons, wheel_pythons
 from pinbench.build.pythons import SNAPSHOT_DAY, Period, best_python, feature_release, minor, share_pythons
 from pinbench.build.releases import companion_of
@@ -26,17 +28,16 @@ from pinbench.build.requirements import (
     requirement_name,
 )
 from pinbench.build.resolve import Resolved
-from pinbench.build.solve import Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
+from pinbench.build.solve import WHEEL_RUNTIME, Limits, UnsolvableError, Versions, conda_pins, wheels_of_their_time
 from pinbench.build.sources import SdistTree
 from pinbench.build.target_locks import links_of, of_conda_release, of_locked_conda_package, varied
 from pinbench.build.targets import ANY_PACKAGE, PYPI, Release
-from pinbench.build.wheels import PypiRelease, WheelFacts, find_pypi_release
+from pinbench.build.wheels import PypiRelease, WheelFacts, find_pypi_release, wheel_facts
 from pinbench.build.workload_packages import with_workload_packages
+from pinbench.request.setup import SetupOptions
 from pinbench.results.recipe import CondaPin, Lock, Pin
 from pinbench.system.errors import BuildError, TransientBuildError
 
-# What manylinux wheels expect of a system, beyond glibc.
-_RUNTIME = ("libstdcxx-ng", "libgomp")
 _BLAS = "libopenblas ==0.3.30 pthreads*"
 _TOOLS = (
     *("sysroot_linux-64=2.17", "libxcrypt"),  # old Pythons' headers include crypt.h, which the sysroot lacks
@@ -217,32 +218,42 @@ class Pinner:
         held = own.limits(needs.requirements).constraints if own else ()
         locked = {requirement_name(text): exact_version(text) for text in held}
         preferred = {name: version for name, version in locked.items() if version and name in asked}
+        # What --index has is for running, and the solver does not know of it.
+        taken = from_index(list(resolved.extras.pypi.values()), needs.python, resolved.setup.options.index)
+        needs = dataclasses.replace(needs, built=[pin.name for pin in taken])
         return lock, self._tools.pins(needs, resolved.extras, preferred)
 
-    def unbuilt(self, resolved: Resolved, facts: WheelFacts) -> Iterator[Unbuilt]:
+    def unbuilt(self, resolved: Resolved, facts: WheelFacts | None) -> Iterator[Unbuilt]:
         project, setup, extras, python = resolved.origin, resolved.setup, resolved.extras, self.python(resolved)
-        if not (isinstance(project, ProjectSource) and (lock := self._own_lock(resolved))):
+        if isinstance(project, Listing):
+            tools = tuple(f"conda:{spec}" for spec in extras.conda.values())
+            options = dataclasses.replace(setup.options, python=python, with_=tools)
+            yield from (_of_sdist(resolved, options, *each) for each in _listed(resolved, project).unbuilt(python))
+        if not (facts and isinstance(project, ProjectSource) and (lock := self._own_lock(resolved))):
             return
         options = dataclasses.replace(setup.options, python=python, patch=())
         for entry in lock.without([facts.name]).under(extras).wanted(extras):
             path = entry.elsewhere and posixpath.normpath(entry.elsewhere.removeprefix("file:"))
-            if path and path != "." and any(f"{each}/".startswith(f"{path}/") for each in project.tree.paths):
+            is_root = path == "." and project.folder
+            if path and (is_root or any(f"{each}/".startswith(f"{path}/") for each in project.tree.paths)):
                 own = dataclasses.replace(setup, variant=path, options=options)
                 yield Unbuilt(entry, Resolved(own, resolved.target, None, project.part(path)), path)
             elif entry.version and feature_release(python) not in wheel_pythons(entry) and (pin := locked_sdist(entry)):
-                own = dataclasses.replace(setup, target=PYPI, variant=entry.name, ref=entry.version, options=options)
-                source = ProjectSource(SdistTree(*pin), {}, [], None)
-                yield Unbuilt(entry, Resolved(own, resolved.target, None, source), None)
+                yield _of_sdist(resolved, options, entry, pin)
 
-    def lock(
-        self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]] = ()
-    ) -> Lock:
+    def lock(self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, Pin]] = ()) -> Lock:
         """`facts` are those of the framework's wheel, where it has one. `built` answers `unbuilt`."""
         own = {facts.name if facts else resolved.target.module, *(wheel.name for _, wheel in built)}
         own |= {resolved.target.name} if resolved.target != ANY_PACKAGE else set()
         # One date for all setups, so that they get the same versions.
         date = min([*(period.date for period, _ in self._pythons), *self._dates_of_locks], default=SNAPSHOT_DAY)
-        return with_workload_packages(self._own_pins(resolved, facts, built), resolved, own, date)
+        if isinstance(resolved.origin, Listing):
+            lock = _listed(resolved, resolved.origin).lock(self.python(resolved), date, [pin for _, pin in built])
+        else:
+            lock = self._own_pins(resolved, facts, [(entry, wheel_facts(pin)) for entry, pin in built])
+        lock, left_out = with_workload_packages(lock, resolved, own, date), resolved.extras.left_out
+        conda = [pin for pin in lock.conda if f"conda:{pin.name}" not in left_out]
+        return lock.model_copy(update={"conda": conda, "wheels": [x for x in lock.wheels if x.name not in left_out]})
 
     def _own_pins(
         self, resolved: Resolved, facts: WheelFacts | None, built: Sequence[tuple[Entry, WheelFacts]]
@@ -313,8 +324,17 @@ class Pinner:
 
     def _conda(self, resolved: Resolved, if_compiled: Sequence[str], always: Sequence[str]) -> list[CondaPin]:
         more = if_compiled if resolved.project and resolved.project.needs_compiler else ()
-        specs = [f"python={self.python(resolved)}", *_RUNTIME, *more, *always]
+        specs = [f"python={self.python(resolved)}", *WHEEL_RUNTIME, *more, *always]
         return conda_pins(resolved.extras.over_conda(specs), latest=bool(resolved.extras.conda))
+
+
+def _listed(resolved: Resolved, listing: Listing) -> ListedPins:
+    return ListedPins(listing, resolved.extras, resolved.setup.options.index)
+
+
+def _of_sdist(resolved: Resolved, options: SetupOptions, entry: Entry, sdist: tuple[Pin, datetime.date]) -> Unbuilt:
+    own = dataclasses.replace(resolved.setup, target=PYPI, variant=entry.name, ref=entry.version, options=options)
+    return Unbuilt(entry, Resolved(own, resolved.target, None, ProjectSource(SdistTree(*sdist), {}, [], None)), None)
 
 
 def _lock_name(resolved: Resolved) -> str:
@@ -332,6 +352,8 @@ def _period(resolved: Resolved) -> Period | None:
         return Period(origin.date, [python] if python else pythons)
     if isinstance(origin, CondaRelease):
         return Period(origin.date, [python] if python else origin.pythons)
+    if isinstance(origin, Listing):
+        return _listed(resolved, origin).period
     if not (project := resolved.project):
         return None
     period = project.period

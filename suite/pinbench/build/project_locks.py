@@ -4,9 +4,11 @@ import dataclasses
 import datetime
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 from pydantic import TypeAdapter
 
@@ -14,6 +16,7 @@ from pinbench.build.pythons import PYTHONS, allowed_by
 from pinbench.build.requirements import UserPins, exact_version, is_requirement, requirement_name
 from pinbench.build.solve import Limits, UnsolvableError, kept_solution
 from pinbench.build.wheels import PypiRelease, pypi_releases
+from pinbench.request.setup import SetupOptions
 from pinbench.results.recipe import Pin
 from pinbench.system import progress
 from pinbench.system.privacy import without_credentials
@@ -36,6 +39,8 @@ class Entry:
     """It is for development, or for an extra."""
     is_constraint: bool = False
     """It says which version, and not whether the package is needed."""
+    line: str | None = dataclasses.field(default=None, compare=False)
+    """Where a requirements file has it, for a message."""
 
     @property
     def name(self) -> str:
@@ -56,6 +61,31 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What --package, --extra and --group ask for."""
+
+    package: str | None = None
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, options: SetupOptions) -> Self:
+        return cls(options.package, options.extra, options.group)
+
+    def check(self, extras: Iterable[str], groups: Iterable[str]) -> None:
+        """Raises ValueError for a name that is not among these."""
+        for kind, wanted, known in (("extra", self.extras, extras), ("group", self.groups, groups)):
+            names = sorted({canonicalize_name(each) for each in known})
+            for name in (name for name in wanted if name not in names):
+                raise ValueError(
+                    f"it has no {kind} {name}, " + (f"only {', '.join(names)}" if names else "nor any other")
+                )
+
+
+NO_CHOICE = Choice()
+
+
+@dataclass(frozen=True)
 class ProjectLock:
     file: str
     installed: Sequence[Entry] = ()
@@ -66,10 +96,14 @@ class ProjectLock:
     """Packages whose locked version stands, whatever the others ask of them."""
     own_extras: Sequence[str] = ()
     """Those of the project itself that it asks for."""
+    indexes: Sequence[tuple[str, str]] = ()
+    """Those that a requirements file names, each with its line."""
+    members: Sequence[str] = ()
+    """The packages of a workspace, which are the project's own."""
 
     def under(self, extras: UserPins) -> "ProjectLock":
         """Less what --with replaces. A name without a version asks for the locked one."""
-        return self._only(lambda entry: not _is_replaced(entry, extras))
+        return self._only(lambda entry: not _is_replaced(entry, extras) and entry.name not in extras.left_out)
 
     def on(self, python: str) -> "ProjectLock":
         return self._only(lambda entry: python in entry.pythons)

@@ -31,6 +31,7 @@ _LINUX = {
     "sys_platform": "linux",
 }
 
+_PACKAGE = re.compile(r"(conda:)?\w[\w.-]*", re.ASCII | re.IGNORECASE)
 _CONDA_SPEC = re.compile(r"([A-Za-z0-9_][\w.-]*)([ <>=!~][\w <>=!~.*,|+]*)?", re.ASCII)
 
 
@@ -103,10 +104,11 @@ def of_extras(requirements: Iterable[str], extras: Collection[str], python: str)
             yield wanted.strip()
 
 
-def holds(marker: Marker, python: str, groups: frozenset[str] = frozenset(), extra: str = "") -> bool:
+def holds(marker: Marker, python: str, groups: Iterable[str] = (), extra: str = "", extras: Iterable[str] = ()) -> bool:
     full = last_patch(python)
     versions = {"python_version": full.rpartition(".")[0], "python_full_version": full, "implementation_version": full}
-    return marker.evaluate({**_LINUX, **versions, "extra": extra, "extras": frozenset(), "dependency_groups": groups})
+    chosen = {"extras": frozenset(extras), "dependency_groups": frozenset(groups)}
+    return marker.evaluate({**_LINUX, **versions, "extra": extra, **chosen})
 
 
 def _modern_clause(operator: str, version: str) -> str:
@@ -129,6 +131,8 @@ class UserPins:
     conda: dict[str, str]
     pypi: dict[str, str]
     """Each requirement, by its package's name."""
+    left_out: frozenset[str] = frozenset()
+    """The names of --without, a conda package's after `conda:`."""
 
     @classmethod
     def of(cls, options: SetupOptions) -> Self:
@@ -140,9 +144,14 @@ class UserPins:
                 pypi[requirement_name(text)] = text
             else:
                 raise UsageError(f"--with takes a package, such as scipy==1.5.4 or conda:cudnn=8.1, not {text!r}.")
-        if "python" in conda:
-            raise UsageError("Choose the Python with --python, not --with.")
-        return cls(options.python and check_python(options.python), conda, pypi)
+        left_out = frozenset(
+            text.lower() if text.lower().startswith("conda:") else canonicalize_name(text) for text in options.without
+        )
+        for text in (text for text in options.without if not _PACKAGE.fullmatch(text)):
+            raise UsageError(f"--without takes a package's name, such as ujson or conda:mkl, not {text!r}.")
+        if "python" in conda or left_out & {"python", "conda:python"}:
+            raise UsageError("Choose the Python with --python, not --with or --without.")
+        return cls(options.python and check_python(options.python), conda, pypi, left_out)
 
     def __bool__(self) -> bool:
         return bool(self.python or self.conda or self.pypi)

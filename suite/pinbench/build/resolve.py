@@ -4,17 +4,20 @@ import contextlib
 import dataclasses
 import fnmatch
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
 from pinbench.build.conda_releases import CondaRelease
+from pinbench.build.listings import Listing, read_listing
 from pinbench.build.origins import EraSource, Origin, Project, ProjectSource, Source, era_flags, recognise_era
 from pinbench.build.other_index import lack_error
+from pinbench.build.project_locks import Choice
 from pinbench.build.pythons import feature_release
 from pinbench.build.releases import find_offer
 from pinbench.build.requirements import UserPins, as_version, is_release_number
-from pinbench.build.sources import SdistTree, Tree
+from pinbench.build.sources import SdistTree, SubmoduleChoice, Tree
 from pinbench.build.sources.commits import CommitTree, WorkingTree
 from pinbench.build.sources.patches import misfit_error, read_patch, try_patches
 from pinbench.build.sources.repository import Repository, UnreachableError, open_repository
@@ -34,8 +37,8 @@ from pinbench.build.targets import (
     target_that_publishes,
 )
 from pinbench.build.wheels import PypiRelease, find_pypi_release, index_releases
-from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, Setup
-from pinbench.results.recipe import BuiltDependency, Compilation, Patch, Recipe
+from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, ENV, LAYOUT_OPTIONS, Setup
+from pinbench.results.recipe import BuiltDependency, Compilation, Patch, Pin, Recipe
 from pinbench.system.errors import BuildError, UsageError, nearest
 
 _INSTALLING = re.compile(r"\bpip3? +install\b|setup\.py\b[^;&|]* (install|develop)\b")
@@ -51,7 +54,9 @@ class Resolved:
     origin: Origin | None
     """None where the user brings the software, with --interpreter or --image, or a result brings its recipe."""
     recipe: Recipe | None = None
-    """That of a result, which is built again as it stands."""
+    """That of a result, which is built again as it stands. With an origin too, it is a mixture of two builds."""
+    shared_wheels: Sequence[Pin] | None = None
+    """Those that all such mixtures have, and install once."""
     workload_requirements: tuple[str, ...] = ()
     workload_tools: tuple[str, ...] = ()
     """What its workloads import, and what runs them."""
@@ -82,7 +87,7 @@ class Resolved:
         origin = self.origin
         if isinstance(origin, Source):
             return origin.tree.sdist.version if origin.tree.sdist else None
-        return str(origin.version) if origin else None
+        return str(origin.version) if origin and not isinstance(origin, Listing) else None
 
     @property
     def unlocked(self) -> Unlocked | None:
@@ -95,6 +100,13 @@ class Resolved:
     @property
     def tree(self) -> Tree | None:
         return self.origin.tree if isinstance(self.origin, Source) else None
+
+    @property
+    def submodules(self) -> SubmoduleChoice:
+        source, recipes = self.origin, self.target.file.source
+        if not (isinstance(source, EraSource) and recipes):
+            return SubmoduleChoice()
+        return SubmoduleChoice([*source.era.submodules, *source.era_variant.submodules], recipes.moved_submodules)
 
     @property
     def project(self) -> Project | None:
@@ -137,6 +149,10 @@ def _resolve(setup: Setup) -> Resolved:
     UserPins.of(options)  # refuses a bad --python or --with before anything is fetched
     if options.from_ == "wheel" and (compiling := options.given(*COMPILING_OPTIONS)):
         raise UsageError(f"{compiling[0]} needs a build from source. Leave out --from wheel.")
+    if setup.target == ENV:
+        return _environment(setup)
+    if (laid_out := options.given(*LAYOUT_OPTIONS)) and setup.target != PROJECT:
+        raise UsageError(f"{laid_out[0]} is for a project or an environment. --with adds a package to any build.")
     if setup.target == PYPI:
         return Resolved(setup, target, variant, _from_pypi(setup, str(variant)))
     if setup.target == PROJECT:
@@ -150,6 +166,16 @@ def _resolve(setup: Setup) -> Resolved:
     resolved = _commit(setup, target) if _is_commit(setup, target) else _release(setup, target)
     resolved.extras.check_beside_conda(target.name, resolved.unlocked.conda if resolved.unlocked else ())
     return resolved
+
+
+def _environment(setup: Setup) -> Resolved:
+    options = setup.options
+    for word in (*options.given(*COMPILING_OPTIONS, "from_"), *["A ref"] * bool(setup.ref)):
+        raise UsageError(f"{word} is for a build of one package, and {ENV}:PATH installs a list of them. Leave it out.")
+    listing = read_listing(setup.variant, Choice.of(options), UserPins.of(options))
+    if not options.index and (index := listing.other_index()):
+        setup = setup.with_own(index=index)
+    return Resolved(setup, ANY_PACKAGE, None, listing)
 
 
 def names_a_nightly(setup: Setup, ref: str | None) -> bool:
@@ -236,6 +262,8 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
             )
         package = canonicalize_name(str(setup.variant))
         return target_of_package(package, setup.options.targets), package
+    if setup.target == ENV:
+        return ANY_PACKAGE, None
     target = ANY_PACKAGE if setup.target == PROJECT else find_target(setup.target, setup.options.targets)
     variants = target.file.variants
     if setup.variant and setup.variant not in variants:
@@ -311,11 +339,15 @@ def _project(setup: Setup, tree: Tree, stretch: Unlocked | None = None) -> Proje
     options = setup.options
     if _INSTALLING.search(options.build_command or ""):
         raise UsageError("--build-command must not install. Build in place, or leave a wheel: `pip wheel --no-deps .`")
-    if not options.build_command and "python/setup.py" in tree.paths and not Project(tree, {}).is_packaged:
-        raise UsageError("Its packaging is in python/. Try --build-command 'cd python && pip wheel --no-deps .'")
     own = stretch.flags if stretch else {}
     flags = own | {name: f"{own[name]} {value}" if name in own else value for name, value in options.flag.items()}
-    return ProjectSource(tree, flags, _patches(setup), options.build_command)
+    whole = ProjectSource(tree, flags, _patches(setup), options.build_command, "", Choice.of(options))
+    if options.package and (folder := whole.project.layout.folder_of(options.package)):
+        part = whole.part(folder, whole.choice)
+        return dataclasses.replace(part, command=options.build_command or part.command)
+    if not options.build_command and "python/setup.py" in tree.paths and not Project(tree, {}).is_packaged:
+        raise UsageError("Its packaging is in python/. Give --package python.")
+    return whole
 
 
 def _patches(setup: Setup) -> list[Patch]:
@@ -325,13 +357,17 @@ def _patches(setup: Setup) -> list[Patch]:
 def _tree(setup: Setup, target: Target, ref: str | None) -> Tree:
     repository = repository_of(setup, target)
     if ref is None and repository.has_working_tree and (tree := WorkingTree(repository)).diff_sha256:
+        if setup.options.submodule:
+            raise UsageError("--submodule changes a commit, and the working tree has changes of its own. Give a ref.")
         return tree
-    return CommitTree(repository, resolve_ref(setup, target, ref or "HEAD"))
+    return CommitTree(repository, resolve_ref(setup, target, ref or "HEAD")).with_submodules(setup.options.submodule)
 
 
 def with_own_adapter(resolved: Resolved) -> Resolved:
     """A project that is a framework runs built-in work through that framework's adapter."""
     outside = resolved.setup.options.targets
+    if isinstance(resolved.origin, Listing):
+        return _with_listed_adapter(resolved, resolved.origin)
     for name in resolved.project.names if resolved.project and resolved.setup.target == PROJECT else ():
         if (target := target_of_package(name, outside)) != ANY_PACKAGE:
             return dataclasses.replace(resolved, target=target)
@@ -340,9 +376,28 @@ def with_own_adapter(resolved: Resolved) -> Resolved:
     return resolved
 
 
+def _with_listed_adapter(resolved: Resolved, listing: Listing) -> Resolved:
+    names = {
+        *(entry.name for entry in listing.lock.under(resolved.extras).wanted(resolved.extras)),
+        *resolved.extras.pypi,
+    }
+    names |= {"torch" if pin.name == "pytorch" else pin.name for pin in listing.conda}
+    found = {
+        each.name: each
+        for name in names
+        if (each := target_of_package(name, resolved.setup.options.targets)) != ANY_PACKAGE
+    }
+    if len(found) > 1:
+        raise UsageError(
+            f"{resolved.setup.build_name} has several frameworks that could run this work: {', '.join(sorted(found))}. "
+            "Leave all but one out with --without."
+        )
+    return dataclasses.replace(resolved, target=next(iter(found.values()), ANY_PACKAGE))
+
+
 def with_stored_source(resolved: Resolved) -> Resolved:
     """With the source that a result's recipe was compiled from. Its setup says where that is, with --repo."""
-    if not (stored := resolved.recipe and resolved.recipe.compilation):
+    if resolved.origin or not (stored := resolved.recipe and resolved.recipe.compilation):
         return resolved
     tree, recipes = _stored_tree(resolved.setup, stored), resolved.target.file.source
     patches = [patch.model_copy(update={"applied": False}) for patch in stored.patches]
@@ -355,11 +410,11 @@ def with_stored_source(resolved: Resolved) -> Resolved:
 
 
 def stored_dependency(resolved: Resolved, dependency: BuiltDependency) -> Resolved:
-    if not (isinstance(project := resolved.origin, ProjectSource) and (dependency.sdist or dependency.path)):
+    if dependency.sdist:
+        return dataclasses.replace(resolved, origin=ProjectSource(SdistTree(dependency.sdist), {}, [], None))
+    if not (isinstance(resolved.origin, ProjectSource) and dependency.path):
         raise UsageError("The result's recipe is none that pinbench writes. Do not trust it.")
-    sdist = dependency.sdist
-    origin = ProjectSource(SdistTree(sdist), {}, [], None) if sdist else project.part(str(dependency.path))
-    return dataclasses.replace(resolved, origin=origin)
+    return dataclasses.replace(resolved, origin=resolved.origin.part(dependency.path))
 
 
 def _stored_tree(setup: Setup, compilation: Compilation) -> Tree:
@@ -373,7 +428,7 @@ def _stored_tree(setup: Setup, compilation: Compilation) -> Tree:
     except (UsageError, BuildError) as error:
         raise type(error)(f"{error}\nGive a clone that has commit {compilation.commit} with --repo.") from None
     if not compilation.diff_sha256:
-        return tree
+        return tree.with_submodules(compilation.moved_submodules)
     working = WorkingTree(repository) if repository.has_working_tree else None
     if not (working and (working.commit, working.diff_sha256) == (tree.commit, compilation.diff_sha256)):
         raise UsageError(

@@ -46,6 +46,9 @@ _LOG_LINE = re.compile(r"^WARN .*?(?=^WARN |^error|\Z)", re.MULTILINE | re.DOTAL
 # For a package, its version and a Python: its requirements in today's spelling, or None if it cannot be mended.
 _mended: dict[tuple[str, str, str], list[str] | None] = {}
 
+# What manylinux wheels expect of a system, beyond glibc.
+WHEEL_RUNTIME = ("libstdcxx-ng", "libgomp")
+
 Versions = Mapping[str, str]
 Solution = TypeVar("Solution")
 
@@ -92,20 +95,22 @@ def solve_conda(
     except Exception as error:  # rattler's errors share no base class
         kind = UnsolvableError if isinstance(error, SolverError) else TransientBuildError
         raise kind(f"Could not solve {', '.join(specs)}: {without_credentials(str(error))}") from None
-    for spec in unsolved:
-        if not (found := conda_records(spec)):
-            raise BuildError(f"conda-forge has no package {spec}. Check its version and build.")
-        records.append(max(found, key=lambda each: (each.version, each.build_number)))
-    return sorted(map(_conda_pin, records), key=lambda pin: pin.name)
+    return sorted([*map(conda_pin, records), *map(newest_conda_pin, unsolved)], key=lambda pin: pin.name)
 
 
-def conda_records(spec: str) -> list[Any]:
-    """Of the packages that meet it."""
+def newest_conda_pin(spec: str) -> CondaPin:
+    if not (found := conda_records(spec)):
+        raise BuildError(f"conda-forge has no package {spec}. Check its version and build.")
+    return conda_pin(max(found, key=lambda each: (each.version, each.build_number)))
+
+
+def conda_records(*specs: str) -> list[Any]:
+    """Of the packages that meet one of them."""
     try:
-        return list(itertools.chain(*asyncio.run(_gateway().query([conda_url()], _SUBDIRS, [spec], recursive=False))))
+        return list(itertools.chain(*asyncio.run(_gateway().query([conda_url()], _SUBDIRS, specs, recursive=False))))
     except Exception as error:  # rattler's errors share no base class
         raise TransientBuildError(
-            f"Could not list conda-forge's {spec}: {without_credentials(str(error))}\n{NETWORK_ADVICE}"
+            f"Could not list conda-forge's {', '.join(specs[:6])}: {without_credentials(str(error))}\n{NETWORK_ADVICE}"
         ) from None
 
 
@@ -115,7 +120,7 @@ def _gateway() -> Any:
     return rattler.Gateway(cache_folder("indexes") / "conda")
 
 
-def _conda_pin(record: Any) -> CondaPin:
+def conda_pin(record: Any) -> CondaPin:
     return CondaPin(
         name=record.name.normalized,
         version=str(record.version),

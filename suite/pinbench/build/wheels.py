@@ -216,6 +216,7 @@ class WheelFacts:
     """With those of its extras, and of other systems."""
     modules: frozenset[str]
     """The top-level names that it makes importable."""
+    requires_python: str | None = None
 
 
 def inspect_wheel(path: Path) -> WheelFacts:
@@ -239,6 +240,7 @@ def inspect_wheel(path: Path) -> WheelFacts:
         requirements=[text for text in required if any(applies(text, python) for python in PYTHONS)],
         all_requirements=required,
         modules=frozenset(name.partition("/")[0].partition(".")[0] for name in inside),
+        requires_python=metadata["Requires-Python"],
     )
 
 

@@ -12,7 +12,7 @@ from pinbench.request.options import JSON, OF_COMMAND, OUTPUT, PLAN, RUNTIME, TA
 _SUMMARIES = {
     "run": "Build and measure each SETUP. The default is MXNet's newest release.",
     "compare": "Say whether B is slower than A: two setups, measured in pairs, or two result files.",
-    "bisect": "Find the releases or commits that changed the speed between two setups that differ in their ref.",
+    "bisect": "Find the packages, releases or commits that changed the speed between two refs or two environments.",
     "explain": "Say what differs between two setups or two result files, and which operators gained or lost the time.",
     "reproduce": "Rebuild a RESULT from the pins inside it, measure it again, "
     "and say whether software and figures agree.",

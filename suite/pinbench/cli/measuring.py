@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pinbench.api import prepare
 from pinbench.build.conda_releases import CondaRelease
+from pinbench.build.listings import Listing
 from pinbench.build.origins import EraSource, Source
 from pinbench.build.pinning import Pinner
 from pinbench.build.pythons import feature_release
@@ -145,6 +146,9 @@ def _build_plan(resolved: Resolved, pinner: Pinner) -> dict[str, str]:
             "build": origin.wheel.file if origin.wheel else f"conda-forge's {origin.version}",
             "commit": origin.commit,
         }
+    elif isinstance(origin, Listing):
+        count = len(origin.conda) + len(origin.lock.on(feature_release(python)).wanted(resolved.extras))
+        facts = {"build": f"the {count} packages of {origin.lock.file}, and what they need"}
     elif isinstance(origin, CondaRelease):
         facts = {"build": f"conda-forge's {origin.version}, solved as of {origin.dates[feature_release(python)]}"}
     else:

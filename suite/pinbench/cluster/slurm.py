@@ -19,7 +19,7 @@ from pinbench.build.targets import PROJECT
 from pinbench.measure.side import PlannedSide
 from pinbench.report import grouped
 from pinbench.request import Request
-from pinbench.request.setup import Setup
+from pinbench.request.setup import ENV, Setup
 from pinbench.results import Record
 from pinbench.runtimes.builder import Builder
 from pinbench.runtimes.runtime import Runtime
@@ -251,7 +251,7 @@ def open_cluster(job: object, request: Request) -> Iterator[Cluster]:
 def _without_settings(resolved: Resolved) -> Setup:
     setup = resolved.fixed_setup
     options = dataclasses.replace(setup.options, device=None, threads=(), set={})
-    variant = None if setup.target == PROJECT else resolved.variant
+    variant = setup.variant if setup.target in (PROJECT, ENV) else resolved.variant
     return dataclasses.replace(setup, variables={}, variant=variant, options=options).standalone()
 
 

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pinbench.build.listings import Listing
 from pinbench.build.sources.repository import try_git
 from pinbench.measure.side import PlannedSide
 from pinbench.request import Request
@@ -55,6 +56,7 @@ def inputs_of(sides: Sequence[PlannedSide]) -> Iterator[Path | str | None]:
     for side in sides:
         options = side.resolved.setup.options
         yield from (*options.patch, options.targets)
+        yield from side.resolved.origin.files if isinstance(side.resolved.origin, Listing) else ()
         for workload in {each.family: each for each in side.known_workloads}.values():
             yield from workload.originals
 

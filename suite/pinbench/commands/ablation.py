@@ -1,31 +1,20 @@
-"""`explain --test` for one case: carrying each difference from one side to the other, and sharing the gap out."""
+"""The ways in which two sides differ, and a side that has some of them from the other."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple
 
 from pinbench.build.resolve import Resolved, resolve
-from pinbench.measure.pairs import PairError
-from pinbench.measure.record import with_advice
 from pinbench.measure.settings import THREAD_VARIABLES
 from pinbench.measure.side import Side, placed
 from pinbench.request.setup import Setup
-from pinbench.results.comparison import Cause, ComparedCase, PairRatios, Remainder
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
-from pinbench.session import Session, Trial
-from pinbench.stats.attribution import Carried, Effect, UntestableError, attribute, comparisons_needed, margin, total
-from pinbench.stats.evidence import Evidence, Look
-from pinbench.system import progress
-from pinbench.system.errors import BuildError, TransientBuildError, UsageError
-from pinbench.system.privacy import scrub
+from pinbench.stats.groups import Carried
+from pinbench.system.errors import BuildError, UsageError
 from pinbench.workloads import Task
 
 _SINGLE_OPTIONS = {"--from": "from_", "--python": "python", "--patch": "patch", "--build-command": "build_command"}
-
-# An effect that lies on the threshold would otherwise take the whole budget.
-_MOST_PAIRS = 150
 
 
 class Factor(NamedTuple):
@@ -113,8 +102,9 @@ class Ablation:
             )
         self.factors = [*_differing(self._one, self._other), *builds.factors]
 
-    def side(self, carried: Carried) -> Side:
+    def side(self, names: Carried) -> Side:
         """With B's value of each factor that is carried, and A's of the rest."""
+        carried = [factor for factor in self.factors if str(factor) in names]
         of_build = [factor for factor in self._builds.factors if factor in carried]
         whole = self._sides[bool(of_build)]
         is_partial = 0 < len(of_build) < len(self._builds.factors)
@@ -129,7 +119,7 @@ class Ablation:
             variables=counts | _named(mixed, "variable"),
             modes=_named(mixed, "setting") or whole.settings.modes,
         )
-        task = Task(self._tasks[bool(of_build)].workload, _named(mixed, "param"))
+        task = Task(self._tasks[bool(of_build)].workload, _named(mixed, "param")).on(self._tasks[0].measure)
         return Side(built, settings, placed([task], built.resolved.target, settings), whole.timeout_seconds)
 
 
@@ -180,71 +170,3 @@ def _mixed(one: Coordinates, other: Coordinates, carried: Collection[object]) ->
 
 def _named(coordinates: Coordinates, kind: str) -> dict[str, Any]:
     return {factor.name: value for factor, value in coordinates.items() if factor.kind == kind}
-
-
-class Experiment:
-    def __init__(self, session: Session, case: ComparedCase, ablation: Ablation, cases: int) -> None:
-        self._session, self._case, self._ablation = session, case, ablation
-        self._sharing = cases * comparisons_needed(len(ablation.factors))
-        self._gap = math.log(case.ratio or 1)
-        self._effects: list[Effect] = []
-
-    def run(self) -> None:
-        for effect in attribute(self._ablation.factors, self._compare) if self._ablation.factors else ():
-            self._effects.append(effect)
-            self._session.save()
-
-    @property
-    def causes(self) -> list[Cause]:
-        ranked = sorted(self._effects, key=lambda effect: (not effect.matters, -abs(effect.log_ratio or 0)))
-        return list(map(self._cause, ranked))
-
-    @property
-    def remainder(self) -> Remainder:
-        found = [effect for effect in self._effects if effect.matters]
-        left, reach = self._gap - total(found), margin(found)
-        gap = self._case.interval and [math.log(bound) - self._gap for bound in self._case.interval]
-        interval = gap and (math.exp(left + gap[0] - reach), math.exp(left + gap[1] + reach))
-        names = {"workload": self._case.workload, "params": self._case.params}
-        return Remainder(**names, ratio=math.exp(left), interval=interval or None, share=left / self._gap)
-
-    def _compare(self, before: Carried, after: Carried) -> Evidence:
-        if self._session.is_out_of_time:
-            raise UntestableError("The budget ended first. Raise --budget.")
-        try:
-            sides = list(map(self._ablation.side, (before, after)))
-        except TransientBuildError:
-            raise
-        except (BuildError, UsageError) as error:
-            raise UntestableError(scrub(str(error).splitlines()[0])) from None
-        tasks, evidence = [side.tasks[0] for side in sides], Evidence(self._case.threshold, self._sharing)
-
-        def take_pair(look: Look | None) -> PairRatios:
-            self._session.check_budget()
-            progress.now_and_then(
-                f"Testing {', '.join(sorted(map(str, after - before)))}: pair {len(evidence.pairs) + 1}"
-            )
-            try:
-                return self._session.pair(sides, tasks, look).ratios
-            except PairError as error:
-                raise UntestableError(scrub(with_advice(tasks[error.side], error.cause))) from None
-
-        with self._session.briefly(sides):
-            self._session.settle([Trial(evidence, take_pair, _MOST_PAIRS)])
-        return evidence
-
-    def _cause(self, effect: Effect) -> Cause:
-        gaps = [math.log(bound) for bound in self._case.interval or ()] or [self._gap]
-        shares = [bound / gap for bound in effect.interval or () for gap in gaps] if min(gaps) * max(gaps) > 0 else []
-        return Cause(
-            workload=self._case.workload,
-            params=self._case.params,
-            factor=" + ".join(map(str, effect.factors)),
-            given=list(map(str, effect.given)),
-            verdict=effect.verdict or "untested",
-            ratio=None if effect.log_ratio is None else math.exp(effect.log_ratio),
-            interval=effect.interval and (math.exp(effect.interval[0]), math.exp(effect.interval[1])),
-            share=None if effect.log_ratio is None else effect.log_ratio / self._gap,
-            share_interval=(min(shares), max(shares)) if shares else None,
-            reason=effect.reason,
-        )

@@ -5,11 +5,13 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from pinbench.build.resolve import resolve
-from pinbench.commands.history import History, Revision
+from pinbench.build.resolve import Resolved
+from pinbench.commands.environments import Upgrade
+from pinbench.commands.history import History
+from pinbench.commands.level import Revision
 from pinbench.commands.measures import PAIRS_TO_CHECK_OUTPUTS
 from pinbench.measure.outputs import output_difference
 from pinbench.measure.pairs import PairError
@@ -20,7 +22,9 @@ from pinbench.request.measures import TIME
 from pinbench.request.values import case_label, measure_label
 from pinbench.results.bisection import Bisection, CaseFailure, Measurement, Visit
 from pinbench.results.comparison import PairRatios
+from pinbench.results.recipe import Pin
 from pinbench.results.run import Operator, Replicate
+from pinbench.runtimes.builder import Builder
 from pinbench.session import Session, Trial
 from pinbench.stats.evidence import Evidence, Look
 from pinbench.stats.search import BrokenError, OutOfTimeError
@@ -31,6 +35,8 @@ from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection
 
 _KEPT_REPLICATES = 8
+Left = Callable[[int, int], str]
+"""Says what lies between two positions of a line."""
 
 
 def names_of(task: Task) -> dict[str, Any]:
@@ -39,14 +45,14 @@ def names_of(task: Task) -> dict[str, Any]:
 
 
 class BuildPool:
-    def __init__(self, session: Session, history: History, selection: Selection) -> None:
+    def __init__(self, session: Session, history: History | Upgrade, selection: Selection) -> None:
         self.session, self.history, self._selection = session, history, selection
-        self._plans: dict[Revision, PlannedSide] = {}
+        self._plans: dict[str, PlannedSide] = {}
         self.ends = [self._plan(history.old), self._plan(history.new)]
         # Releases share their pins, and so do commits.
         self._builders = {history.old.is_commit: session.builder(self.ends)}
-        self._sides: dict[Revision, Side] = {}
-        self._replicates: dict[tuple[str, Revision], collections.deque[Replicate]] = {}
+        self._sides: dict[str, Side] = {}
+        self._replicates: dict[tuple[str, str], collections.deque[Replicate]] = {}
         self._unreplayed: dict[tuple[str, str, str], collections.deque[PairRatios]] = {}
         self._pair_seconds = self._build_seconds = 0.0
         self.visits: dict[str, Visit] = {}
@@ -62,39 +68,43 @@ class BuildPool:
 
     def share_pins_of(self, ends: list[Revision]) -> None:
         """For the first commits after a search of releases."""
-        if True not in self._builders:
+        if True not in self._builders and not ends[0].level.within:
             self._builders[True] = self.session.builder(list(map(self._plan, ends)))
 
     def foresee(self, points: Sequence[Revision]) -> None:
         """Those that will probably be built next, the likeliest first."""
-        beside = [each.setup for each in self._builders[points[0].is_commit].setups]
-        self.session.foresee(list(map(self.history.setup, points)), beside)
+        if not points[0].level.is_among_packages:
+            beside = [each.setup for each in self._builder(points[0]).setups]
+            self.session.foresee([point.setup for point in points], beside)
+
+    def wheel_of(self, resolved: Resolved) -> Pin:
+        return Builder(self.session.runtime, [resolved]).wheel(resolved)
 
     def side(self, point: Revision) -> Side:
-        if point not in self._sides:
-            self._sides[point] = self.session.side(self._builders[point.is_commit], self._plan(point))
-        return self._sides[point]
+        if point.key not in self._sides:
+            self._sides[point.key] = self.session.side(self._builder(point), self._plan(point))
+        return self._sides[point.key]
 
     def visit(self, point: Revision, must_work: bool = False) -> Visit:
         """Build it, and check that it is what it should be."""
-        if point.ref not in self.visits:
+        if point.key not in self.visits:
             started = time.monotonic()
             try:
                 build = self.session.observe(self.side(point), None).build
-                self.visits[point.ref] = Visit(ref=point.ref, build=build, error=None)
+                self.visits[point.key] = Visit(ref=point.key, build=build, error=None)
             except (BuildError, UsageError) as error:
                 # A full disk or a lost network would break every commit, and so widen the answer wrongly.
                 if must_work or isinstance(error, TransientBuildError):
                     raise
                 progress.say(f"Stepping round {point}: {str(error).splitlines()[0]}")
-                self.visits[point.ref] = Visit(ref=point.ref, build=None, error=scrub(str(error)))
+                self.visits[point.key] = Visit(ref=point.key, build=None, error=scrub(str(error)))
             self._build_seconds = time.monotonic() - started
             self.session.save()
-        return self.visits[point.ref]
+        return self.visits[point.key]
 
     def commit_of(self, point: Revision) -> str | None:
         """That its build says it is of."""
-        visit = self.visits.get(point.ref)
+        visit = self.visits.get(point.key)
         return visit.build.commit if visit and visit.build else None
 
     @property
@@ -102,7 +112,7 @@ class BuildPool:
         return self._build_seconds / (self._pair_seconds or math.inf)
 
     def pair(self, task: Task, a: Revision, b: Revision, look: Look | None) -> PairRatios:
-        key = task.label, a.ref, b.ref
+        key = task.label, a.key, b.key
         if self._unreplayed.get(key):
             return self._unreplayed[key].popleft()
         try:
@@ -110,7 +120,8 @@ class BuildPool:
         except PairError as error:
             raise self._failure(task, (a, b)[error.side], error.cause) from None
         self._pair_seconds = ratios.seconds
-        empty = Measurement(**names_of(task), a=a.ref, b=b.ref, pairs=[])
+        level = (a.level if a.level.within else b.level).title
+        empty = Measurement(**names_of(task), a=a.key, b=b.key, level=level, pairs=[])
         self.measurements.setdefault(key, empty).pairs.append(ratios)
         self.session.save()
         return ratios
@@ -121,13 +132,15 @@ class BuildPool:
         tasks = [self._same_task(task, point).on(task.measure) for point in (a, b)]
         pair = self.session.pair([self.side(a), self.side(b)], tasks, look)
         for point, replicate in zip((a, b), pair.replicates, strict=False):
-            kept = self._replicates.setdefault((task.fingerprint, point), collections.deque(maxlen=_KEPT_REPLICATES))
+            kept = self._replicates.setdefault(
+                (task.fingerprint, point.key), collections.deque(maxlen=_KEPT_REPLICATES)
+            )
             kept.append(replicate)
         return pair.ratios
 
     def replicates(self, task: Task, point: Revision) -> list[Replicate]:
         """The last few that were timed."""
-        return list(self._replicates.get((task.fingerprint, point), ()))
+        return list(self._replicates.get((task.fingerprint, point.key), ()))
 
     def output_difference(self, task: Task, a: Revision, b: Revision) -> str | None:
         """Only timed processes show what the work returns, so a few may be taken. Raises BrokenError."""
@@ -157,9 +170,12 @@ class BuildPool:
         return []
 
     def _plan(self, point: Revision) -> PlannedSide:
-        if point not in self._plans:
-            self._plans[point] = PlannedSide(resolve(self.history.setup(point)), self._selection)
-        return self._plans[point]
+        if point.key not in self._plans:
+            self._plans[point.key] = PlannedSide(point.level.resolved(point), self._selection)
+        return self._plans[point.key]
+
+    def _builder(self, point: Revision) -> Builder:
+        return self._builder(point.level.within) if point.level.within else self._builders[point.is_commit]
 
     def _same_task(self, task: Task, point: Revision) -> Task:
         for own in self.side(point).tasks:
@@ -171,20 +187,22 @@ class BuildPool:
 
     def _failure(self, task: Task, point: Revision, error: CaseError) -> BrokenError:
         progress.say(f"{task.label} cannot be measured on {point}: {(cause := with_advice(task, error))}")
-        self.failures[task.label, point.ref] = CaseFailure(
-            **names_of(task), ref=point.ref, status=error.status, error=scrub(cause)
+        self.failures[task.label, point.key] = CaseFailure(
+            **names_of(task), ref=point.key, status=error.status, error=scrub(cause)
         )
         return BrokenError()
 
 
 class RevisionLine:
-    """A line of releases or commits, as the search for one case sees it."""
+    """A line of candidates, as the search for one case sees it."""
 
-    def __init__(self, pool: BuildPool, task: Task, points: Sequence[Revision], skipped: Collection[Revision]) -> None:
-        self._pool, self._task = pool, task
+    def __init__(
+        self, pool: BuildPool, task: Task, points: Sequence[Revision], skipped: Collection[Revision], left: Left | None
+    ) -> None:
+        self._pool, self._task, self._left = pool, task, left or self._range
         self._points = points
-        self._positions = {point.ref: position for position, point in enumerate(points)}
-        self._skipped = {self._positions[point.ref] for point in set(points).intersection(skipped)}
+        self._positions = {point.key: position for position, point in enumerate(points)}
+        self._skipped = {self._positions[point.key] for point in set(points).intersection(skipped)}
         self._shown = (0, len(points) - 1)
         self._pairs = collections.Counter[tuple[int, int]]()
 
@@ -208,6 +226,10 @@ class RevisionLine:
         high = next((last - stride for stride in strides if last - stride > low and self._works(last - stride)), 0)
         return (low, high) if low < high else None
 
+    def _range(self, a: int, b: int) -> str:
+        kind = "commit" if self._points[a].is_commit else "release"
+        return f"{b - a} {kind}{'s' * (b - a > 1)} left: {self._points[a]}..{self._points[b]}"
+
     def _works(self, position: int) -> bool:
         if position not in self.broken():
             self.build(position)
@@ -227,6 +249,5 @@ class RevisionLine:
 
     def show(self, a: int, b: int) -> None:
         if (a, b) != self._shown:
-            kind = "commit" if self._points[a].is_commit else "release"
-            progress.say(f"  {b - a} {kind}{'s' * (b - a > 1)} left: {self._points[a]}..{self._points[b]}")
+            progress.say(f"  {self._left(a, b)}")
         self._shown = a, b

@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from pinbench.commands.ablation import Ablation, Builds, Experiment, builds_of_results, builds_of_setups
+from pinbench.commands.ablation import Ablation, Builds, builds_of_results, builds_of_setups
 from pinbench.commands.compare import DEFAULT_BUDGET_SECONDS, Comparing, plan_comparison
 from pinbench.commands.differences import ranked_differences
+from pinbench.commands.experiment import Experiment
 from pinbench.commands.replay import trusted_replays
 from pinbench.commands.saved import compare_saved, load_run
 from pinbench.commands.verdicts import Rules

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from packaging.version import Version
 
@@ -17,25 +16,15 @@ from pinbench.build.ranges import (
 from pinbench.build.releases import default_variants, offers
 from pinbench.build.requirements import as_version, without_post
 from pinbench.build.resolve import Resolved, commit_in, repository_of, resolve, resolve_ref
-from pinbench.build.sources.commits import CommitTree
-from pinbench.build.sources.repository import Repository, git, try_git
+from pinbench.build.sources.repository import Repository
 from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release, named_releases
+from pinbench.commands.level import Level, Revision
 from pinbench.request.setup import Setup
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, UsageError
 
 
-@dataclass(frozen=True)
-class Revision:
-    ref: str
-    """A version, or a full hash."""
-    is_commit: bool
-
-    def __str__(self) -> str:
-        return self.ref[:10] if self.is_commit else self.ref
-
-
-class History:
+class History(Level):
     """Its constructor refuses bad input."""
 
     def __init__(self, old: Setup, new: Setup, skip: Sequence[str]) -> None:
@@ -45,9 +34,9 @@ class History:
         self._skip = skip
         versions = [_version(end) for end in ends]
         if versions[0] and versions[1]:
-            self.old, self.new = Revision(versions[0], False), Revision(versions[1], False)
+            self.old, self.new = Revision(versions[0], False, self), Revision(versions[1], False, self)
         else:
-            self.old, self.new = (Revision(self._commit_of(end), True) for end in ends)
+            self.old, self.new = (self.commit(self._commit_of(end)) for end in ends)
         if self.old == self.new:
             raise UsageError(f"OLD and NEW are both {self.old}. Give two different refs.")
         if self.old.is_commit:
@@ -75,14 +64,19 @@ class History:
             options = dataclasses.replace(options, from_="source")
         return where_patches_fit(dataclasses.replace(setup, options=options)).standalone()
 
+    @property
+    def preview(self) -> str | None:
+        return None if self.old.is_commit else f"The releases to search: {', '.join(map(str, self.releases()))}"
+
     def releases(self) -> list[Revision]:
         """From OLD to NEW, whichever is the later."""
         ordered = sorted([self.old.ref, self.new.ref], key=Version)
         versions = releases_between(self.setup(self.old), *ordered)
-        return [Revision(version, False) for version in (versions if ordered[0] == self.old.ref else versions[::-1])]
+        return [
+            Revision(version, False, self) for version in (versions if ordered[0] == self.old.ref else versions[::-1])
+        ]
 
     def source_of(self, release: Revision, stated: str | None = None) -> Revision:
-        """`stated` is the commit that its wheel names. Raises BuildError or UsageError if it cannot be had."""
         if self._setup.options.from_ == "wheel":
             raise BuildError("--from wheel rules out source builds.")
         if not (self._setup.options.repo or (self._setup.target != PYPI and self._target.repository)):
@@ -95,48 +89,12 @@ class History:
         version = Version(release.ref)
         if stated and not recorded:
             try:
-                return Revision(self.repository.resolve(stated), True)
+                return self.commit(self.repository.resolve(stated))
             except UsageError:
                 # A release may be built from a private commit. Unlike a nightly, it still has its tag.
                 if version.is_devrelease:
                     raise
-        return Revision(commit_in(self.repository, self._target, recorded or str(without_post(version))), True)
-
-    def merge_base(self, a: Revision, b: Revision) -> Revision:
-        status, commit, _ = try_git(self.repository.folder, "merge-base", a.ref, b.ref)
-        if status:
-            raise UsageError(f"{a} and {b} have no history in common. {self.repository.shallow_advice}".strip())
-        return Revision(commit, True)
-
-    def line(self, ancestor: Revision, last: Revision) -> list[Revision]:
-        """Along first parents, as far back as they descend from the ancestor."""
-        descendants = set(self._list("--ancestry-path", f"{ancestor.ref}..{last.ref}"))
-        commits = self._list("--first-parent", "--reverse", f"{ancestor.ref}..{last.ref}")
-        return [ancestor, *(Revision(commit, True) for commit in commits if commit in descendants)]
-
-    def merged_lines(self, merge: Revision, known: Sequence[Revision]) -> Iterator[list[Revision]]:
-        """For each parent that brings commits beyond those known, the line from where it forked."""
-        for parent in self._list("--no-walk=unsorted", f"{merge.ref}^@"):
-            commits = self._list("--first-parent", "--reverse", parent, *(f"^{point.ref}" for point in known))
-            fork = self._list("--no-walk=unsorted", f"{commits[0]}^@")[:1] if commits else []
-            if fork:
-                yield [Revision(commit, True) for commit in (*fork, *commits)]
-
-    def is_merge(self, point: Revision) -> bool:
-        return len(self._list("--no-walk", f"{point.ref}^@")) > 1
-
-    def copies(self, main: Revision, merge: Revision) -> set[Revision]:
-        """The commits that a merge brings whose patch the main line has already."""
-        marked = self._list("--cherry-mark", "--right-only", f"{main.ref}...{merge.ref}^2")
-        return {Revision(commit[1:], True) for commit in marked if commit.startswith("=")}
-
-    def reverts(self, point: Revision, last: Revision) -> list[Revision]:
-        """The commits up to `last` whose message says that they revert it."""
-        commits = self._list(f"--grep=This reverts commit {point.ref}", f"{point.ref}..{last.ref}")
-        return [Revision(commit, True) for commit in commits]
-
-    def subject(self, point: Revision) -> str:
-        return CommitTree(self.repository, point.ref).info.subject
+        return self.commit(commit_in(self.repository, self._target, recorded or str(without_post(version))))
 
     def skipped(self, commits: bool) -> set[Revision]:
         """What --skip names among the commits, or among the releases."""
@@ -153,7 +111,7 @@ class History:
             elif commits:
                 first, last = (self.repository.resolve(end) for end in (ends[0], ends[-1]))
                 between = self._list(f"{first}..{last}") or self._list(f"{last}..{first}")
-                points |= {Revision(each, True) for each in (first, last, *between)}
+                points |= {self.commit(each) for each in (first, last, *between)}
         return points - {self.old, self.new}
 
     def _patchable(self) -> Iterator[Revision]:
@@ -165,16 +123,13 @@ class History:
             except (BuildError, UsageError):  # the search will end at the releases
                 return
         for commit in commits_that_patches_feel(self._setup, self.repository, old.ref, new.ref):
-            yield Revision(commit, True)
+            yield self.commit(commit)
 
     def _commit_of(self, end: Resolved) -> str:
         if end.tree and end.tree.diff_sha256:
             raise UsageError("The working tree has changes, and a bisection names commits. Commit them, or give a ref.")
         commit = end.tree.commit if end.tree else end.origin.commit if isinstance(end.origin, Release) else None
         return commit or resolve_ref(end.setup, end.target, _version(end) or str(end.setup.ref))
-
-    def _list(self, *arguments: str) -> list[str]:
-        return git(self.repository.folder, "rev-list", *arguments, "--").split()
 
 
 def _ends(old: Setup, new: Setup) -> list[Resolved]:

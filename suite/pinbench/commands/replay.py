@@ -138,6 +138,8 @@ def _of_recipe(recipe: Recipe, target: Target, repository: str | None) -> Iterat
         pins += [*compilation.downloads, *filter(None, [compilation.sdist])]
     elif recipe.wheel:
         pins.append(recipe.wheel)
+    for built in recipe.built_dependencies:
+        pins += [*built.toolchain.conda, *built.toolchain.wheels, *built.tools, *filter(None, [built.sdist])]
     if others := sorted({pin.file for pin in pins if _file(pin) not in own}):
         yield Foreign("Packages from PyPI and conda-forge that pinbench's locks lack", "\n".join(others))
     if recipe.dockerfile != target.dockerfile:

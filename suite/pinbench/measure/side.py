@@ -19,7 +19,7 @@ from pinbench.measure.machine import free_memory
 from pinbench.measure.provenance import observe_build
 from pinbench.measure.settings import choose_modes, choose_settings, with_each_mode
 from pinbench.measure.workers import CaseError, Supervisor, open_supervisor
-from pinbench.request.setup import Setup, swept
+from pinbench.request.setup import ENV, Setup, swept
 from pinbench.results.run import Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system import progress
@@ -131,6 +131,7 @@ def plan_sides(setups: Sequence[Setup], steps: int | None, selection: Selection)
 
 def pin_notes(sides: Sequence[Side]) -> Iterator[str]:
     """Setups of one target share every pin that they can. This names the rest."""
+    sides = [side for side in sides if side.built.resolved.setup.target != ENV]  # their packages are the question
     for target in dict.fromkeys(side.built.resolved.target for side in sides):
         recipes = [side.built.recipe for side in sides if side.built.resolved.target == target]
         differing = unshared_pins([recipe.lock for recipe in recipes if recipe])

@@ -1,9 +1,12 @@
 """The tables of a bisection: its culprits, and the course of each search."""
 
+import graphlib
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from pinbench.build.requirements import as_version
 from pinbench.report import Panel, Point, Provenance, Row, grouped, terminal
@@ -11,7 +14,7 @@ from pinbench.report.cells import build_title, label, other_changes, ratio_with_
 from pinbench.report.comparisons import change_panels, print_differences, print_operators
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
 from pinbench.request.values import measure_label
-from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, SearchedCase, Visit
+from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, OuterCulprit, SearchedCase, Visit
 from pinbench.results.comparison import Difference, PairRatios, is_time
 from pinbench.stats.evidence import total_log_ratio
 from pinbench.stats.search import OUT_OF_TIME, TOO_CLOSE, UNSETTLED
@@ -37,7 +40,7 @@ def print_bisection(bisection: Bisection) -> None:
     for line in _other_changes(bisection):
         terminal.line(line, "bold" * line.startswith("also"))
     for case in bisection.cases:
-        for line, style in _remainder_lines(case):
+        for line, style in remainder_lines(case):
             terminal.line(line, style)
     terminal.warnings(bisection.warnings)
     terminal.line(f"{_outcome_in_words(bisection)}.")
@@ -79,15 +82,15 @@ def _print_culprit(culprit: Culprit) -> None:
     terminal.line(
         f"{_label(culprit)}: {ratio_in_words(culprit.ratio, is_time(culprit.measure))}; "
         f"ratio {ratio_with_interval(culprit.ratio, culprit.interval)} with 99% confidence, "
-        f"confirmed against {short_hashes(culprit.before)} {pairs}",
+        f"confirmed against {named(culprit, culprit.before)} {pairs}",
         "bold",
     )
     if len(culprit.candidates) > 1:
         terminal.line("  at one of these, since all but the last were broken or skipped:")
-    subjects = culprit.subjects or [f"(the release before is {culprit.before})", *[""] * len(culprit.candidates)]
+    subjects = culprit.subjects or [""] * len(culprit.candidates)
     for candidate, subject in zip(culprit.candidates, subjects, strict=False):
-        terminal.line(f"  {candidate} {subject}".rstrip())
-    for note in _remarks(culprit):
+        terminal.line(f"  {_prefix(culprit)}{candidate} {subject}".rstrip())
+    for note in remarks(culprit):
         terminal.line(f"  {note}")
     terminal.line(f"  To confirm: {culprit.command}")
     if others := _other_differences(culprit):
@@ -98,7 +101,7 @@ def _print_culprit(culprit: Culprit) -> None:
         print_operators(culprit.operators)
 
 
-def _remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
+def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
     """What is to be said beside the culprits, each with its style."""
     name = _label(case)
     if case.reason:
@@ -110,6 +113,9 @@ def _remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         size = f"{case.threshold * 100:g}%{' or near it' * bool(case.open_ranges)}"
         cause = f"by changes that are each under {size}. A lower --threshold may find them."
         yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
+    if case.unsearched:
+        left = f"leave a ratio of {format_ratio(case.unsearched)} unexplained"
+        yield f"note: {name}: The culprits {left}. --thorough goes on to smaller changes, and ones that cancel.", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 
@@ -140,16 +146,16 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     notes = [
         *["It is unfinished."] * (not bisection.complete),
         *_other_changes(bisection),
-        *(line for case in bisection.cases for line, _ in _remainder_lines(case)),
+        *(line for case in bisection.cases for line, _ in remainder_lines(case)),
         *(f"{short_hashes(ref)} was stepped round: {error.splitlines()[0]}" for ref, error in errors),
         *bisection.warnings,
     ]
     yield Panel(columns, rows, 3, "bisections", _outcome_in_words(bisection), ends, notes=notes)
-    for name, own in grouped(bisection.measurements, _label).items():
+    for (name, _), own in grouped(bisection.measurements, lambda each: (_label(each), each.level)).items():
         yield _course(bisection, name, ends, own, origins)
     for culprit in bisection.culprits:
-        sides = short_hashes(f"A is {culprit.before}, B is the culprit {culprit.candidates[-1]}")
-        own_origins = _of(origins, culprit.before, culprit.candidates[-1])
+        sides = f"A is {named(culprit, culprit.before)}, B is the culprit {named(culprit, culprit.candidates[-1])}"
+        own_origins = _of(origins, *_builds(culprit))
         for panel in change_panels("bisections", _other_differences(culprit), culprit.operators):
             yield panel.about(sides, own_origins, culprit.command)
 
@@ -166,24 +172,25 @@ def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
 
 def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
     subjects = culprit.subjects or [""] * len(culprit.candidates)
-    named = " or ".join(
-        f"{short_hashes(ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
+    blamed = " or ".join(
+        f"{named(culprit, ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
     )
     figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
     return Row(
-        [_label(culprit), named, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
-        _of(origins, culprit.candidates[-1], culprit.before),
+        [_label(culprit), blamed, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
+        _of(origins, *_builds(culprit)[::-1]),
         command=culprit.command,
-        remark=" ".join(_remarks(culprit)) or None,
+        remark=" ".join(remarks(culprit)) or None,
     )
 
 
 def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measurement], origins: Origins) -> Panel:
     refs = {ref for each in measured for ref in (each.a, each.b)}
     visits = sorted((visit for visit in bisection.visits if visit.ref in refs), key=_place)
-    positions = {visit.ref: position for position, visit in enumerate(visits)}
+    order = _as_measured(measured) if measured[0].level else [visit.ref for visit in visits]
+    positions = {ref: position for position, ref in enumerate(order)}
     threshold = next((case.threshold for case in bisection.cases if _label(case) == name), 0)
-    blamed = {(each.before, each.candidates[-1]) for each in bisection.culprits if _label(each) == name}
+    blamed = {_builds(each) for each in bisection.culprits if _label(each) == name}
     is_total = any(case.basis not in (None, "typical") for case in bisection.cases if _label(case) == name)
     rows = []
     for step, each in enumerate((each for each in measured if each.pairs), 1):
@@ -197,13 +204,25 @@ def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measu
         rows.append(Row(cells, _of(origins, each.a, each.b), point=point, command=bisection.command))
     axes = {"x": "the builds, oldest first", "y": "step"}
     columns = ["step", "A", "B", "B/A", "pairs"]
-    return Panel(columns, rows, 3, "bisections", f"The search: {name}", ends, "course", axes, [_COURSE])
+    title = f"The search: {name}" + f", among {measured[0].level}" * bool(measured[0].level)
+    return Panel(columns, rows, 3, "bisections", title, ends, "course", axes, [_COURSE])
 
 
 def _plain_ratio(pairs: list[PairRatios], is_total: bool) -> float:
     if is_total:
         return total_log_ratio([pair for pair in pairs if pair.long] if pairs[-1].long else pairs)
     return statistics.median(pair.typical for pair in pairs)
+
+
+def _as_measured(measured: Sequence[Measurement]) -> list[str]:
+    """In every pair, A comes before B."""
+    order = graphlib.TopologicalSorter[str]()
+    for each in measured:
+        order.add(each.b, each.a)
+    try:
+        return list(order.static_order())
+    except graphlib.CycleError:  # a stored document may hold anything
+        return list(dict.fromkeys(ref for each in measured for ref in (each.a, each.b)))
 
 
 def _place(visit: Visit) -> tuple[Any, ...]:
@@ -214,13 +233,40 @@ def _place(visit: Visit) -> tuple[Any, ...]:
     return (0, release) if release else (1,)
 
 
-def _remarks(culprit: Culprit) -> list[str]:
-    commits = [f"The two were built from the commits {'..'.join(culprit.commits)}."] if culprit.commits else []
-    return [*commits, *culprit.notes]
+def named(culprit: Culprit | OuterCulprit, ref: str) -> str:
+    return _prefix(culprit) + short_hashes(ref)
+
+
+def _prefix(culprit: Culprit | OuterCulprit) -> str:
+    return f"{name} " if (name := culprit.submodule or culprit.package) else ""
+
+
+def _builds(culprit: Culprit) -> tuple[str, str]:
+    return culprit.visits or (culprit.before, culprit.candidates[-1])
+
+
+def remarks(culprit: Culprit) -> Iterator[str]:
+    if moving := [f"{name} ({old} to {new})" for name, (old, new) in culprit.moves_with.items()]:
+        yield f"It must move together with {', '.join(moving)}, which may be the cause as well."
+    if culprit.together_with:
+        yield f"It matters only together with the new {' and '.join(culprit.together_with)}."
+    for outer in reversed(culprit.within):
+        change = ratio_in_words(outer.ratio, is_time(culprit.measure))
+        subject = f" ({outer.subjects[-1]})" if outer.subjects else ""
+        candidates = " or ".join(named(outer, ref) for ref in outer.candidates)
+        yield f"It is part of {candidates}{subject}, which is {change} than {named(outer, outer.before)}."
+    if culprit.commits:
+        yield f"The two were built from the commits {'..'.join(culprit.commits)}."
+    yield from culprit.notes
 
 
 def _other_differences(culprit: Culprit) -> list[Difference]:
-    return [each for each in culprit.differences if each.field not in ("build.commit", "build.version")]
+    packages = (canonicalize_name(name) for name in (culprit.package or "", *culprit.moves_with))
+    said = {f"build-packages-{start}{name}" for name in packages for start in ("", "conda:")} | {
+        "build-commit",
+        "build-version",
+    }
+    return [each for each in culprit.differences if canonicalize_name(each.field) not in said]
 
 
 def _of(origins: Origins, *refs: str) -> list[Provenance]:

@@ -24,6 +24,8 @@ class Collection:
         self.figures: list[Figure] = []
         self.heads: list[Figure] = []
         """The B sides of comparisons, which are no part of a history."""
+        self.bisection: Bisection | None = None
+        """The last one."""
         self.rows: list[dict[str, object]] = []
         self._keeps_rows, self._threshold_of = keeps_rows, threshold_of
         self._planned: dict[str, float] = {}
@@ -37,6 +39,7 @@ class Collection:
             return
         self._keep_rows(document, file)
         if isinstance(document, Bisection):
+            self.bisection = document
             self._investigations += bisection_panels(document, file)
         else:
             self._investigations += comparison_panels(document, file)

@@ -1,44 +1,31 @@
-"""The report as Markdown: a performance page, or with no plain runs a pull request's comment."""
+"""The report as Markdown: a performance page, a pull request's comment, or for one bisection a bug report."""
 
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
 from pinbench.report import VIEWS, Panel, Row, grouped
+from pinbench.report.bug_report import bug_report
 from pinbench.report.cells import batch_grid
 from pinbench.report.collection import Collection
+from pinbench.report.markup import code, table, text
 
 # GitHub takes 65,536 characters in a comment, and 1 MiB in a step's summary.
 COMMENT_BYTES, PAGE_BYTES = 65_000, 1_000_000
 _MOST_ROWS, _MOST_HISTORY_ROWS = 300, 10
-_MAY_BE_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|:\S|www\.|GH-|^\s*([-+=]|\d+[.)]\s)", re.IGNORECASE)
-_LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _BATCH = re.compile(r"(inference/\S+) batch=(\d+)")
 
 
 def to_markdown(collection: Collection) -> str:
     room = (PAGE_BYTES if collection.figures else COMMENT_BYTES) - 200
     kept = []
-    for line in _lines(collection):
+    found = collection.bisection if collection.files == 1 and not collection.problems else None
+    for line in bug_report(found) if found and found.culprits else _lines(collection):
         if (room := room - len(line.encode(errors="replace")) - 1) < 0:
             kept += ["", "**The rest does not fit GitHub's limit.** The HTML report has it all."]
             break
         kept.append(line)
     return "\n".join(kept) + "\n"
-
-
-def text(typed: str, in_table: bool = False) -> str:
-    """Only inside code does GitHub leave everything alone: markup, links, mentions and emoji."""
-    typed = _LINE_BREAKS.sub(" ", typed).strip()
-    if not _MAY_BE_MARKUP.search(typed):
-        return typed
-    return _code(typed.replace("|", "\\|") if in_table else typed)
-
-
-def _code(typed: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", typed)), default=0))
-    padding = " " * ("`" in typed)
-    return f"{fence}{padding}{_LINE_BREAKS.sub(' ', typed)}{padding}{fence}"
 
 
 def _lines(collection: Collection) -> Iterator[str]:
@@ -59,7 +46,7 @@ def _panel(panel: Panel) -> Iterator[str]:
     networks = [row for row in rows if panel.view == "results" and _BATCH.fullmatch(row.cells[0])]
     if networks:
         yield from ("", "Images a second (95% interval):", *_grid(networks))
-    yield from _table(dataclasses.replace(panel, rows=[row for row in rows if row not in networks]))
+    yield from table(dataclasses.replace(panel, rows=[row for row in rows if row not in networks]))
     remarks = grouped((row for row in rows if row.remark), lambda row: row.remark)
     notes = [
         *[f"And {len(panel.rows) - len(rows):,} more rows, which the HTML report has."] * (len(rows) < len(panel.rows)),
@@ -68,7 +55,7 @@ def _panel(panel: Panel) -> Iterator[str]:
             for remark, own in remarks.items()
         ),
         *map(text, panel.notes),
-        *(f"To reproduce: {_code(command)}" for command in _commands(panel, rows)),
+        *(f"To reproduce: {code(command)}" for command in _commands(panel, rows)),
     ]
     yield from ("", *(f"- {note}" for note in notes)) if notes else ()
 
@@ -87,12 +74,4 @@ def _grid(rows: Sequence[Row]) -> Iterator[str]:
         for row in rows
         if (match := _BATCH.fullmatch(row.cells[0]))
     }
-    return _table(Panel.of_columns(batch_grid(rates), text_columns=0))
-
-
-def _table(panel: Panel) -> Iterator[str]:
-    if (shown := panel.filled).columns:
-        rows = (shown.columns, *(row.cells for row in shown.rows))
-        header, *lines = ("| " + " | ".join(text(cell, in_table=True) for cell in row) + " |" for row in rows)
-        rule = "|" + "---|" * shown.text_columns + "---:|" * (len(shown.columns) - shown.text_columns)
-        yield from ("", header, rule, *lines)
+    return table(Panel.of_columns(batch_grid(rates), text_columns=0))

@@ -64,6 +64,8 @@ class Request:
     fail_on: frozenset[str] = frozenset({"slower"})
     skip: tuple[str, ...] = ()
     first_parent: bool = False
+    repo_of: dict[str, str] = field(default_factory=dict)
+    thorough: bool = False
     test: bool = False
     yes: bool = False
     budget: float | None = None
@@ -100,6 +102,18 @@ class Request:
     def naming(self, setups: Iterable[Setup]) -> Self:
         """The same for these setups, which bring all their options."""
         return replace(self, setups=tuple(setups), shared=SetupOptions(), steps=None)
+
+    def naming_briefly(self, a: Setup, b: Setup) -> Self:
+        """The same, with the options that both have said once."""
+        shared, owns = {}, [dict(each.options.values) for each in (a, b)]
+        for name, value in a.options.values.items():
+            if name in ("with_", "without"):
+                shared[name] = tuple(each for each in value if each in owns[1].get(name, ()))
+                owns = [own | {name: tuple(x for x in own.get(name, ()) if x not in shared[name])} for own in owns]
+            elif owns[1].get(name) == value:
+                shared[name], _ = (own.pop(name) for own in owns)
+        setups = tuple(replace(setup, own=own) for setup, own in zip((a, b), owns, strict=True))
+        return replace(self, setups=setups, shared=SetupOptions(**shared), steps=None)
 
     def command_line(self) -> str:
         """As a document holds it, so that its reader can measure the same again."""

@@ -14,14 +14,18 @@ from pinbench.request.values import VARIABLE, Grid
 from pinbench.system.errors import UsageError
 from pinbench.system.privacy import scrub, scrub_variables
 
-COMPILING_OPTIONS = ("flag", "patch", "patch_if_fits", "build_command")
-BUILDING_OPTIONS = ("repo", "index", "from_", "python", "with_", *COMPILING_OPTIONS)
+COMPILING_OPTIONS = ("flag", "patch", "patch_if_fits", "build_command", "submodule")
+LAYOUT_OPTIONS = ("package", "extra", "group")
+BUILDING_OPTIONS = ("repo", "index", "from_", "python", "with_", "without", *LAYOUT_OPTIONS, *COMPILING_OPTIONS)
 
 _FOR_ANY_SOFTWARE = ("targets", "device", "threads", "set")
 DEFAULT_SETUP = "mxnet"
+ENV = "env"
+"""The target whose variant is the path of a list of packages."""
 LONGEST_SETUP = 10_000
 _OPTIONS = {option.key: option for option in SETUP}
 _BUILD = re.compile(r"(?P<target>[\w.][\w.-]*)(?::(?P<variant>[^@:]+))?(?:@(?P<ref>.+))?", re.DOTALL)
+_ENVIRONMENT = re.compile(rf"(?P<target>{ENV}):(?P<variant>.+)", re.DOTALL | re.IGNORECASE)
 _FORM = "A setup is [NAME=value ...] target[:variant][@ref] [OPTION ...], such as mxnet:openblas@1.6.0."
 
 
@@ -38,6 +42,11 @@ class SetupOptions:
     build_command: str | None = None
     python: str | None = None
     with_: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    package: str | None = None
+    extra: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    submodule: dict[str, str] = field(default_factory=dict)
     targets: str | None = None
     interpreter: str | None = None
     image: str | None = None
@@ -89,7 +98,8 @@ class Setup:
     def __str__(self) -> str:
         variables = (f"{name}={shlex.quote(value)}" for name, value in self.variables.items())
         options = (word for name, value in self.own.items() for word in _OPTIONS[name].words(value))
-        return " ".join([*variables, self.build_name, *map(shlex.quote, options)])
+        name = shlex.quote(self.build_name) if self.target == ENV else self.build_name
+        return " ".join([*variables, name, *map(shlex.quote, options)])
 
     def with_own(self, **values: object) -> "Setup":
         options = SetupOptions(**_over(values, self.options.values))
@@ -128,7 +138,7 @@ def parse_setup(text: str, shared: SetupOptions) -> Setup:
     while words and (match := VARIABLE.fullmatch(words[0])):
         variables[match[1]] = match[2]
         del words[0]
-    build = _BUILD.fullmatch(words[0]) if words else None
+    build = _ENVIRONMENT.fullmatch(words[0]) or _BUILD.fullmatch(words[0]) if words else None
     if not build:
         raise UsageError(f"Cannot read the setup {text!r}. {_FORM}")
     try:
@@ -141,8 +151,10 @@ def parse_setup(text: str, shared: SetupOptions) -> Setup:
     options = SetupOptions(**_over(own, kept))
     if options.interpreter and options.image:
         raise UsageError("--interpreter and --image each name what to measure. Give only one.")
-    variant = build["variant"] and build["variant"].lower()
-    return Setup(variables, build["target"].lower(), variant, build["ref"], options, own)
+    target, variant = build["target"].lower(), build["variant"]
+    if target == ENV:
+        return Setup(variables, target, variant, None, options, own)
+    return Setup(variables, target, variant and variant.lower(), build["ref"], options, own)
 
 
 def _words(text: str) -> list[str]:

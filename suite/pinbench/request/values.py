@@ -102,6 +102,17 @@ def parse_flags(assignments: Sequence[str]) -> dict[str, str]:
     return dict(each.split("=", 1) for each in assignments)
 
 
+def parse_pairs(form: str, assignments: Sequence[str]) -> dict[str, str]:
+    for assignment in (each for each in assignments if not all(each.partition("="))):
+        raise UsageError(f"{form}, not {assignment!r}.")
+    return dict(each.split("=", 1) for each in assignments)
+
+
+def parse_names(typed: Sequence[str]) -> tuple[str, ...]:
+    """Several may be given at once, with commas."""
+    return tuple(re.sub(r"[-_.]+", "-", name.strip()).lower() for each in typed for name in each.split(","))
+
+
 def write_flags(flags: dict[str, str]) -> Iterator[str]:
     return map("=".join, flags.items())
 

@@ -12,16 +12,39 @@ from pinbench.results.run import Definition, Interval, Params, Settings, SourceF
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
+class OuterCulprit(Record):
+    """What was blamed at a level above a culprit's own."""
+
+    package: str | None
+    submodule: str | None
+    before: str
+    candidates: list[str]
+    subjects: list[str]
+    ratio: PositiveFloat
+
+
 class Culprit(Record):
     workload: str
     params: Params
     measure: str = "time"
     candidates: Annotated[list[str], Field(min_length=1)]
     """Full hashes, or versions. There are several where all but the last could not be measured."""
+    package: str | None = None
+    """The dependency whose versions or commits those are. Where it was added or removed, a version is `absent`."""
+    submodule: str | None = None
+    """The path of the submodule whose commits those are."""
+    moves_with: dict[str, tuple[str, str]] = {}
+    """The other packages that must change at the same step, with their two versions."""
+    together_with: list[str] = []
+    """The packages that must be at NEW's version too, for it to matter."""
+    within: list[OuterCulprit] = []
+    """The levels that led to it, the outermost first."""
     subjects: list[str]
     """Of the candidates that are commits."""
     before: str
     """The commit or release that the last candidate was confirmed against."""
+    visits: tuple[str, str] | None = None
+    """The `ref` of those two builds among the document's visits."""
     commits: tuple[str, str] | None = None
     """Where those two are releases or nightlies, the commits that they say they were built from."""
     ratio: PositiveFloat
@@ -33,6 +56,8 @@ class Culprit(Record):
     """How many fresh pairs measured the last candidate against `before`."""
     command: str
     """Confirms it."""
+    standalone_command: str | None = None
+    """The same without the files of two environments, which its reader may lack."""
     notes: list[str]
     differences: list[Difference] = []
     """Between the builds of `before` and of the last candidate, the likely causes first."""
@@ -70,6 +95,8 @@ class SearchedCase(Record):
     threshold: PositiveFloat
     drift: PositiveFloat | None
     """The ratio that is left after the culprits, from changes that are each under the threshold or near it."""
+    unsearched: PositiveFloat | None = None
+    """The ratio that is left after the culprits, where the search stopped because they explain the rest."""
     open_ranges: list[OpenRange]
     reason: str | None
     """Why there is no verdict on speed."""
@@ -77,7 +104,7 @@ class SearchedCase(Record):
 
 
 class Visit(Record):
-    """A commit or release that was built, or that would not build."""
+    """A commit, release or mixture that was built, or that would not build."""
 
     ref: str
     build: Build | None
@@ -90,6 +117,8 @@ class Measurement(Record):
     measure: str = "time"
     a: str
     b: str
+    level: str | None = None
+    """What the two are, below the first level."""
     pairs: list[PairRatios]
     """In the order taken."""
 

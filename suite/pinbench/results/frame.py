@@ -33,7 +33,7 @@ def rows_of(document: Document) -> list[dict[str, object]]:
         return [_ratio_row(sides | case.model_dump(include=fields) | _measures(case), case) for case in document.cases]
     if isinstance(document, Bisection):
         ends = {"old": document.old, "new": document.new}
-        fields = {"workload", "measure", "candidates", "before", "probability"}
+        fields = {"workload", "measure", "package", "candidates", "before", "probability"}
         return [_ratio_row(ends | culprit.model_dump(include=fields), culprit) for culprit in document.culprits]
     return [_row(run, case) for run in runs_of(document) for case in run.cases]
 

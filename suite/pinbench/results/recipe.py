@@ -58,6 +58,8 @@ class Compilation(Record):
     sdist: Pin | None
     submodules: dict[str, str]
     """The commit of each submodule that was taken."""
+    moved_submodules: dict[str, str] = {}
+    """Those that --submodule took at another commit than the recorded one."""
     patches: list[Patch]
     era: str | None
     variant: str | None
@@ -76,7 +78,7 @@ class Compilation(Record):
 
     @property
     def digest(self) -> str:
-        return value_hash(self.model_dump())
+        return value_hash(self.model_dump(exclude=set() if self.moved_submodules else {"moved_submodules"}))
 
 
 class BuiltDependency(Record):
@@ -104,7 +106,7 @@ class Recipe(Record):
     """None for a published wheel."""
     built_dependencies: list[BuiltDependency] = []
     adapter: str | None = None
-    """The framework whose adapter ran built-in work on a project."""
+    """The framework whose adapter ran built-in work on a project or an environment."""
 
     @property
     def digest(self) -> str:

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pinbench.build.conda_releases import CondaRelease
 from pinbench.build.layers import Stack
+from pinbench.build.listings import Listing
 from pinbench.build.origins import EraSource
 from pinbench.build.other_index import take_listed
 from pinbench.build.pinning import Pinner, Unbuilt
@@ -15,6 +17,7 @@ from pinbench.build.resolve import Resolved, stored_dependency, with_stored_sour
 from pinbench.build.sources.patches import misfit_error
 from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release
 from pinbench.build.wheels import NO_VERSION, IndexRelease, PypiRelease, stated_commit, wheel_facts
+from pinbench.request.setup import ENV
 from pinbench.results.recipe import BuiltDependency, Pin, Recipe
 from pinbench.runtimes import Environment
 from pinbench.runtimes.compiler import Wheel, compilation_order, compiled_wheel
@@ -23,6 +26,8 @@ from pinbench.system import WORKER
 from pinbench.system.errors import BuildError
 
 Made = TypeVar("Made")
+# Some wheels ship such modules by mistake, and a workload's own of that name is meant.
+_STRAY = re.compile(r"tests?|testing|setup|conftest|docs?|examples?|scripts|tools|utils|src|bench.*|pinbench_worker")
 
 
 @dataclass(frozen=True)
@@ -59,16 +64,19 @@ class Builder:
     def recipe(self, resolved: Resolved) -> Recipe:
         """It compiles what has no wheel yet, and installs nothing."""
         if resolved.recipe:
-            return self._with_own_wheels(resolved, resolved.recipe)
+            return (
+                resolved.recipe
+                if resolved.shared_wheels is not None
+                else self._with_own_wheels(resolved, resolved.recipe)
+            )
         return _once(self._recipes, resolved, self._new_recipe)
 
     def _new_recipe(self, resolved: Resolved) -> Recipe:
         origin, pinner = resolved.origin, self._pinner
-        is_conda_package = isinstance(origin, CondaRelease) or (isinstance(origin, Release) and not origin.wheel)
-        wheel = None if is_conda_package else self._wheel(pinner, resolved)
+        wheel = self._wheel(pinner, resolved) if _has_wheel(resolved) else None
         facts = wheel_facts(wheel.wheel) if wheel else None
-        built = [(each.entry, self._dependency(each)) for each in (pinner.unbuilt(resolved, facts) if facts else ())]
-        borrows_adapter = resolved.setup.target == PROJECT and resolved.target != ANY_PACKAGE
+        built = [(each.entry, self._dependency(each)) for each in pinner.unbuilt(resolved, facts)]
+        borrows_adapter = resolved.setup.target in (PROJECT, ENV) and resolved.target != ANY_PACKAGE
         version = facts.version if facts and facts.version != NO_VERSION and not isinstance(origin, EraSource) else None
         commit = stated_commit(wheel.wheel) if wheel and isinstance(origin, IndexRelease) else facts and facts.commit
         return Recipe(
@@ -77,22 +85,29 @@ class Builder:
             version=str(origin.version) if isinstance(origin, Release | CondaRelease) else version,
             commit=resolved.tree.commit if resolved.tree else commit or None,
             dockerfile=resolved.target.dockerfile,
-            lock=pinner.lock(resolved, facts, [(entry, wheel_facts(each.wheel)) for entry, each in built]),
+            lock=pinner.lock(resolved, facts, [(entry, each.wheel) for entry, each in built]),
             wheel=wheel.wheel if wheel else None,
             compilation=wheel.compilation if wheel else None,
             built_dependencies=[each for _, each in built],
             adapter=resolved.target.name if borrows_adapter else None,
         )
 
-    def _shared_wheels(self, resolved: Resolved, recipe: Recipe) -> list[Pin] | None:
+    def _shared_wheels(self, resolved: Resolved, recipe: Recipe) -> Sequence[Pin] | None:
         """Those of all setups that have its conda packages, if it has them all."""
-        locks = []
-        for other in self._pinner.unlocked if resolved.origin and not resolved.recipe else ():
-            with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
-                locks.append(self.recipe(other).lock)
-        locks = [lock for lock in locks if lock.conda == recipe.lock.conda]
+        if resolved.recipe:
+            return resolved.shared_wheels
+        locks = [each.lock for each in self._recipes_of(self._pinner.unlocked) if each.lock.conda == recipe.lock.conda]
         shared = [pin for pin in locks[0].wheels if all(pin in lock.wheels for lock in locks)] if locks else None
         return shared if len(locks) > 1 and all(pin in recipe.lock.wheels for pin in shared or ()) else None
+
+    def _recipes_of(self, setups: Iterable[Resolved]) -> Iterator[Recipe]:
+        for resolved in setups:
+            with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
+                yield self.recipe(resolved)
+
+    def wheel(self, resolved: Resolved) -> Pin:
+        """Its own alone, whatever it needs to run."""
+        return self._wheel(Pinner(self.setups), resolved).wheel
 
     def build_ahead(self, resolved: Resolved) -> None:
         """As much of `build` as needs no other setup's wheel, so that several machines can each take one setup."""
@@ -106,7 +121,7 @@ class Builder:
     def _pinner(self) -> Pinner:
         """What a source needs at run time is known only once it is a wheel, so all are compiled first."""
         pinner, wheels = Pinner(self.setups), []
-        for resolved in (each for each in pinner.unlocked if not isinstance(each.origin, CondaRelease)):
+        for resolved in filter(_has_wheel, pinner.unlocked):
             with contextlib.suppress(BuildError):  # raised again when this setup's turn comes
                 wheels.append((resolved, wheel_facts(self._wheel(pinner, resolved).wheel)))
         pinner.share(wheels)
@@ -155,6 +170,12 @@ class Builder:
 
     def _under_test(self, resolved: Resolved, recipe: Recipe) -> tuple[str | None, frozenset[str]]:
         """The package, and its modules."""
+        if recipe.target == ENV:
+            recipes = list(self._recipes_of(each for each in self.setups if each.setup.target == ENV)) or [recipe]
+            pins = {pin for each in recipes for pin in (*each.lock.wheels, *(x.wheel for x in each.built_dependencies))}
+            return None, frozenset(
+                name for pin in pins for name in wheel_facts(pin).modules if not _STRAY.fullmatch(name)
+            )
         if not recipe.wheel:
             return resolved.target.name, frozenset({resolved.target.module})
         # Of all setups, or the user's checkout would stand in for a module that one commit lacks.
@@ -164,6 +185,11 @@ class Builder:
         modules = {name for wheel in wheels for name in wheel_facts(wheel).modules if not name.startswith("bench_")}
         facts = wheel_facts(recipe.wheel)
         return None if facts.version == NO_VERSION else facts.name, frozenset(modules - {WORKER.name})
+
+
+def _has_wheel(resolved: Resolved) -> bool:
+    origin = resolved.origin
+    return not (isinstance(origin, CondaRelease | Listing) or (isinstance(origin, Release) and not origin.wheel))
 
 
 def _once(

@@ -18,7 +18,6 @@ from pinbench.build.index import download_path, fetch, is_cached, keep
 from pinbench.build.layers import Stack, build_log
 from pinbench.build.origins import EraSource, ProjectSource
 from pinbench.build.resolve import Resolved
-from pinbench.build.sources import SubmoduleChoice
 from pinbench.build.sources.commits import uses_lfs
 from pinbench.build.sources.patches import apply_patch
 from pinbench.build.targets import find_release
@@ -87,6 +86,7 @@ def compilation_order(resolved: Resolved, toolchain: Lock, tools: list[Pin], sys
         diff_sha256=source.tree.diff_sha256,
         sdist=source.tree.sdist,
         submodules={},
+        moved_submodules=dict(source.tree.moved),
         patches=source.patches,
         era=era.name if era else None,
         variant=resolved.variant if era else None,
@@ -143,7 +143,7 @@ def _compile(runtime: Runtime, resolved: Resolved, order: Compilation, log: Path
     stack = Stack("toolchain", resolved.target.name, digest, resolved.target.dockerfile, order.toolchain, order.tools)
     with machine_lock(), _work_folder() as folder:
         progress.status(f"Checking out {resolved.setup.build_name}")
-        submodules = resolved.source.tree.export(folder / "source", _submodules(resolved))
+        submodules = resolved.source.tree.export(folder / "source", resolved.submodules)
         patches = [apply_patch(patch, folder / "source") for patch in order.patches]
         _write_order(folder, resolved, order)
         status = _run(runtime.install(stack, shared=False), folder, resolved.setup.build_name)
@@ -175,13 +175,6 @@ def _private(folder: Path) -> Path:
     if os.getuid() == 0:
         folder.chmod(0o700)
     return folder
-
-
-def _submodules(resolved: Resolved) -> SubmoduleChoice:
-    source, recipes = resolved.origin, resolved.target.file.source
-    if not (isinstance(source, EraSource) and recipes):
-        return SubmoduleChoice()
-    return SubmoduleChoice([*source.era.submodules, *source.era_variant.submodules], recipes.moved_submodules)
 
 
 def _write_order(folder: Path, resolved: Resolved, order: Compilation) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pinbench.build import layers
 from pinbench.results.environment import RuntimeInfo
-from pinbench.results.recipe import Lock
+from pinbench.results.recipe import Lock, Pin
 from pinbench.runtimes import Background, Launch
 from pinbench.system import processes, progress
 from pinbench.system.cache import cache_folder, discard, sealed
@@ -78,8 +78,13 @@ def build_locally(stack: layers.Stack) -> LocalEnvironment:
     framework = cache_folder("frameworks") / value_hash([stack.digest, str(dependencies)])
 
     def fill(staged: Path) -> None:
-        layers.stage_framework(stack, staged, framework, dependencies)
-        _compile_bytecode(dependencies, staged, stack.digest)
+        if len(stack.wheels) > 1:
+            layers.join_parts(
+                stack, [_part(stack, wheel, dependencies) for wheel in stack.wheels], staged, dependencies
+            )
+        else:
+            layers.stage_framework(stack, staged, framework, dependencies)
+            _compile_bytecode(dependencies, staged, stack.digest)
 
     sealed(framework, fill, machine_lock)
     variables = layers.layer_variables(dependencies, framework)
@@ -97,6 +102,14 @@ def own_interpreter(path: str) -> LocalEnvironment:
         variables[name] = ":".join(os.path.abspath(entry) for entry in variables[name].split(":") if entry)
     variables["PATH"] = f"{os.path.dirname(python)}:{variables.get('PATH', layers.SYSTEM_PATH)}"
     return LocalEnvironment(python, [python], variables)
+
+
+def _part(stack: layers.Stack, wheel: Pin, dependencies: Path) -> Path:
+    def fill(staged: Path) -> None:
+        layers.stage_part(stack, wheel, staged, dependencies)
+        _compile_bytecode(dependencies, staged, stack.digest)
+
+    return sealed(cache_folder("frameworks") / value_hash([wheel.sha256, str(dependencies)]), fill)
 
 
 def _dependencies(lock: Lock) -> Path:

@@ -1,80 +1,81 @@
-"""Which of the differences between A and B cause their gap.
+"""Sharing the gap between A and B out among their differences.
 
-Each is carried to A alone. Those that matter are then carried together, and the result is compared with B. If a gap is
-left, the others are dropped one at a time for as long as B is still reached, and the rest matter only together.
+Those that matter are found by testing groups. All the others are then carried together, and cleared at once.
 """
 
-import functools
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.stats.evidence import Evidence
+from pinbench.stats.groups import Carried, GroupSearch
 from pinbench.stats.sequence import Verdict
-
-Carried = frozenset[Hashable]
-Compare = Callable[[Carried, Carried], Evidence]
-
-
-class UntestableError(Exception):
-    """A mixture of the two sides cannot be built or measured."""
 
 
 @dataclass(frozen=True)
 class Effect:
-    factors: tuple[Hashable, ...]
-    given: tuple[Hashable, ...] = ()
+    factors: tuple[str, ...]
+    given: tuple[str, ...] = ()
     verdict: Verdict | None = None
     """None if it could not be tested."""
     log_ratio: float | None = None
     interval: tuple[float, float] | None = None
-    reason: str | None = None
 
     @property
     def matters(self) -> bool:
         return self.verdict in ("slower", "faster")
 
 
-def comparisons_needed(factors: int) -> int:
-    """At most, which is how many share the error rate."""
-    return 2 * factors + 3
+def most_effects(factors: int) -> int:
+    """Which is how many share the error rate."""
+    return factors + 2
 
 
-def attribute(factors: Sequence[Hashable], compare: Compare) -> Iterator[Effect]:
-    """`compare` measures two mixtures, each given as the factors that it has from B."""
-    measure = functools.partial(_effect, factors, functools.cache(compare))
+def attribute(factors: Sequence[str], search: GroupSearch, ends: Evidence | None) -> Iterator[Effect]:
+    """`ends` compares A with B, where that has been done."""
     nothing, everything = Carried(), Carried(factors)
-    alone = []
-    for factor in factors:
-        alone.append(measure(nothing, Carried([factor])))
-        yield alone[-1]
-    found = Carried(effect.factors[0] for effect in alone if effect.matters)
+
+    def effect(before: Carried, after: Carried) -> Effect:
+        named = [tuple(each for each in factors if each in chosen) for chosen in (after - before, before)]
+        if not (
+            evidence := ends if ends and (before, after) == (nothing, everything) else search.compare(before, after)
+        ):
+            return Effect(named[0], named[1])
+        return Effect(named[0], named[1], evidence.verdict, evidence.estimate, evidence.interval)
+
+    def among(rest: Carried, start: Carried, evidence: Evidence | None) -> Iterator[Effect]:
+        for blame in search.blames([each for each in factors if each in rest], evidence, start):
+            yield effect(blame.before.difference(*blame.partners), blame.after)
+
+    found: list[Effect] = []
+    guilty, others = nothing, effect(nothing, everything)
+    # Carried from A, so that one which repeats another's effect is found too.
+    while others.matters:
+        count, rest = len(found), everything - guilty
+        for each in among(rest, nothing, ends if ends and not guilty else search.compare(nothing, rest)):
+            found.append(each)
+            yield each
+        guilty = Carried(name for each in found for name in each.factors)
+        if len(found) == count or guilty == everything:
+            break
+        others = effect(nothing, everything - guilty)
     if len(found) > 1:
-        yield from _beyond_their_own(measure(nothing, found), [effect for effect in alone if effect.matters])
-    if found == everything or len(factors) == 1:
+        excess = list(_beyond_their_own(effect(nothing, guilty), found))
+        found += excess
+        yield from excess
+    if guilty == everything:
         return
-    rest = measure(found, everything)
-    if not rest.matters:
-        yield from [rest] if rest.verdict != "same" else []
-        return
-    needed = everything
-    for factor in (each for each in factors if each not in found):
-        if needed - {factor} != found and measure(needed - {factor}, everything).verdict == "same":
-            needed -= {factor}
-    yield measure(found, needed)
-
-
-def _effect(order: Sequence[Hashable], compare: Compare, before: Carried, after: Carried) -> Effect:
-    named = [tuple(each for each in order if each in chosen) for chosen in (after - before, before)]
-    try:
-        evidence = compare(before, after)
-    except UntestableError as error:
-        return Effect(named[0], named[1], reason=str(error))
-    return Effect(named[0], named[1], evidence.verdict, evidence.estimate, evidence.interval)
+    whole = effect(nothing, everything)
+    is_left = abs((whole.log_ratio or 0) - total(found)) > margin([whole, *found]) if guilty else False
+    # The others may matter only on top of those that were found.
+    if is_left and (on_top := effect(guilty, everything)).matters:
+        yield from list(among(everything - guilty, guilty, search.compare(guilty, everything))) or [on_top]
+    else:
+        yield others
 
 
 def _beyond_their_own(together: Effect, parts: Sequence[Effect]) -> Iterator[Effect]:
-    """Two that each cause the same slowdown do not cause it twice."""
+    """If A alone costs 20%, B alone 20%, and both together 20%, they overlap."""
     if together.log_ratio is None or not together.interval:
         return
     excess = together.log_ratio - total(parts)

@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
@@ -23,12 +23,16 @@ _SURE_TO_CONFIRM = 0.99
 _LEVELS_FORESEEN = 3
 # Where a cost comes in some processes, a reading takes enough pairs to meet it this often.
 _SLOW_PROCESSES_IN_A_READING = 3
+_SMALL_SHARE, _LARGEST_SHARE_IN_NOISE = 0.1, 0.25
 
 OUT_OF_TIME = "the budget ended"
 TOO_CLOSE = "the change is too close to the threshold for this machine's noise"
 UNSETTLED = "a further small change could be neither shown nor ruled out through this machine's noise"
 TOO_COARSE = "the script prints too few digits"
 _FLAKY_END = "one of its ends fails now and then"
+
+Proof = Callable[[int, int, float], Evidence | None]
+"""Fresh pairs that show, in another way, a step of about this size between two positions."""
 
 
 class Posterior:
@@ -176,6 +180,10 @@ class Search:
     line: Line
     threshold: float
     cases: int = 1
+    is_thorough: bool = True
+    """Whether it goes on once its steps explain the whole change, to rule out smaller ones and ones that cancel."""
+    other_proof: Proof | None = None
+    has_stopped_early: bool = False
     steps: list[Step] = field(default_factory=list)
     unfinished: list[Unfinished] = field(default_factory=list)
     _confirmations: int = 0
@@ -198,6 +206,9 @@ class Search:
         waiting = [_Stretch(low, high, ends.estimate, _Gauge.of(ends))]
         while waiting or self._flanks:
             # Ruling a change out takes many pairs, so it waits until every known change has been traced.
+            if not (waiting or self.is_thorough) and self.steps and is_explained(ends, self.steps):
+                self.has_stopped_early = True
+                return
             if not waiting:
                 waiting = self._sample_a_flank()
                 continue
@@ -261,7 +272,7 @@ class Search:
     def _confirm(self, stretch: _Stretch, a: int, b: int) -> None:
         """Then both flanks are compared. That finds other steps, and the true one if noise led astray."""
         most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps and stretch.gauge.pairs == 1 else MOST_PAIRS
-        fresh = self.compare(a, b, most_pairs)
+        fresh = (self.other_proof and self.other_proof(a, b, stretch.step)) or self.compare(a, b, most_pairs)
         self._suspect([(stretch.low, a), (b, stretch.high)])
         self._confirmations += 1
         if fresh.verdict == "undecided":
@@ -303,6 +314,19 @@ class Search:
         b = min(position for position in built if posterior.mass(position, stretch.high) < 0.025)
         self.unfinished.append(Unfinished(a, b, reason, stretch.step))
         return []
+
+
+def is_explained(ends: Evidence, steps: Sequence[Step]) -> bool:
+    """Whether what they leave is under the threshold, a small share of the change, or no more than their errors."""
+    gap = abs(ends.estimate)
+    noise = noise_allowance([*filter(None, [ends.interval]), *(step.interval for step in steps)])
+    left = abs(ends.estimate - sum(step.log_ratio for step in steps))
+    return left <= max(ends.delta, _SMALL_SHARE * gap, min(noise, _LARGEST_SHARE_IN_NOISE * gap))
+
+
+def noise_allowance(intervals: Iterable[tuple[float, float]]) -> float:
+    """How far a sum of estimates with these intervals may be off through noise alone."""
+    return math.hypot(*((high - low) / 2 for low, high in intervals))
 
 
 def why_undecided(evidence: Evidence, most_pairs: int = MOST_PAIRS) -> str:

@@ -14,7 +14,7 @@ from pinbench.system import progress
 from pinbench.system.concurrency import temporary_folder
 from pinbench.system.files import file_hash
 
-_SEAL = ".pinbench-seal"
+SEAL = ".pinbench-seal"
 _IN_USE_SECONDS = 24 * 3600
 # Once in a command, so that an entry is never replaced under the workers that use it.
 _checked: set[Path] = set()
@@ -109,8 +109,8 @@ def _is_usable(folder: Path) -> bool:
     if folder in _checked and folder.exists():
         return True
     try:
-        seal, files = json.loads((folder / _SEAL).read_bytes()), _files(folder)
-        if any(name not in seal and name != _SEAL and "__pycache__" not in name for name in files):
+        seal, files = json.loads((folder / SEAL).read_bytes()), _files(folder)
+        if any(name not in seal and name != SEAL and "__pycache__" not in name for name in files):
             return False
         # A copied cache has other dates, and only then are its files read.
         touched = {name: content for name, (*stamp, content) in seal.items() if _stamp(files[name]) != stamp}
@@ -121,13 +121,13 @@ def _is_usable(folder: Path) -> bool:
     if touched:
         with suppress(OSError), scratch_folder() as scratch:
             _write_seal(scratch, seal | {name: [*_stamp(files[name]), each] for name, each in touched.items()})
-            (scratch / _SEAL).replace(folder / _SEAL)
+            (scratch / SEAL).replace(folder / SEAL)
     return True
 
 
 def _write_seal(folder: Path, seal: object) -> None:
-    (folder / _SEAL).write_text(json.dumps(seal))
-    (folder / _SEAL).chmod(0o644)
+    (folder / SEAL).write_text(json.dumps(seal))
+    (folder / SEAL).chmod(0o644)
 
 
 def _files(folder: Path) -> dict[str, str]:

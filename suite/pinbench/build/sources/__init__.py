@@ -5,6 +5,7 @@ import codecs
 import datetime
 import functools
 import shutil
+import types
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,8 @@ class Tree(abc.ABC):
     diff_sha256: str | None = None
     sdist: Pin | None = None
     location: str | None = None
+    moved: Mapping[str, str] = types.MappingProxyType({})
+    """The submodules that are taken at another commit than the recorded one, nested ones too."""
 
     @property
     def info(self) -> CommitInfo | None:

@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from pinbench.build.sources.repository import Repository, git, git_bytes, is_url
 from pinbench.results.environment import CommitInfo
 from pinbench.results.store import is_document
 from pinbench.system.cache import scratch_folder
-from pinbench.system.errors import NO_NETWORK, NO_ROOM, BuildError, PinbenchError, TransientBuildError
+from pinbench.system.errors import NO_NETWORK, NO_ROOM, BuildError, PinbenchError, TransientBuildError, UsageError
 from pinbench.system.files import file_hash
 from pinbench.system.privacy import scrub, without_credentials
 
@@ -55,6 +55,25 @@ class CommitTree(Tree):
         self.repository = repository
         self.commit = commit
         self.location = repository.location
+
+    def with_submodules(self, typed: Mapping[str, str]) -> "CommitTree":
+        """With these submodules at other commits."""
+        tree = CommitTree(self.repository, self.commit)
+        tree.moved = {posixpath.normpath(path): commit.lower() for path, commit in typed.items()}
+        for path, commit in tree.moved.items():
+            if not re.fullmatch("[0-9a-f]{40}", commit):
+                raise UsageError(f"--submodule {path} takes a commit's full hash, not {commit!r}.")
+            if not any(
+                mode == _GITLINK_MODE and f"{path}/".startswith(f"{x}/") for x, (mode, _) in tree._entries.items()
+            ):
+                raise UsageError(f"The commit {self.commit[:10]} has no submodule {path}. Its .gitmodules lists them.")
+        return tree
+
+    def submodule_trees(self, choice: SubmoduleChoice, prefix: str = "") -> Iterator[tuple[str, "CommitTree"]]:
+        """Each that a build takes, by its path, and after it those inside it."""
+        for submodule in self.submodules(choice, prefix):
+            yield (path := prefix + submodule.path), (tree := self._of_submodule(submodule, choice, path))
+            yield from tree.submodule_trees(choice, f"{path}/")
 
     @functools.cached_property
     def info(self) -> CommitInfo:
@@ -107,16 +126,22 @@ class CommitTree(Tree):
         sections = {path: key.removesuffix(".path") for key, path in settings.items() if key.endswith(".path")}
         for path, (mode, commit) in self._entries.items():
             section = sections.get(path, "")
+            url = settings.get(f"{section}.url", "")
             by_default = bool(section) and settings.get(f"{section}.update") != "none"
             if mode == _GITLINK_MODE and (by_default if choice.paths is None else prefix + path in choice.paths):
-                yield Submodule(section.removeprefix("submodule."), path, settings.get(f"{section}.url", ""), commit)
+                yield Submodule(section.removeprefix("submodule."), path, url, self.moved.get(prefix + path, commit))
 
     def export_submodule(
         self, submodule: Submodule, destination: Path, choice: SubmoduleChoice, prefix: str
     ) -> dict[str, str]:
         path = prefix + submodule.path
-        tree = CommitTree(self._holder(submodule, choice, path), submodule.commit)
+        tree = self._of_submodule(submodule, choice, path)
         return {path: submodule.commit} | tree.export(destination / submodule.path, choice, f"{path}/")
+
+    def _of_submodule(self, submodule: Submodule, choice: SubmoduleChoice, path: str) -> "CommitTree":
+        tree = CommitTree(self._holder(submodule, choice, path), submodule.commit)
+        tree.moved = self.moved
+        return tree
 
     @functools.cached_property
     def _entries(self) -> dict[str, tuple[str, str]]:

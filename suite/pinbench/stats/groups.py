@@ -1,0 +1,128 @@
+"""Which of many differences cause a gap, found by testing them in groups.
+
+They are put in a line, on which each mixture has one more than the last, and the search for steps runs along it. The
+difference at a step is then tried alone. If it does little alone, the line is searched again with it in every mixture,
+and the steps that are found then are its partners.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pinbench.stats.evidence import Evidence
+from pinbench.stats.search import Proof, Step
+
+Carried = frozenset[str]
+"""A mixture, as the differences that it has from B."""
+
+
+class Mixer(Protocol):
+    def closure(self, carried: Carried) -> Carried:
+        """With those that must move along."""
+
+    def compare(self, a: Carried, b: Carried) -> Evidence | None:
+        """None if one of them cannot be built or measured."""
+
+    def steps(self, line: Sequence[Carried], ends: Evidence | None, proof: Proof) -> Sequence[Step]:
+        """`ends` compares its first and last, where that has been done."""
+
+
+@dataclass(frozen=True)
+class Blame:
+    before: Carried
+    after: Carried
+    """The smallest two mixtures that show it."""
+    step: Step
+    ends: Evidence | None = None
+    """Of those two, unless they are the step's own."""
+    partners: tuple[Carried, ...] = ()
+    """It matters only with these, which matter only with it."""
+    given: tuple[Carried, ...] = ()
+    """It matters only with these, which matter by themselves."""
+    share: float = 1
+    """Of its effect, which its partners have too."""
+
+    @property
+    def group(self) -> Carried:
+        return self.after - self.before
+
+
+class GroupSearch:
+    def __init__(self, mixer: Mixer) -> None:
+        self._mixer = mixer
+        self._closure = functools.cache(mixer.closure)
+        self.compare = functools.cache(mixer.compare)
+
+    def blames(self, items: Sequence[str], ends: Evidence | None, start: Carried = frozenset()) -> Iterator[Blame]:
+        """Among the items, on top of those at the start."""
+        # Whatever must move first has the smaller closure.
+        groups = sorted((Carried([item]) for item in items), key=lambda group: len(self._closure(start | group)))
+        found = self._along(self._line(start, groups), ends)
+        for blame, line in found:
+            yield self._narrowed(blame, line, [each.group for each, _ in found])
+
+    def with_partners(self, blame: Blame) -> list[Blame]:
+        """And each partner whose going back, alone, is shown to undo the change."""
+        found = [blame]
+        for group in blame.partners:
+            if _shows(ends := self.compare(blame.after - group, blame.after), blame.step.log_ratio, share=0):
+                found.append(Blame(blame.after - group, blame.after, blame.step, ends))
+        return [dataclasses.replace(each, share=1 / len(found)) for each in found]
+
+    def _line(self, start: Carried, groups: Iterable[Carried]) -> list[Carried]:
+        line = [start]
+        for group in groups:
+            line += [] if group <= line[-1] else [self._closure(line[-1] | group)]
+        return line
+
+    def _along(self, line: Sequence[Carried], ends: Evidence | None) -> list[tuple[Blame, Sequence[Carried]]]:
+        """Each with the line that leads up to it."""
+
+        def proof(a: int, b: int, log_ratio: float) -> Evidence | None:
+            alone = self.compare(*self._alone(line[0], line[b] - line[a]))
+            return alone if _shows(alone, log_ratio) else None
+
+        found: list[tuple[Blame, Sequence[Carried]]] = []
+        for step in self._mixer.steps(line, ends, proof) if len(line) > 1 else ():
+            stretch, leading = line[step.before : step.after + 1], line[: step.before + 1]
+            inside = self._along(untied, None) if len(untied := self._tied(stretch)) in range(3, len(stretch)) else []
+            found += [(blame, [*leading, *own[1:]]) for blame, own in inside]
+            found += [] if inside else [(Blame(stretch[0], stretch[-1], step), leading)]
+        return found
+
+    def _tied(self, stretch: Sequence[Carried]) -> list[Carried]:
+        """All mixtures inside it are broken. So its first difference needs its last, though neither says so."""
+        groups = [after - before for before, after in itertools.pairwise(stretch)]
+        tie = groups[0] | groups[-1]
+        free = [group for group in groups[1:-1] if self._closure(stretch[0] | group).isdisjoint(tie)]
+        return self._line(stretch[0], [*free, tie, *groups])
+
+    def _alone(self, start: Carried, group: Carried) -> tuple[Carried, Carried]:
+        after = self._closure(start | group)
+        return after - group, after
+
+    def _narrowed(self, blame: Blame, line: Sequence[Carried], known: Sequence[Carried]) -> Blame:
+        group, size, partners, given = blame.group, blame.step.log_ratio, list[Carried](), list[Carried]()
+        while True:
+            before, after = self._alone(line[0].union(*partners, *given), group)
+            alone = self.compare(before, after)
+            narrow = Blame(before, after, blame.step, alone, tuple(partners), tuple(given))
+            if _shows(alone, size):
+                return narrow
+            with_it = self._line(after, line) if alone and after != blame.after else []
+            others = [each.group for each, _ in self._along(with_it, None) if each.step.log_ratio * size > 0]
+            if new := [each for each in others if each not in known]:
+                partners += new
+            elif _shows(alone, size, share=0):
+                return narrow
+            elif others:
+                given += others
+            else:
+                return dataclasses.replace(blame, partners=tuple(partners), given=tuple(given))
+
+
+def _shows(evidence: Evidence | None, log_ratio: float, share: float = 0.5) -> bool:
+    return evidence is not None and evidence.verdict in ("slower", "faster") and evidence.estimate / log_ratio > share
