@@ -19,9 +19,10 @@ from tests.support.planted import BENCH, planted_history
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHELL = "".join(block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
 COMMANDS = sorted(set(re.findall(r"^pinbench .*", SHELL, re.MULTILINE)))
-# These are only parsed: they need MXNet's history, a cluster, the reader's own data or target, or a long install.
+# These are only parsed: they need MXNet's history, a cluster, the reader's own files, or a long install.
 ONLY_PARSED = re.compile(
     r"run .*(48749a5|my-branch|slurm|avazu|1a2b3c4|gpu|my-targets)|1a2b3c4|exec|lock|doctor|hf:|nightlies"
+    r"|--repo-of|--package"
 )
 
 
@@ -34,6 +35,7 @@ def project(tmp_path_factory):
     history.write(
         {"bench.py": BENCH, "train.py": "", "report.py": "import kernel\n", "score.log": SCORES, "pinbench.toml": plan}
     )
+    history.write({"old.txt": "six==1.15.0", "new.txt": "six==1.16.0"})
     onnx_file(history.path / "model.onnx")
     gguf_file(history.path / "model.gguf")
     shutil.copytree(STORED, history.path / "results")

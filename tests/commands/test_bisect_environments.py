@@ -1,4 +1,4 @@
-"""Bisections of real lists of real wheels, on a scripted machine. The versions that it is given say how long it takes."""
+"""Bisections of real lists of real wheels, on a scripted machine. A mixture's versions give its time."""
 
 import re
 import shlex
@@ -174,6 +174,7 @@ def test_the_bug_report_has_a_command_that_needs_neither_list(ends, timed_by):
         (["env:old", "A=1 env:new"], "explain --test"),
         (["env:old", "env:new", "--skip", "abc123"], "numpy==1.17.0"),
         (["env:old", "env:new", "--repo-of", "numpy"], "PACKAGE=PATH"),
+        (["env:old", "env:new", "--repo-of", "numpy=nowhere"], "no folder nowhere"),
     ],
 )
 def test_bad_ends_are_refused(ends, arguments, advice):

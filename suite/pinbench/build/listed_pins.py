@@ -43,10 +43,17 @@ class ListedPins:
     def period(self) -> Period:
         """It is as old as its newest package."""
         lock, python = self.listing.lock, self.extras.python or self.listing.python
-        exact = sorted({(entry.name, str(entry.version)) for entry in self._entries(lock) if entry.version})
+        entries = [entry for entry in self._entries(lock) if entry.version]
+        own = {each.name: self._release(each.name, each.version) for each in entries if self._in_index(each.name)}
+        exact = sorted({(entry.name, str(entry.version)) for entry in entries if entry.name not in own})
         date = kept_solution(["newest", exact], TypeAdapter(datetime.date), functools.partial(_newest_date, exact))
-        pythons = [python] if python else suitable_pythons(lock, self.extras, likely_pythons(date, None), None)
-        return Period(date, pythons)
+        if python:
+            return Period(date, [python])
+        served = [each for each in lock.pythons if all(release.wheel_file(each) for release in own.values() if release)]
+        lock = dataclasses.replace(lock.without(own), pythons=served or lock.pythons)
+        asked = {name: text for name, text in self.extras.pypi.items() if name not in own}
+        extras = dataclasses.replace(self.extras, pypi=asked)
+        return Period(date, suitable_pythons(lock, extras, likely_pythons(date, None), None))
 
     def unbuilt(self, python: str) -> Iterator[tuple[Entry, tuple[Pin, datetime.date]]]:
         """Those that have no wheel, each with its source distribution."""

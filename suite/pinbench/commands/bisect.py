@@ -7,6 +7,7 @@ import importlib.metadata
 import math
 from typing import Any
 
+from pinbench.build.sources.repository import is_url, open_repository
 from pinbench.commands.build_pool import BuildPool, names_of
 from pinbench.commands.case_search import CaseSearch
 from pinbench.commands.culprits import Culprits
@@ -44,6 +45,9 @@ _DEFAULT_BUDGET_SECONDS = 2 * 3600
 def prepare(request: Request) -> Job[Bisection]:
     session = Session(request, _DEFAULT_BUDGET_SECONDS)
     selection, (old, new) = selection_of(request), request.setups
+    for location in filter(None, [*request.repo_of.values(), old.target == ENV and old.options.repo]):
+        if not is_url(location):
+            open_repository(location)  # a mistyped path is refused now, and not after the search
     if ENV in (old.target, new.target):
         history: History | Upgrade = Upgrade(old, new, request.skip)
     else:
@@ -57,8 +61,7 @@ def prepare(request: Request) -> Job[Bisection]:
         session.check_devices(pool.ends)
         bisecting = Bisecting(pool)
         session.so_far = bisecting.document
-        for search in bisecting.searches:
-            search.compare_ends()
+        bisecting.compare_ends()
         for search in bisecting.searches:
             search.search()
         bisecting.glance()
@@ -94,6 +97,22 @@ class Bisecting:
         ]
         self._glances: dict[str, list[Glance]] = {}
         self._culprits = Culprits(pool)
+
+    def compare_ends(self) -> None:
+        """Among packages, a script's whole run is passed over once a figure of its own has changed."""
+        is_quick = self._history.is_among_packages and not self._request.thorough
+        for search in sorted(self.searches, key=lambda each: is_quick and each.task.workload.is_summary):
+            workload = search.task.workload
+            own = (each for each in self.searches if each.task.workload.family == workload.family)
+            if (
+                is_quick
+                and workload.is_summary
+                and search.task.measure == TIME
+                and any(each.has_changed for each in own)
+            ):
+                self.searches.remove(search)
+            else:
+                search.compare_ends()
 
     def glance(self) -> None:
         """Where the time has not changed, something else may have."""

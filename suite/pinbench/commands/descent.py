@@ -100,7 +100,9 @@ class Descent:
             # A machine may never reach the repository, and the releases are an answer without it.
             if isinstance(error, TransientBuildError) and not isinstance(error, UnreachableError):
                 raise
-            advice = " Give a clone with --repo." * isinstance(error, UnreachableError | UsageError)
+            advice = f" Give a clone with --repo{'-of' * bool(level.package)}." * isinstance(
+                error, UnreachableError | UsageError
+            )
             return [], finding.noting(
                 f"The search ends at these releases. {str(error).splitlines()[0].rstrip('.')}.{advice}"
             )

@@ -176,7 +176,7 @@ class PackageHistory(Level):
 
     def companions(self, before: Revision, after: Revision) -> dict[str, tuple[str, str]]:
         """The other packages that differ between two of its builds."""
-        a, b = self._packages[before], self._packages[after]
+        a, b = map(self._packages_at, (before, after))
         others = (key for key in differing(a, b) if key != self._key)
         return {key.removeprefix("conda:"): (version_in(a, key), version_in(b, key)) for key in others}
 

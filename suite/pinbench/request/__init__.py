@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 from pinbench.request import options
 from pinbench.request.measures import TIME, Measure
-from pinbench.request.setup import Setup, SetupOptions, parse_setups
+from pinbench.request.setup import ENV, Setup, SetupOptions, parse_setups
 from pinbench.request.values import Accepted, Thresholds
 from pinbench.system.errors import UsageError
 from pinbench.system.privacy import scrub
@@ -170,5 +170,7 @@ def _is_result(side: str | Run) -> bool:
 
     if not isinstance(side, str):
         return True
+    if side.lower().startswith(f"{ENV}:"):
+        return False
     name = _PART.sub("", side)
     return (name.lower().endswith(".json") and " -" not in name) or (os.path.isfile(name) and is_document(Path(name)))
