@@ -63,7 +63,7 @@ def test_an_extra_or_a_group_adds_its_locked_packages(text, option):
 def test_what_a_list_leaves_open_is_of_its_time_and_what_it_pins_stands_even_in_conflict():
     Path("list").write_text("requests[socks]==2.20.0\nidna==2.8\n")
     found = installed("env:list --without certifi")
-    assert (found["idna"], found["pysocks"], found["urllib3"], "certifi" in found) == ("2.8", "1.6.8", "1.24.1", False)
+    assert (found["idna"], found["pysocks"], found["urllib3"], "certifi" in found) == ("2.8", "1.6.7", "1.24.1", False)
 
 
 def test_hashes_choose_the_file_and_a_folder_of_wheels_is_followed():

@@ -1,5 +1,6 @@
 """Bisections of real repositories, on a scripted machine. Each commit's files say how long it takes."""
 
+import functools
 import math
 import re
 import shlex
@@ -9,6 +10,7 @@ import pytest
 from packaging.version import Version
 
 import pinbench as api
+from pinbench.build.sources import SubmoduleChoice
 from pinbench.measure.workers import CaseError
 from pinbench.report.bisections import print_bisection
 from pinbench.session import Session
@@ -28,9 +30,14 @@ def seconds_of(side, task, is_long):
     if "hangs" in resolved.tree.paths:
         raise CaseError("The worker was silent.")
     kinds = (".factor", ".rare" if is_long else ".factor"), ".added"
-    trees = [resolved.tree, *dict(resolved.tree.submodule_trees(resolved.submodules)).values()]
-    factors, added = ([float(tree.read(x)) for tree in trees for x in tree.paths if x.endswith(kind)] for kind in kinds)
+    factors, added = (numbers_in(resolved.tree, kind) for kind in kinds)
     return math.prod(factors) + sum(added)
+
+
+@functools.cache
+def numbers_in(tree, suffixes):
+    inner = dict(tree.submodule_trees(SubmoduleChoice())) if ".gitmodules" in tree.paths else {}
+    return [float(each.read(x)) for each in (tree, *inner.values()) for x in each.paths if x.endswith(suffixes)]
 
 
 @pytest.fixture(autouse=True)

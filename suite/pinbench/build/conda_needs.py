@@ -29,16 +29,15 @@ def conda_needs(pins: Sequence[CondaPin]) -> Needs:
 
 
 def exact_spec(pin: Pin) -> str:
-    return f"{pin.name}={pin.version}={_build(pin)}"
+    return f"{pin.name} =={pin.version} {_build(pin)}"
 
 
 @functools.cache
 def meets(spec: str, pin: Pin) -> bool:
     import rattler  # a large library, which mixtures of wheels never need
 
-    return bool(
-        rattler.MatchSpec(spec).matches(rattler.PackageRecord(pin.name, pin.version, _build(pin), 0, "linux-64"))
-    )
+    record = rattler.PackageRecord(pin.name, pin.version, rattler.BuildString(_build(pin)), 0, "linux-64")
+    return bool(rattler.MatchSpec(spec).matches(record))
 
 
 def _build(pin: Pin) -> str:

@@ -113,7 +113,7 @@ class Layout:
         name = requirement_name(text)
         for folder in (holder, root):
             sources = {
-                canonicalize_name(key): each for key, each in self._table(folder, "tool", "uv", "sources").items()
+                requirement_name(key): each for key, each in self._table(folder, "tool", "uv", "sources").items()
             }
             source = sources.get(name)
             for each in source if isinstance(source, list) else [source or {}]:

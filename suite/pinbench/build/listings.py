@@ -131,7 +131,7 @@ def _installed(folder: Path, choice: Choice) -> ProjectLock:
     places = [*folder.glob("lib/python3*/site-packages"), *folder.glob("Lib/site-packages")]
     entries, own = {}, []
     for each in importlib.metadata.distributions(path=list(dict.fromkeys(str(place.resolve()) for place in places))):
-        name, version = each.metadata.get("Name", ""), as_version(each.metadata.get("Version"))
+        name, version = each.name or "", as_version(each.version)
         if (each.read_text("INSTALLER") or "").strip() == "conda" or not is_requirement(name):
             continue
         url = json.loads(each.read_text("direct_url.json") or "{}").get("url")

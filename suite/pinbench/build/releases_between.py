@@ -12,9 +12,9 @@ from pinbench.build.listed_pins import needs_of
 from pinbench.build.mixtures import PYTHON, Conflict, Mixtures, Packages, differing, is_wheel, python_of, version_in
 from pinbench.build.pythons import feature_release
 from pinbench.build.requirements import as_version, requirement_name
-from pinbench.build.solve import conda_pins, conda_records
+from pinbench.build.solve import UnsolvableError, conda_pins, conda_records
 from pinbench.build.wheels import IndexRelease, PypiRelease, index_releases, pypi_releases
-from pinbench.results.recipe import Pin
+from pinbench.results.recipe import CondaPin, Pin
 from pinbench.system.errors import BuildError
 
 # Each is downloaded, to see what it asks for.
@@ -60,13 +60,15 @@ class ReleasesBetween:
         return packages
 
     def with_conda(self, version: str) -> Packages:
-        """Those that moved along with it are solved again, and the rest stay."""
-        moving = {*differing(self.before, self.after), self.key}
-        specs = [f"{self.before[self.key].name} =={version}"]
-        for key, pin in self.before.items():
-            if key.startswith("conda:") and key != self.key and key in self.after:
-                specs.append(pin.name if key in moving else exact_spec(pin))
-        conda = {f"conda:{pin.name}": pin for pin in conda_pins(specs, latest=True)}
+        """Those that moved along with it are solved again. The rest stay, if they can."""
+        moving, spec = differing(self.before, self.after), f"{self.before[self.key].name} =={version}"
+        kept = {key: pin for key, pin in self.before.items() if isinstance(pin, CondaPin) and key in self.after}
+        del kept[self.key]
+        try:
+            pins = conda_pins([spec, *(x.name if key in moving else exact_spec(x) for key, x in kept.items())], True)
+        except UnsolvableError:
+            pins = conda_pins([spec, *(pin.name for pin in kept.values())], True)
+        conda: dict[str, Pin] = {f"conda:{pin.name}": pin for pin in pins}
         return conda | {key: pin for key, pin in self.before.items() if not key.startswith("conda:")}
 
     def index_of(self, name: str) -> str | None:

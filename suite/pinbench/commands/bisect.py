@@ -28,7 +28,7 @@ from pinbench.measure.audit import run_warnings
 from pinbench.measure.machine import observe_hardware
 from pinbench.measure.pairs import PairError
 from pinbench.request import Request
-from pinbench.request.measures import Measure
+from pinbench.request.measures import TIME, Measure
 from pinbench.request.setup import ENV
 from pinbench.results.bisection import Bisection, SearchedCase
 from pinbench.results.comparison import MeasureVerdict, PairRatios
@@ -45,7 +45,7 @@ _DEFAULT_BUDGET_SECONDS = 2 * 3600
 def prepare(request: Request) -> Job[Bisection]:
     session = Session(request, _DEFAULT_BUDGET_SECONDS)
     selection, (old, new) = selection_of(request), request.setups
-    for location in filter(None, [*request.repo_of.values(), old.target == ENV and old.options.repo]):
+    for location in filter(None, [*request.repo_of.values(), old.options.repo if old.target == ENV else None]):
         if not is_url(location):
             open_repository(location)  # a mistyped path is refused now, and not after the search
     if ENV in (old.target, new.target):

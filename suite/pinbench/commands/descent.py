@@ -160,7 +160,8 @@ class Descent:
 
 def _submodule_trees(point: Revision) -> Iterator[tuple[str, CommitTree]]:
     resolved = point.level.source(point)
-    return resolved.tree.submodule_trees(resolved.submodules) if isinstance(resolved.tree, CommitTree) else iter(())
+    if isinstance(resolved.tree, CommitTree) and ".gitmodules" in resolved.tree.paths:
+        yield from resolved.tree.submodule_trees(resolved.submodules)
 
 
 def _shown(keys: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pinbench.request import options
 from pinbench.request.measures import TIME, Measure
@@ -105,7 +105,7 @@ class Request:
 
     def naming_briefly(self, a: Setup, b: Setup) -> Self:
         """The same, with the options that both have said once."""
-        shared, owns = {}, [dict(each.options.values) for each in (a, b)]
+        shared, owns = dict[str, Any](), [each.options.values for each in (a, b)]
         for name, value in a.options.values.items():
             if name in ("with_", "without"):
                 shared[name] = tuple(each for each in value if each in owns[1].get(name, ()))

@@ -62,7 +62,7 @@ class GroupSearch:
         groups = sorted((Carried([item]) for item in items), key=lambda group: len(self._closure(start | group)))
         found = self._along(self._line(start, groups), ends)
         for blame, line in found:
-            yield self._narrowed(blame, line, [each.group for each, _ in found])
+            yield from self._narrowed(blame, line, [each.group for each, _ in found])
 
     def with_partners(self, blame: Blame) -> list[Blame]:
         """And each partner whose going back, alone, is shown to undo the change."""
@@ -104,24 +104,24 @@ class GroupSearch:
         after = self._closure(start | group)
         return after - group, after
 
-    def _narrowed(self, blame: Blame, line: Sequence[Carried], known: Sequence[Carried]) -> Blame:
-        group, size, partners, given = blame.group, blame.step.log_ratio, list[Carried](), list[Carried]()
+    def _narrowed(self, blame: Blame, line: Sequence[Carried], known: Sequence[Carried]) -> list[Blame]:
+        """With those that add to it, and do nothing without it."""
+        group, size, partners, given = blame.group, blame.step.log_ratio, list[Carried](), list(blame.given)
         while True:
             before, after = self._alone(line[0].union(*partners, *given), group)
             alone = self.compare(before, after)
             narrow = Blame(before, after, blame.step, alone, tuple(partners), tuple(given))
             if _shows(alone, size):
-                return narrow
+                return [narrow]
             with_it = self._line(after, line) if alone and after != blame.after else []
-            others = [each.group for each, _ in self._along(with_it, None) if each.step.log_ratio * size > 0]
-            if new := [each for each in others if each not in known]:
-                partners += new
-            elif _shows(alone, size, share=0):
-                return narrow
-            elif others:
-                given += others
-            else:
-                return dataclasses.replace(blame, partners=tuple(partners), given=tuple(given))
+            others = [(each, own) for each, own in self._along(with_it, None) if each.step.log_ratio * size > 0]
+            new = [(each, own) for each, own in others if each.group not in known]
+            if _shows(alone, size, share=0):
+                adding = ((dataclasses.replace(each, given=(*given, group)), own) for each, own in new)
+                return [narrow, *(found for each, own in adding for found in self._narrowed(each, own, known))]
+            if not others:
+                return [dataclasses.replace(blame, partners=tuple(partners), given=tuple(given))]
+            (partners if new else given).extend(each.group for each, _ in new or others)
 
 
 def _shows(evidence: Evidence | None, log_ratio: float, share: float = 0.5) -> bool:
