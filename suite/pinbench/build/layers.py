@@ -9,6 +9,7 @@ import asyncio
 import os
 import shutil
 import sys
+import warnings
 import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -98,7 +99,10 @@ def stage_part(stack: Stack, wheel: Pin, staged: Path, dependencies: Path) -> No
     """One wheel alone. A search mixes the same wheels again and again, and unpacks each once."""
     progress.now_and_then(f"Installing {wheel.file}")
     try:
-        _unpack_wheel(fetch([wheel])[0], _framework_order(stack, staged, staged, dependencies, []))
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # about files that it skips, which only the wheel's maker can mend
+            _unpack_wheel(fetch([wheel])[0], _framework_order(stack, staged, staged, dependencies, []))
     except (ValueError, KeyError, zipfile.BadZipFile, installer.exceptions.InstallerError) as error:
         raise BuildError(f"Could not install {wheel.file}: {error}. Try another release.") from None
     share_with_all(staged)

@@ -90,7 +90,7 @@ class MixtureLevel(Level):
 
     def resolved(self, point: Revision, submodules: Mapping[str, str] = AS_RECORDED) -> Resolved:
         carried = self._carried[point.ref]
-        return self.resolved_of(self.mixtures.packages(carried), carried)
+        return self.resolved_of(point, self.mixtures.packages(carried), carried)
 
     def setup_of(self, packages: Packages, carried: Carried) -> Setup:
         """That of the end whose code it has, with the packages that differ from that end's."""
@@ -111,11 +111,11 @@ class MixtureLevel(Level):
         setup = Setup(base.variables, target, None, ref, SetupOptions(**settings))
         return self._with_pins(setup, packages, **options, with_=tuple(self._pins(packages)))
 
-    def resolved_of(self, packages: Packages, carried: Carried) -> Resolved:
+    def resolved_of(self, point: Revision, packages: Packages, carried: Carried) -> Resolved:
         recipe = self.mixtures.recipe(packages, OWN_CODE in carried)
         return dataclasses.replace(
             self._built[OWN_CODE in carried].resolved,
-            setup=self.setup_of(packages, carried),
+            setup=dataclasses.replace(self._ends[0].setup, variant=None, ref=str(point)),  # for messages
             recipe=recipe,
             shared_wheels=self.mixtures.shared_wheels(recipe),
         )
@@ -207,7 +207,7 @@ class PackageHistory(Level):
         if point in self._ends:
             return self._ends[point].level.resolved(self._ends[point])
         return self._outer.resolved_of(
-            self._with(point, submodules) if submodules else self._packages_at(point), self._carried
+            point, self._with(point, submodules) if submodules else self._packages_at(point), self._carried
         )
 
     def source(self, point: Revision, submodules: Mapping[str, str] = AS_RECORDED) -> Resolved:
