@@ -122,14 +122,15 @@ class Cached(Decoder):
     def read(self, placed: Any) -> int:
         position, inputs = placed
         if position:
-            if self._kept["past_key_values"] is None:
+            if any(each is None for each in self._kept.values()):
                 raise Failure("The model returned no key-value cache, so decoding cannot be timed.")
         else:
             self._kept = {}
         result = _called(self._model, use_cache=True, **inputs, **self._kept)
         # A copy, so that a prompt's other logits are freed in its own time.
         self._logits = result.logits[:, -1] if position else result.logits[:, -1].clone()
-        self._kept = {"past_key_values": result.get("past_key_values")}
+        name = "cache" if "cache" in result else "past_key_values"  # transformers 5 renamed it
+        self._kept = {name: result.get(name)}
         if self._start is not None:
             self._kept["encoder_outputs"] = (result.encoder_last_hidden_state,)
         return len(self._logits)
