@@ -26,13 +26,15 @@ def explicit_pins(text: str, file: str) -> list[CondaPin]:
     )
 
 
-def installed_pins(folder: Path) -> list[CondaPin]:
+def installed_pins(folder: Path) -> tuple[list[CondaPin], set[str]]:
+    """With the names of the metadata folders that they installed. Any other is pip's."""
     try:
-        return _pins(
-            [(str(each), json.loads(each.read_bytes())["url"]) for each in sorted(folder.glob("conda-meta/*.json"))]
-        )
-    except (json.JSONDecodeError, KeyError):
+        records = {str(each): json.loads(each.read_bytes()) for each in sorted(folder.glob("conda-meta/*.json"))}
+        urls = [(place, record["url"]) for place, record in records.items()]
+        files = "\n".join(file for record in records.values() for file in record["files"])
+    except (ValueError, KeyError, TypeError):
         raise UsageError(f"Cannot read the records in {folder}/conda-meta. Give `conda list --explicit`.") from None
+    return _pins(urls), set(re.findall(r"site-packages/([^/\n]+-info)", files))
 
 
 def _pins(urls: Sequence[tuple[str, str]]) -> list[CondaPin]:

@@ -6,7 +6,7 @@ import importlib.metadata
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -83,7 +83,8 @@ def _of_folder(folder: Path, choice: Choice) -> Listing:
         stated = re.search(r"^version(?:_info)? *= *(\d+\.\d+(\.\d+)?)", text, re.M)
         return Listing(_installed(folder, choice), check_python(stated[1]) if stated else None)
     if (folder / "conda-meta").is_dir():
-        return _with_conda(_installed(folder, choice), installed_pins(folder), [])
+        pins, their_folders = installed_pins(folder)
+        return _with_conda(_installed(folder, choice, their_folders), pins, [])
     if files := lock_files(os.listdir(folder)):
         return _of_file(folder / files[0], choice)
     raise UsageError(f"{folder} is no virtual environment, and holds no lock file. env: takes {_KINDS}.")
@@ -124,15 +125,18 @@ def _with_conda(lock: ProjectLock, conda: Sequence[CondaPin], files: Sequence[Pa
     raise UsageError(f"{lock.file} has no Python among its packages. List the whole environment.")
 
 
-def _installed(folder: Path, choice: Choice) -> ProjectLock:
+def _installed(folder: Path, choice: Choice, of_conda: Collection[str] = ()) -> ProjectLock:
     """Only their metadata is read. Nothing of the environment runs."""
     if choice != Choice():
         raise UsageError(f"{folder} is installed already, so --package, --extra and --group have nothing to choose.")
     places = [*folder.glob("lib/python3*/site-packages"), *folder.glob("Lib/site-packages")]
     entries, own = {}, []
-    for each in importlib.metadata.distributions(path=list(dict.fromkeys(str(place.resolve()) for place in places))):
+    found = {
+        each.name: each for place in places for each in sorted(place.glob("[!~]*-info")) if each.name not in of_conda
+    }
+    for each in map(importlib.metadata.Distribution.at, found.values()):
         name, version = each.name or "", as_version(each.version)
-        if (each.read_text("INSTALLER") or "").strip() == "conda" or not is_requirement(name):
+        if not is_requirement(name):  # what an interrupted pip left
             continue
         url = json.loads(each.read_text("direct_url.json") or "{}").get("url")
         entry = Entry(f"{name}=={version}" if version and not url else name, elsewhere=url, line=str(folder))

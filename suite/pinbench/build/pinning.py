@@ -238,6 +238,8 @@ class Pinner:
             if path and (is_root or any(f"{each}/".startswith(f"{path}/") for each in project.tree.paths)):
                 own = dataclasses.replace(setup, variant=path, options=options)
                 yield Unbuilt(entry, Resolved(own, resolved.target, None, project.part(path)), path)
+            elif from_index([entry.requirement], python, options.index):
+                continue
             elif entry.version and feature_release(python) not in wheel_pythons(entry) and (pin := locked_sdist(entry)):
                 yield _of_sdist(resolved, options, entry, pin)
 
@@ -294,11 +296,13 @@ class Pinner:
         self, resolved: Resolved, facts: WheelFacts, built: Sequence[tuple[Entry, WheelFacts]] = ()
     ) -> Needs:
         loose = resolved.project.loose_requirements if resolved.project else []
-        stated, taken = requirements_of(resolved, facts, feature_release(self.python(resolved)))
+        lock, extras = self._own_lock(resolved), resolved.extras
+        locked = lock.without([facts.name]).under(extras).wanted(extras) if lock else []
+        stated, taken = requirements_of(resolved, facts, feature_release(self.python(resolved)), locked)
         conda = map(conda_name, resolved.unlocked.conda if resolved.unlocked else ())
         elsewhere = sorted({*(pin.name for pin in taken), *conda, *[facts.name] * bool(taken)})
         needs = dataclasses.replace(self._needs(resolved, [*stated, *loose]), taken=taken)
-        if not (lock := self._own_lock(resolved)):
+        if not lock:
             return dataclasses.replace(needs, built=elsewhere)
         requirements = [*needs.requirements, *of_extras(facts.all_requirements, lock.own_extras, needs.python)]
         for entry, wheel in built:
