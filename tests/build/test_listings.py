@@ -91,6 +91,8 @@ def test_condas_explicit_list_is_installed_file_for_file():
     urls = (f"https://example.org/conda-forge/{pin.subdir}/{pin.file}#{pin.sha256}" for pin in pins)
     Path("list").write_text("\n".join(["# platform: linux-64", "@EXPLICIT", *urls]))
     assert lock_of("env:list").conda == pins
+    more = lock_of("env:list --with conda:numpy=1.16.6=py37haa41c4c_0 --without conda:libgomp").conda
+    assert {pin.name for pin in set(more) ^ set(pins)} == {"numpy", "libgomp"}
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,7 @@ def test_condas_explicit_list_is_installed_file_for_file():
         ("six==1.12.0\n--extra-index-url https://a:b@example.org/x", "line 2 of list takes packages from https://ex"),
         ("@EXPLICIT\nhttps://example.org/pkgs/main/linux-64/python-3.9.7-h1.conda", "line 2 of list takes python"),
         ("version = 1\n[[package]]\nname = 1", "Cannot read list"),
+        ("\n", "list is empty"),
     ],
 )
 def test_a_list_that_cannot_be_kept_names_its_line(text, advice):

@@ -29,16 +29,16 @@ def conda_needs(pins: Sequence[CondaPin]) -> Needs:
 
 
 def exact_spec(pin: Pin) -> str:
-    return f"{pin.name} =={pin.version} {_build(pin)}"
+    return f"{pin.name} =={pin.version} {build_of(pin)}"
 
 
 @functools.cache
 def meets(spec: str, pin: Pin) -> bool:
     import rattler  # a large library, which mixtures of wheels never need
 
-    record = rattler.PackageRecord(pin.name, pin.version, rattler.BuildString(_build(pin)), 0, "linux-64")
+    record = rattler.PackageRecord(pin.name, pin.version, rattler.BuildString(build_of(pin)), 0, "linux-64")
     return bool(rattler.MatchSpec(spec).matches(record))
 
 
-def _build(pin: Pin) -> str:
+def build_of(pin: Pin) -> str:
     return pin.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]

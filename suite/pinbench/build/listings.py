@@ -98,6 +98,8 @@ def _of_file(path: Path, choice: Choice) -> Listing:
             texts[name] = _text(Path(name))
         return texts.get(name)
 
+    if not texts[str(path)].strip():
+        raise UsageError(f"{path} is empty. Write the list again. The setup `env` is Python with no package.")
     if EXPLICIT.search(texts[str(path)]):
         return _with_conda(ProjectLock(str(path)), explicit_pins(texts[str(path)], str(path)), [path])
     if path.name == "pyproject.toml" or path.suffix.lower() in (".yml", ".yaml"):
@@ -106,8 +108,6 @@ def _of_file(path: Path, choice: Choice) -> Listing:
             "`conda list --explicit` writes."
         )
     lock, header = read_lock(str(path), read, choice), _COMPILED_FOR.search(texts[str(path)])
-    if not (lock.installed or lock.offered):
-        _say_once(f"warning: {path} lists no package.")
     return Listing(lock, header[1] if header and header[1] in PYTHONS else None, files=list(map(Path, texts)))
 
 

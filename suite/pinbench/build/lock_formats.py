@@ -5,7 +5,6 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
@@ -16,8 +15,7 @@ from pinbench.build.project_locks import NO_CHOICE, Choice, Entry, ProjectLock
 from pinbench.build.pythons import PYTHONS, allowed_by
 from pinbench.build.requirement_files import Read, read_requirements
 from pinbench.build.requirements import holds, requirement_name
-from pinbench.build.solve import run_uv
-from pinbench.system.cache import scratch_folder
+from pinbench.build.uv_export import exported
 from pinbench.system.errors import BuildError
 from pinbench.system.privacy import without_credentials
 
@@ -161,17 +159,8 @@ def read_lock(file: str, read: Read, choice: Choice = NO_CHOICE) -> ProjectLock:
 
 def _read_uv(file: str, read: Read, choice: Choice) -> ProjectLock:
     """uv says what is needed. The versions of the other extras and groups are in the file itself."""
-    lock = tomllib.loads(read(file) or "")
-    with scratch_folder() as folder:
-        (folder / "uv.lock").write_text(read(file) or "", "utf-8")
-        _write_projects_of(lock, folder)
-        options = ["--frozen", "--offline", "--no-default-groups"]
-        options += [f"--package={choice.package}"] * bool(choice.package)
-        options += [*(f"--extra={each}" for each in choice.extras), *(f"--group={each}" for each in choice.groups)]
-        exported = run_uv("export", "--no-config", f"--directory={folder}", "--format=pylock.toml", *options)
-    if exported.returncode:
-        raise ValueError(exported.stderr.replace(f"{folder}/", "").strip().removeprefix("error: "))
-    needed = _read_pylock(file, lambda _: exported.stdout, NO_CHOICE)
+    lock = tomllib.loads(text := read(file) or "")
+    needed = _read_pylock(file, lambda _: exported(text, choice), NO_CHOICE)
     offered = [_optional(_uv_entry(package)) for package in lock.get("package", [])]
     offered = [entry for entry in offered if entry.elsewhere != "."]
     for entry in needed.installed:
@@ -179,35 +168,6 @@ def _read_uv(file: str, read: Read, choice: Choice) -> ProjectLock:
     manifest = lock.get("manifest", {})
     overridden = [each["name"] for each in manifest.get("overrides", [])]
     return dataclasses.replace(needed, offered=offered, overridden=overridden, members=manifest.get("members", []))
-
-
-def _write_projects_of(lock: dict[str, Any], folder: Path) -> None:
-    """uv asks for the projects beside their lock, and a copy of a lock has none. Only their names matter."""
-    manifest, packages = lock.get("manifest", {}), lock.get("package", [])
-    root = [each for each in packages if _place(each["source"]) == "."][:1]
-    members = [each for each in packages if each["name"] in manifest.get("members", []) and each not in root]
-
-    def text(package: dict[str, Any]) -> str:
-        def table(name: str, *keys: Iterable[str]) -> str:
-            return f"[{name}]\n" + "".join(f"{json.dumps(key)} = []\n" for key in set[str]().union(*keys))
-
-        stated = package.get("metadata", {})
-        return (
-            f"[project]\nname = {json.dumps(package['name'])}\nversion = '0'\n"
-            + table(
-                "project.optional-dependencies",
-                package.get("optional-dependencies", ()),
-                stated.get("provides-extras", ()),
-            )
-            + table("dependency-groups", package.get("dev-dependencies", ()), stated.get("requires-dev", ()))
-        )
-
-    for number, member in enumerate(members):
-        (folder / f"member{number}").mkdir()
-        (folder / f"member{number}/pyproject.toml").write_text(text(member), "utf-8")
-    groups = "".join(f"{json.dumps(name)} = []\n" for name in manifest.get("dependency-groups", ()))
-    own = text(root[0]) if root else f"[dependency-groups]\n{groups}"
-    (folder / "pyproject.toml").write_text(f"{own}[tool.uv.workspace]\nmembers = ['member*']\n", "utf-8")
 
 
 def _uv_entry(package: dict[str, Any]) -> Entry:

@@ -32,6 +32,8 @@ _LINUX = {
 }
 
 _PACKAGE = re.compile(r"(conda:)?\w[\w.-]*", re.ASCII | re.IGNORECASE)
+# As conda prints a package. The solver takes a build only after a space.
+_WITH_BUILD = re.compile(r"^([\w.-]+)==?([\w.!+]+)=([\w.*+]+)$")
 _CONDA_SPEC = re.compile(r"([A-Za-z0-9_][\w.-]*)([ <>=!~][\w <>=!~.*,|+]*)?", re.ASCII)
 
 
@@ -139,7 +141,7 @@ class UserPins:
         conda, pypi = {}, {}
         for text in map(str.strip, options.with_):
             if text.lower().startswith("conda:") and _CONDA_SPEC.fullmatch(text[6:]):
-                conda[conda_name(text[6:])] = text[6:]
+                conda[conda_name(text[6:])] = _WITH_BUILD.sub(r"\1 ==\2 \3", text[6:])
             elif is_requirement(text):
                 pypi[requirement_name(text)] = text
             else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
-from pinbench.build.conda_needs import exact_spec
+from pinbench.build.conda_needs import build_of
 from pinbench.build.listings import Listing
 from pinbench.build.mixtures import OWN_CODE, PYTHON, Mixtures, Packages, differing, is_wheel, version_in
 from pinbench.build.origins import Project
@@ -130,7 +130,7 @@ class MixtureLevel(Level):
             if is_wheel(key):
                 yield f"{key}=={pin.version}"
             elif self._lists_conda and key not in (PYTHON, OWN_CODE):
-                yield f"conda:{exact_spec(pin)}"
+                yield f"conda:{pin.name}={pin.version}={build_of(pin)}"
 
     def _with_pins(self, setup: Setup, packages: Packages, **options: object) -> Setup:
         options |= {"python": packages[PYTHON].version, "index": self.mixtures.index}

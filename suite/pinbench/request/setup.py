@@ -153,7 +153,7 @@ def parse_setup(text: str, shared: SetupOptions) -> Setup:
         raise UsageError("--interpreter and --image each name what to measure. Give only one.")
     target, variant = build["target"].lower(), build["variant"]
     if target == ENV:
-        return Setup(variables, target, variant, None, options, own)
+        return Setup(variables, target, variant, build.groupdict().get("ref"), options, own)
     return Setup(variables, target, variant and variant.lower(), build["ref"], options, own)
 
 
