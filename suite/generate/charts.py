@@ -52,6 +52,7 @@ def chart_templates() -> dict[str, Any]:
         "curves": _curves(is_ratio=False),
         "ratio_curves": _curves(is_ratio=True),
         "history": _history(),
+        "flame": _flame(),
     }
     return {name: chart.properties(width="container").to_dict() for name, chart in charts.items()}
 
@@ -108,6 +109,21 @@ def _operators() -> Any:
         sides.encode(x=alt.X("value:Q").axis(title=_X, grid=False, tickCount=5), shape=shape, fill=fill, tooltip=_TIP),
         _names(),
     ).properties(height=alt.Step(_LINE_HEIGHT))
+
+
+def _flame() -> Any:
+    axis = alt.Axis(title=_X, labels=False, ticks=False, grid=False, domain=False)
+    base = alt.Chart(_ROWS).encode(
+        x=alt.X("start:Q").scale(domain=[0, 1]).axis(axis), y=alt.Y("step:O").axis(None), tooltip=_TIP
+    )
+    colour = alt.value(alt.expr("datum.change > 0 ? more : datum.change < 0 ? less : faint"))
+    strength = alt.value(alt.expr("datum.change ? 0.4 + 0.6 * abs(datum.change) : 0.7"))
+    room = "(datum.end - datum.start) * width - 6"
+    labelled = base.transform_filter(f"{room} > 14")
+    return alt.layer(
+        base.mark_rect(stroke=_PAPER, strokeWidth=1).encode(x2="end:Q", fill=colour, fillOpacity=strength),
+        labelled.mark_text(align="left", dx=3, color=_INK, limit=alt.expr(room)).encode(text="name:N"),
+    ).properties(height=alt.Step(22))
 
 
 def _curves(is_ratio: bool) -> Any:

@@ -16,6 +16,7 @@ from pinbench.build.sources.repository import forget_fetches
 from pinbench.measure.gpus import check_gpus
 from pinbench.measure.measurer import Measurer
 from pinbench.measure.pairs import Pair
+from pinbench.measure.profiling.recording import Recorded
 from pinbench.measure.provenance import Observation
 from pinbench.measure.side import Planned, PlannedSide, Side
 from pinbench.request import Request
@@ -34,6 +35,7 @@ from pinbench.system.concurrency import machine_lock
 from pinbench.system.errors import UsageError
 from pinbench.system.files import value_hash
 from pinbench.workloads import Task
+from pinbench_worker.protocol import Profile
 
 Made_co = TypeVar("Made_co", bound=Document, covariant=True)
 DEFAULT_TIMEOUT_SECONDS = 300
@@ -172,6 +174,13 @@ class Session:
 
     def profile(self, side: Side, task: Task) -> list[Operator]:
         return self._measurer.profile(side, task)
+
+    def record_time(self, sides: Sequence[Side], tasks: Sequence[Task], pairs: Sequence[PairRatios]) -> list[Recorded]:
+        """Like every profile, it is no part of the budget. Raises PairError."""
+        return self._measurer.record_time(sides, tasks, pairs)
+
+    def record_memory(self, sides: Sequence[Side], tasks: Sequence[Task]) -> list[Profile]:
+        return self._measurer.record_memory(sides, tasks)
 
     def resume(self, sides: Sequence[Side], asked: object = None) -> Document | None:
         """What the same command left when it was cut short. `asked` is JSON of whatever else must be the same."""

@@ -27,23 +27,27 @@ _SHARING_A_COPY = ("callable", "asv", "pytest")
 
 class ColdProcess:
     def __init__(self, spec: Spec) -> None:
-        folder = os.getcwd()
-        _empty_caches(os.path.join(folder, "cold"), folder)
-        self.spec = spec
-        if spec["kind"] in _SHARING_A_COPY:
-            complete_copy(cast(CopiedFiles, spec), replaces=False)
-            self.spec = cast(Spec, fresh_copy(cast(CopiedFiles, spec)))
+        folder, self.spec = os.getcwd(), cold_spec(spec)
         own = [name for name in os.listdir(folder) if name == "adapter" or len(name) == 16]
         self._stopwatch = Stopwatch([os.path.join(folder, name, "") for name in (*own, "0" * 16)])
 
     def call(self, work: Work) -> ColdStart:
-        _call(work)
+        call_once(work)
         in_worker = self._stopwatch.stop()
         if not work.is_process:
-            _call_again(work, in_worker["timed"]["first_call"])
+            call_again(work, in_worker["timed"]["first_call"])
         children = 0 if work.is_process else resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         peak, use = max(work.peak_memory_bytes() or 0, children), work.first_use(in_worker)
         return ColdStart(timed=use["timed"], undisturbed=use["undisturbed"], peak_memory_bytes=peak)
+
+
+def cold_spec(spec: Spec) -> Spec:
+    """Empties the caches, and gives the spec of a fresh copy."""
+    _empty_caches(os.path.join(os.getcwd(), "cold"), os.getcwd())
+    if spec["kind"] not in _SHARING_A_COPY:
+        return spec
+    complete_copy(cast(CopiedFiles, spec), replaces=False)
+    return cast(Spec, fresh_copy(cast(CopiedFiles, spec)))
 
 
 def _empty_caches(cold: str, work_folder: str) -> None:
@@ -61,14 +65,14 @@ def _empty_caches(cold: str, work_folder: str) -> None:
         os.environ["TMPDIR"] = cold
 
 
-def _call(work: Work) -> None:
+def call_once(work: Work) -> None:
     work.before_timing()
     work.before_sample()
     work.step()
     work.seconds(1.0)
 
 
-def _call_again(work: Work, first_seconds: float) -> None:
+def call_again(work: Work, first_seconds: float) -> None:
     """A call that has used up its input may now fail, or wait for ever. Its first then had the peak."""
 
     def give_up(*_: Any) -> None:
@@ -79,6 +83,6 @@ def _call_again(work: Work, first_seconds: float) -> None:
         try:
             signal.setitimer(signal.ITIMER_REAL, 2 + 10 * first_seconds)
             for _ in range(_LATER_CALLS):
-                _call(work)
+                call_once(work)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)

@@ -36,7 +36,7 @@ def kept_after_calls(work: Work, is_brief: bool) -> List[Kept]:
     work.before_timing()
     for doubling in range(_MOST_DOUBLINGS + 1):
         calls, began = 2**doubling, time.perf_counter()
-        _call(work, calls - calls // 2)
+        call(work, calls - calls // 2)
         spent += time.perf_counter() - began
         meter.collect()
         allocated[doubling], resident[doubling] = meter.allocated_bytes(), meter.resident_bytes()
@@ -49,7 +49,7 @@ def kept_after_calls(work: Work, is_brief: bool) -> List[Kept]:
     return [Kept(allocated=allocated[at], resident=resident[at], is_late=at > last_early) for at in range(doubling + 1)]
 
 
-def _call(work: Work, calls: int) -> None:
+def call(work: Work, calls: int) -> None:
     while calls:
         loops = min(calls, work.loops or calls)
         work.before_sample()

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 else:
     Protocol, TypedDict = object, dict
 
+PY_SPY = "py-spy"
+"""Where the host puts it in the workers' folder."""
+
 Layer = Dict[str, Any]
 """The fields of the host's class of that name. Its attributes depend on its op."""
 
@@ -252,6 +255,37 @@ class Listed(TypedDict):
     timer: Optional[int]
 
 
+class Recorder(TypedDict):
+    tool: 'Literal["python", "native", "peak"]'
+    """py-spy without native frames or with them, or tracemalloc."""
+    region: 'Literal["iterations", "all", "imports", "no imports", "clocked"]'
+    """The samples that count. `clocked` is between a script's readings of a clock, or else outside its imports."""
+    rate: int
+    most_seconds: int
+    """Of native samples, each of which stops the process for a while."""
+
+
+class Frame(TypedDict):
+    name: str
+    file: str
+    line: Optional[int]
+    function: str
+    """The same for one function in two builds."""
+    statement: int
+    """A hash of the line's text, where the frame stands for a line."""
+    is_native: bool
+
+
+class Profile(TypedDict):
+    frames: List[Frame]
+    stacks: List[List[int]]
+    """Places in `frames`, the outermost first. Samples are in their order, and one that does not count is empty."""
+    amounts: List[float]
+    """Each stack's seconds or bytes."""
+    unseen: float
+    """How many more bytes any line may have."""
+
+
 class Ending(TypedDict):
     status: int
     log: str
@@ -283,6 +317,17 @@ class WorkerOrders(Protocol):
 
     def profile(self, *, spec: Spec) -> Dict[str, List[float]]:
         """Prepare the work, and give each operator's calls and seconds in one warm iteration."""
+
+    def start_recording(self, *, spec: Spec, recorder: Recorder) -> None:
+        """Of the prepared work, whose iterations `time` then runs."""
+
+    def stop_recording(self) -> Profile: ...
+
+    def record_run(self, *, spec: Spec, recorder: Recorder, in_children: bool, is_cold: bool) -> Profile:
+        """Prepare the work and call it once. With `in_children`, the Pythons that it starts are recorded."""
+
+    def record_growth(self, *, spec: Spec) -> Profile:
+        """What each call of the prepared work keeps."""
 
     def observe(self, *, modules: List[str], cores: Dict[str, str]) -> Observed:
         """`cores` gives a framework's name for the start of its file's."""

@@ -26,6 +26,8 @@ from pinbench_worker.protocol import (
     Observed,
     Outputs,
     Prepared,
+    Profile,
+    Recorder,
     Spec,
     Timings,
     WorkerOrders,
@@ -178,6 +180,37 @@ class Worker(WorkerOrders):
         iterations = min(_MOST_PROFILED, max(1, int(_PROFILED_SECONDS / self.time(samples=1, loops=1)["elapsed"])))
         totals = profiler.operators(self._work, iterations)
         return {name: [each / iterations for each in figures] for name, figures in totals.items()}
+
+    def start_recording(self, *, spec: Spec, recorder: Recorder) -> None:
+        from pinbench_worker.profiling.profiler import Profiler
+
+        self._profiler = Profiler(spec, self._folder)
+        self._profiler.start(recorder)
+
+    def stop_recording(self) -> Profile:
+        return self._profiler.stop()
+
+    def record_run(self, *, spec: Spec, recorder: Recorder, in_children: bool, is_cold: bool) -> Profile:
+        from pinbench_worker.cold_start import call_again, call_once, cold_spec
+        from pinbench_worker.profiling.profiler import Profiler
+
+        def called() -> Profile:
+            began = time.perf_counter()
+            call_once(self._work)
+            if recorder["tool"] == "peak" and not in_children:
+                call_again(self._work, time.perf_counter() - began)
+            return profiler.stop()
+
+        if spec["kind"] in _OWN_KINDS:
+            _module_for(spec)
+        spec, profiler = cold_spec(spec) if is_cold else spec, Profiler(spec, self._folder)
+        profiler.start(recorder, in_children)
+        return self._with_work(spec, called, is_plain=is_cold)
+
+    def record_growth(self, *, spec: Spec) -> Profile:
+        from pinbench_worker.profiling.profiler import Profiler
+
+        return Profiler(spec, self._folder).growth(self._work)
 
     def observe(self, *, modules: List[str], cores: Dict[str, str]) -> Observed:
         from pinbench_worker.provenance import observe

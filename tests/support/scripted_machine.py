@@ -53,6 +53,11 @@ def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True, 
         def profile(self, side, task):
             raise CaseError("this target has no profiler")
 
+        def record_time(self, sides, tasks, pairs=()):
+            raise PairError(0, CaseError("this machine has no profiler"))
+
+        record_memory = record_time
+
     def timed(sides, tasks, at, is_long):
         try:
             return seconds_of(sides[at], tasks[at], is_long)

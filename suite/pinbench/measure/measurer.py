@@ -10,6 +10,7 @@ from pinbench.build.resolve import Resolved
 from pinbench.measure.footprint import EARLY_GROWTH, Readings, cold_pair, growing_pair
 from pinbench.measure.own_figures import own_log_ratio, with_own_figure
 from pinbench.measure.pairs import Pair, blaming, measure_pair
+from pinbench.measure.profiling.recording import Recorded, record_memory, record_time
 from pinbench.measure.provenance import Observation, observe_build
 from pinbench.measure.replicate import measure_replicate, profile
 from pinbench.measure.side import Side
@@ -19,6 +20,7 @@ from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder, Built
 from pinbench.stats.evidence import Look
 from pinbench.workloads import Task
+from pinbench_worker.protocol import Profile
 
 _MOST_SUPERVISORS = 16
 
@@ -66,6 +68,12 @@ class Measurer:
 
     def profile(self, side: Side, task: Task) -> list[Operator]:
         return profile(self.open(side), task)
+
+    def record_time(self, sides: Sequence[Side], tasks: Sequence[Task], pairs: Sequence[PairRatios]) -> list[Recorded]:
+        return record_time(list(map(self.open, sides)), tasks, pairs, self._rng)
+
+    def record_memory(self, sides: Sequence[Side], tasks: Sequence[Task]) -> list[Profile]:
+        return record_memory(list(map(self.open, sides)), tasks)
 
     def close(self, only: Sequence[Side] = ()) -> None:
         with contextlib.ExitStack() as each:

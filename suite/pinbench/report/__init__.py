@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar
 Facts = tuple[tuple[str, str], ...]
 Point = dict[str, str | float | None]
 Axes = Mapping[str, str | float | bool]
-Chart = Literal["ratios", "operators", "course", "bars", "curves", "history"]
+Chart = Literal["ratios", "operators", "course", "bars", "curves", "history", "flame"]
 VIEWS = {
     "verdicts": "Verdicts",
     "bisections": "Bisections",
@@ -60,6 +60,8 @@ class Panel:
     axes: Axes = field(default_factory=dict)
     """The titles `x` and `y`, and whatever else its chart takes."""
     notes: Sequence[str] = ()
+    points: Sequence[Point] = ()
+    """What the chart draws, where that is not the rows."""
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[str]], text_columns: int = 1) -> Self:

@@ -18,6 +18,7 @@ from pinbench.report.cells import (
     ratio_with_interval,
 )
 from pinbench.report.figures import machine_name, run_origin
+from pinbench.report.functions import function_panels, print_functions
 from pinbench.request.values import case_label, format_value, measure_label
 from pinbench.results.comparison import (
     Cause,
@@ -157,6 +158,7 @@ def print_explanation(explanation: Explanation) -> None:
         terminal.line("\nNothing that was recorded differs.")
     terminal.line()
     print_operators(explanation.operators)
+    print_functions(explanation)
     for remainder in explanation.unexplained:
         terminal.line(f"Carried from A to B on this machine: {label(remainder)}", "bold")
         terminal.table(panel := _causes(explanation, remainder))
@@ -206,6 +208,7 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
     panels = [replace(_verdicts(cases), notes=notes)]
     if isinstance(document, Explanation):
         panels += (_causes(document, remainder) for remainder in document.unexplained)
+        panels += function_panels("verdicts", document)
     operators = document.operators if isinstance(document, Explanation) else compared_operators(document)
     panels += change_panels("verdicts", document.differences, operators)
     subtitle = f"A is {names[0]}, B is {names[1]}, on {machines}"

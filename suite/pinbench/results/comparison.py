@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from pinbench.results import Record
+from pinbench.results.functions import Profiled
 from pinbench.results.run import Interval, Operator, Params, Run
 
 Basis = Literal["typical", "total", "processes"]
@@ -235,7 +236,7 @@ class Remainder(Record):
     share: float
 
 
-class Explanation(Record):
+class Explanation(Profiled):
     kind: Literal["explanation"]
     schema_version: Literal[1]
     complete: bool

@@ -1,6 +1,7 @@
 """Adjusts a framework as soon as it is imported, in a worker and in every Python that the work starts.
 
-The host puts each adapter's adjusting.py into adjusting/ beside this file, under its framework's name.
+The host puts each adapter's adjusting.py into adjusting/ beside this file, under its framework's name. While work
+is being profiled, this also starts the recording of each such Python.
 """
 
 import importlib.machinery
@@ -43,3 +44,10 @@ sys.meta_path.insert(0, _Adjuster())
 _hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", [each for each in sys.path if each != _HERE])
 if _hidden and _hidden.origin:
     _run(_hidden.origin)
+
+if "PINBENCH_RECORDER" in os.environ:
+    sys.path.insert(0, os.path.dirname(os.path.dirname(_HERE)))
+    from pinbench_worker.profiling.recorders import record_until_exit
+
+    del sys.path[0]
+    record_until_exit()

@@ -4,6 +4,7 @@ const MOST_LISTED = 40;
 const MOST_SVG_POINTS = 1500;
 const MOST_LABELLED_BREAKS = 6;
 const PIXELS_FOR_A_REF = 34;
+const COLOURS = ["ink", "paper", "accent", "faint", "more", "less"];
 
 function cssValue(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -69,10 +70,11 @@ function chartTheme() {
 async function drawChart(holder, panel, rows) {
   const isList = ["ratios", "bars", "operators"].includes(panel.chart);
   const drawn = rows.filter((row) => row.point).slice(0, isList ? MOST_LISTED : Infinity);
-  if (!drawn.length) return null;
   const tip = (row) => row.cells.filter(Boolean).join(", ");
-  const points = drawn.map((row, order) => ({ ...row.point, order, ref: row.cells[0], tip: tip(row) }));
-  const colours = Object.fromEntries(["ink", "paper", "accent", "faint"].map((name) => [name, cssValue(name)]));
+  const ofRows = drawn.map((row, order) => ({ ...row.point, order, ref: row.cells[0], tip: tip(row) }));
+  const points = [...ofRows, ...panel.points];
+  if (!points.length) return null;
+  const colours = Object.fromEntries(COLOURS.map((name) => [name, cssValue(name)]));
   const parameters = { ...colours, ...chartParameters(panel, points, holder.clientWidth) };
   const template = report.charts[panel.axes.is_ratio ? "ratio_curves" : panel.chart];
   const titled = (_, value) => (value === "$x" ? panel.axes.x : value === "$y" ? panel.axes.y : value);

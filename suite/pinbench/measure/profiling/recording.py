@@ -1,0 +1,167 @@
+"""Taking the profiles of two sides, in processes that are never timed.
+
+Reading native stacks stops a process for long, and the longer the deeper its stack is. So Python's stacks alone say
+where the time goes, and a second, slower recording only divides each Python function's time among native ones.
+"""
+
+import contextlib
+import itertools
+import math
+import random
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from pinbench.measure.pairs import blaming, measure_pair
+from pinbench.measure.profiling.py_spy import install_py_spy
+from pinbench.measure.replicate import Sampler, warm_sampler
+from pinbench.measure.workers import CaseError, Supervisor
+from pinbench.request.measures import FIRST_CALL, GROWTH, IMPORT, TIME
+from pinbench.results.comparison import PairRatios
+from pinbench.stats.evidence import Look
+from pinbench.workloads import Task
+from pinbench_worker.protocol import Profile, Recorder
+
+_SECONDS, _NATIVE_SECONDS = 2.0, 1.0
+_RATE, _NATIVE_RATE = 500, 200
+# Every thread is stopped for each sample.
+_THREADS_AT_FULL_RATE = 8
+_MOST_NATIVE_SAMPLES = 600
+_BATCHES = 10
+_FEWEST_RUNS, _MOST_RUNS, _LONGEST_SECONDS = 3, 12, 20.0
+_FEWEST_PAIRS, _MOST_PAIRS, _PAIRS_SECONDS = 3, 8, 4.0
+_LOOK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One side's. The scatter among its batches is that of its samples."""
+
+    batches: list[Profile] = field(default_factory=list)
+    native_batches: list[Profile] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    """Readings of an iteration's time, each paired with the other side's."""
+
+
+def is_run(task: Task) -> bool:
+    """Whether an iteration is a Python of its own."""
+    return task.workload.is_whole_process or task.workload.starts_own_python
+
+
+def record_memory(supervisors: Sequence[Supervisor], tasks: Sequence[Task]) -> list[Profile]:
+    profiles, peak = [], Recorder(tool="peak", region="all", rate=0, most_seconds=0)
+    for side, task in enumerate(tasks):
+        with blaming(side), supervisors[side].worker(0) as worker:
+            if task.measure == GROWTH:
+                worker.orders.prepare(spec=task.spec)
+                profiles.append(worker.orders.record_growth(spec=task.spec))
+            else:
+                run = worker.orders.record_run(spec=task.spec, recorder=peak, in_children=is_run(task), is_cold=True)
+                profiles.append(run)
+    return profiles
+
+
+def record_time(
+    supervisors: Sequence[Supervisor], tasks: Sequence[Task], pairs: Sequence[PairRatios], rng: random.Random
+) -> list[Recorded]:
+    """`pairs` are any that have been taken already."""
+    for supervisor in supervisors:
+        install_py_spy(supervisor.folder)
+    if is_run(tasks[0]) or tasks[0].measure != TIME:
+        return _of_runs(supervisors, tasks, rng)
+    recorded, seed = [], rng.randrange(2**32)
+    for side, task in enumerate(tasks):
+        with blaming(side), warm_sampler(supervisors[side], task, seed) as sampler:
+            recorded.append(_of_iterations(sampler, task, _recorder(supervisors[side], task)))
+    # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
+    timed = _judged(pairs if tasks[0].workload.figure is None else ())
+    timed += _new_pairs(supervisors, tasks, rng) if len(timed) < _FEWEST_PAIRS else ()
+    a = [pair.a_seconds or 0 for pair in timed]
+    b = [seconds * math.exp(pair.total if pair.long else pair.typical) for seconds, pair in zip(a, timed, strict=True)]
+    return [replace(recorded[0], seconds=a), replace(recorded[1], seconds=b)]
+
+
+def _recorder(supervisor: Supervisor, task: Task) -> Recorder:
+    rate = _RATE // math.ceil(len(supervisor.settings.cpus) / _THREADS_AT_FULL_RATE)
+    recorder = Recorder(tool="python", region="iterations", rate=max(rate, 1), most_seconds=0)
+    if task.measure in (IMPORT, FIRST_CALL):
+        recorder["region"] = "imports" if task.measure == IMPORT else "no imports"
+    elif is_run(task):
+        recorder["region"] = "clocked" if task.workload.figure or task.spec.get("metric") else "all"
+    return recorder
+
+
+def _native(recorder: Recorder, expected_seconds: float) -> Recorder:
+    rate = min(recorder["rate"] * _NATIVE_RATE / _RATE, _MOST_NATIVE_SAMPLES / expected_seconds)
+    longest = math.ceil(2 * expected_seconds + 1)
+    return Recorder(tool="native", region=recorder["region"], rate=math.ceil(rate), most_seconds=longest)
+
+
+def _of_iterations(sampler: Sampler, task: Task, recorder: Recorder) -> Recorded:
+    def recorded(recorder: Recorder, seconds: float) -> list[Profile]:
+        sampler.worker.orders.start_recording(spec=task.spec, recorder=recorder)
+        while seconds > 0:
+            seconds -= sampler.take(sampler.samples_in(seconds), patience=seconds)
+        return _in_batches(sampler.worker.orders.stop_recording(), len(sampler.samples))
+
+    sampler.start_afresh()
+    batches = recorded(recorder, _SECONDS)
+    sampler.start_afresh()
+    try:
+        return Recorded(batches, recorded(_native(recorder, sampler.sample_seconds + _NATIVE_SECONDS), _NATIVE_SECONDS))
+    except CaseError:
+        return Recorded(batches)
+
+
+def _in_batches(profile: Profile, iterations: int) -> list[Profile]:
+    """Batches within one iteration would differ by its phases, which are no noise."""
+    count, stacks = _BATCHES if iterations >= 3 * _BATCHES else 1, profile["stacks"]
+    ends = [len(stacks) * at // count for at in range(count + 1)]
+    return [
+        {**profile, "stacks": stacks[start:end], "amounts": profile["amounts"][start:end]}
+        for start, end in itertools.pairwise(ends)
+    ]
+
+
+def _judged(pairs: Sequence[PairRatios]) -> list[PairRatios]:
+    """A comparison takes a second long pair only where short ones miss a cost that comes on few calls."""
+    long = [pair for pair in pairs if pair.long]
+    return [pair for pair in (long if long[1:] else pairs) if pair.a_seconds]
+
+
+def _new_pairs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[PairRatios]:
+    pairs, started = list[PairRatios](), time.monotonic()
+    while len(pairs) < _FEWEST_PAIRS or (len(pairs) < _MOST_PAIRS and time.monotonic() - started < _PAIRS_SECONDS):
+        pairs.append(measure_pair(supervisors, tasks, rng, Look(_LOOK_SECONDS, is_judged=False)).ratios)
+    return pairs
+
+
+def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[Recorded]:
+    """Each run is a batch, and a reading of the time, since nothing else knows how much of it was Python's."""
+    recorded, recorders = [Recorded(), Recorded()], list(map(_recorder, supervisors, tasks))
+
+    def run(side: int, recorder: Recorder, seed: int) -> Profile:
+        task = tasks[side]
+        with supervisors[side].worker(seed) as worker:
+            return worker.orders.record_run(
+                spec=task.spec, recorder=recorder, in_children=is_run(task), is_cold=task.measure != TIME
+            )
+
+    while _wants_another_run(recorded):
+        seed = rng.randrange(2**32)
+        for side in rng.sample([0, 1], 2):
+            with blaming(side):
+                recorded[side].batches.append(profile := run(side, recorders[side], seed))
+            recorded[side].seconds.append(sum(profile["amounts"]))
+    for side, own in enumerate(recorded):
+        with contextlib.suppress(CaseError):
+            own.native_batches.append(run(side, _native(recorders[side], own.seconds[0] + _NATIVE_SECONDS), 0))
+    return recorded
+
+
+def _wants_another_run(recorded: Sequence[Recorded]) -> bool:
+    runs, seconds = len(recorded[0].seconds), [sum(each.seconds) for each in recorded]
+    if runs < _FEWEST_RUNS:
+        return max(seconds) < _LONGEST_SECONDS
+    return runs < _MOST_RUNS and statistics.fmean(seconds) < _SECONDS + _NATIVE_SECONDS

@@ -1,0 +1,117 @@
+"""From py-spy's file to the stacks of the work: one for each moment that was sampled, in their order."""
+
+import collections
+import json
+import os
+import random
+import re
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
+
+from pinbench_worker.profiling.sources import TIMED_CALL, Place, Sources, clocked_lines, is_importing
+from pinbench_worker.protocol import Frame, Recorder
+
+Stack = Tuple[Place, ...]
+"""The outermost frame first."""
+
+_NATIVE = re.compile(r"\.so(\.|$)")
+_PYTHON = re.compile(r"\.py$|^<.*>$")
+# Time in these is that of their caller: Python itself, what its standard library links, and inlined headers.
+_RUNTIME = re.compile(
+    r"/(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|ffi|z|bz2|lzma|crypto|ssl|sqlite3|expat|mpdec)|ld)[-.][^/]*$"
+    r"|/(lib)?python[\d.]+[^/]*$|/python$|/(lib-dynload|include|Include|Modules|Objects|sysdeps|nptl|malloc)/|^\["
+)
+_WAITING = re.compile(r"/(threading|queue|selectors|concurrent/futures/thread|multiprocessing/(pool|connection))\.py$")
+_UNTIMED = ("before_timing", "before_sample", "seconds", "__init__", "are_active", "is_all_foreign")
+_DORMANT_SHARE = 0.98
+
+
+def sampled_stacks(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> Iterator[List[Frame]]:
+    """Empty for a moment of a whole run that does not count. With native frames, only the last Python one is kept."""
+    main, *others = _threads(recorded, recorder, sources)
+    busy = [stack for thread in others if not _is_dormant(thread) for stack in thread if not _is_waiting(stack)]
+    counted = [(stack, _counts(stack, recorder["region"], sources)) for stack in main]
+    waits = sum(bool(counts) and _is_waiting(stack) for stack, counts in counted)
+    # While the main thread waits for the others, the time is theirs.
+    helping: List[Optional[Stack]] = [*busy, *[None] * (waits - len(busy))]
+    random.Random(0).shuffle(helping)
+    frames: Dict[Place, Frame] = {}
+
+    def frame_of(place: Place) -> Frame:
+        if place not in frames:
+            frames[place] = sources.native(place) if _is_native(place, recorder, sources) else sources.function(place)
+        return frames[place]
+
+    for stack, counts in counted:
+        if counts:
+            shown = _shown((_is_waiting(stack) and helping.pop()) or stack, recorder, sources)
+            has_python = shown and not _is_native(shown[0], recorder, sources)
+            yield [*[TIMED_CALL] * (not has_python), *map(frame_of, shown)]
+        elif counts is not None:
+            yield []
+
+
+def _threads(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> List[List[Stack]]:
+    """The main thread first."""
+    with open(recorded["samples"], encoding="utf-8") as stream:
+        speedscope = json.load(stream)
+    places = [_place(each, recorded["started_in"]) for each in speedscope["shared"]["frames"]]
+    is_native = [_is_native(place, recorder, sources) for place in places]
+
+    def stack_of(numbers: List[int]) -> Stack:
+        """Native frames that Python code runs inside are left out."""
+        last = max((at for at, number in enumerate(numbers) if not is_native[number]), default=len(numbers))
+        return tuple(places[number] for at, number in enumerate(numbers) if at > last or not is_native[number])
+
+    threads = [list(filter(None, map(stack_of, each["samples"]))) for each in speedscope["profiles"]]
+    threads = sorted(filter(None, threads), key=lambda each: (each[0][0].name == "_bootstrap", -len(each)))
+    return threads or [[]]
+
+
+def _place(frame: Dict[str, Any], started_in: str) -> Place:
+    name, path = frame["name"], frame["file"] or ""
+    whole = os.path.normpath(os.path.join(started_in, path))
+    path = "" if path == "?" else whole if os.path.isfile(whole) else path
+    return Place("" if name.startswith("0x") else name, path, frame["line"] or 0)
+
+
+def _is_native(place: Place, recorder: Recorder, sources: Sources) -> bool:
+    if recorder["tool"] != "native" or _PYTHON.search(place.path):
+        return False
+    return bool(_NATIVE.search(place.path)) or not sources.is_users(place.path)
+
+
+def _is_waiting(stack: Stack) -> bool:
+    return bool(_WAITING.search(next((each.path for each in reversed(stack) if _PYTHON.search(each.path)), "")))
+
+
+def _is_dormant(thread: Sequence[Stack]) -> bool:
+    """As one that sleeps in a loop is."""
+    return max(collections.Counter(thread).values()) >= _DORMANT_SHARE * len(thread)
+
+
+def _counts(stack: Stack, region: str, sources: Sources) -> Optional[bool]:
+    """None for a moment outside the time that was taken."""
+    harness = [each for each in stack if sources.is_harness(each)]
+    if any(each.path.endswith("/recorders.py") for each in harness):
+        return None
+    if region == "iterations":
+        names = [each.name for each in harness]
+        return ("time" in names and not any(name in _UNTIMED for name in names[names.index("time") :][1:2])) or None
+    script = next((each.path for each in stack if sources.is_users(each.path)), "")
+    if region == "clocked" and clocked_lines(script):
+        return any(each.path == script and each.line in clocked_lines(script) for each in stack)
+    return region == "all" or any(map(is_importing, stack)) == (region == "imports")
+
+
+def _shown(stack: Stack, recorder: Recorder, sources: Sources) -> List[Place]:
+    """From where the harness hands over to the work. An import's own time is that of the file which asks for it."""
+    own = [at for at, each in enumerate(stack) if sources.is_harness(each)]
+    loops = [at for at in own if stack[at].name == "time" and recorder["region"] == "iterations"]
+    inner = stack[(loops or own or [0])[0] :]
+    kept = [each for each in inner if not (sources.is_harness(each) or is_importing(each))]
+    if recorder["tool"] != "native":
+        return kept
+    python = [each for each in kept if not _is_native(each, recorder, sources)]
+    native = [each for each in kept[len(python) :] if not _RUNTIME.search(each.path)]
+    named = [each for each in native if each.name and each.path == native[-1].path]
+    return [*python[-1:], *(native if native and native[-1].name else named or native)[-1:]]
