@@ -281,9 +281,13 @@ class Profile(TypedDict):
     stacks: List[List[int]]
     """Places in `frames`, the outermost first. Samples are in their order, and one that does not count is empty."""
     amounts: List[float]
-    """Each stack's seconds or bytes."""
+    """Each stack's bytes, or the weight of its sample, which is at most 1."""
     unseen: float
     """How many more bytes any line may have."""
+    seconds: float
+    """How long it was sampled, without the pauses."""
+    pause_seconds: float
+    """How long a sample of its deeper stacks stops the process, and at least a third of the longest pause."""
 
 
 class Ending(TypedDict):

@@ -19,7 +19,8 @@ def frame(name, line=1, statement=0):
 def batch(seconds, samples, rng, burst=1):
     names = sorted({name for stack in seconds for name in stack.split()})
     drawn = rng.choices(list(seconds), list(seconds.values()), k=samples // burst) * burst
-    return {"frames": list(map(frame, names)), "stacks": [list(map(names.index, each.split())) for each in drawn]}
+    stacks = [list(map(names.index, each.split())) for each in drawn]
+    return {"frames": list(map(frame, names)), "stacks": stacks, "amounts": [1] * len(stacks)}
 
 
 def recorded(seconds, rng, native=None, burst=1):

@@ -51,7 +51,7 @@ def changed_functions(
 def _of_time(session: Session, sides: Sequence[Side], tasks: Sequence[Task], pairs: Sequence[PairRatios]) -> Profiled:
     recorded = session.record_time(sides, tasks, pairs)
     # Against a side that was never met, every function of the other would seem new.
-    if not all(all(side.seconds) and any(any(batch["stacks"]) for batch in side.batches) for side in recorded):
+    if not all(any(any(batch["stacks"]) for batch in side.batches) for side in recorded):
         return Profiled(why_no_functions=_NO_SAMPLES)
     return _or_else(matched_functions(recorded).profiled(), _NO_FUNCTION)
 

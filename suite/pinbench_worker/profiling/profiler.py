@@ -8,7 +8,7 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from pinbench_worker.profiling.allocations import allocating_stacks, kept_by_each_call
 from pinbench_worker.profiling.recorders import SUFFIX, VARIABLE, Recording
-from pinbench_worker.profiling.samples import sampled_stacks
+from pinbench_worker.profiling.samples import read_samples
 from pinbench_worker.profiling.sources import Sources
 from pinbench_worker.protocol import Frame, Profile, Recorder, Spec
 from pinbench_worker.work import Failure, Work
@@ -44,9 +44,12 @@ class Profiler:
             raise Failure(error)
         if self._recorder["tool"] == "peak":
             return self._of_memory(max(recordings, key=lambda each: sum(size for _, size in each["allocations"])))
-        stacks = [stack for each in recordings for stack in sampled_stacks(each, self._recorder, self._sources)]
-        seconds = sum(each["seconds"] for each in recordings)
-        return _profile([(stack, seconds / len(stacks)) for stack in stacks], 0)
+        samples = [sample for each in recordings for sample in read_samples(each, self._recorder, self._sources)]
+        pauses = sorted(sample.pause_seconds for sample in samples) or [0]
+        profile = _profile([(sample.frames, sample.weight) for sample in samples], 0)
+        profile["seconds"] = sum(each["seconds"] - each["paused_seconds"] for each in recordings)
+        profile["pause_seconds"] = max(pauses[int(0.9 * len(pauses))], pauses[-1] / 3)
+        return profile
 
     def growth(self, work: Work) -> Profile:
         return self._of_memory(kept_by_each_call(work))
@@ -63,4 +66,6 @@ def _profile(stacks: Sequence[Tuple[List[Frame], float]], unseen: float) -> Prof
         stacks=[[numbers[id(frame)] for frame in stack] for stack, _ in stacks],
         amounts=[amount for _, amount in stacks],
         unseen=unseen,
+        seconds=0,
+        pause_seconds=0,
     )

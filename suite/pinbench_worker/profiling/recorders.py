@@ -1,6 +1,7 @@
 """Recording the process that this runs in: a worker, or a Python that the work starts. Each leaves a file."""
 
 import atexit
+import contextlib
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ SUFFIX = ".recording"
 TRACED_FRAMES = 8
 _PR_SET_PTRACER = 0x59616D61
 _WRITING_SECONDS = 30
+_MOST_PAUSED = 0.9
 _FINE_STEP, _COARSE_STEP, _LEAST_STEP_BYTES = 0.02, 0.25, 50_000
 
 
@@ -47,15 +49,22 @@ class Sampling:
                 time.sleep(0.02)  # its first sample is slow, and it cannot be interrupted yet
                 break
             self._said += line
-        self._began = time.perf_counter()
+        self._began, self._used = time.perf_counter(), self._cpu_seconds()
+
+    def _cpu_seconds(self) -> float:
+        """py-spy's, during which this process mostly stands still. The id is what clock_getcpuclockid gives."""
+        with contextlib.suppress(OSError):
+            return time.clock_gettime(~self._spy.pid << 3 | 2)
+        return 0
 
     def stop(self) -> Dict[str, Any]:
         seconds = time.perf_counter() - self._began
+        paused = min(max(0, self._cpu_seconds() - self._used), _MOST_PAUSED * seconds)
         self._spy.send_signal(signal.SIGINT)
         if self._spy.wait(_WRITING_SECONDS) or not os.path.exists(self._output):
             said = self._said.decode(errors="replace").strip().partition("\n")[0]
             return {"error": "py-spy failed: {}".format(said or "status {}".format(self._spy.returncode))}
-        return {"seconds": seconds, "samples": self._output}
+        return {"seconds": seconds, "paused_seconds": paused, "samples": self._output}
 
 
 class PeakTracing:

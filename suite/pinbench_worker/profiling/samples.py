@@ -5,13 +5,15 @@ import json
 import os
 import random
 import re
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from pinbench_worker.profiling.sources import TIMED_CALL, Place, Sources, clocked_lines, is_importing
 from pinbench_worker.protocol import Frame, Recorder
 
 Stack = Tuple[Place, ...]
 """The outermost frame first."""
+
+Sample = NamedTuple("Sample", [("frames", List[Frame]), ("weight", float), ("pause_seconds", float)])
 
 _NATIVE = re.compile(r"\.so(\.|$)")
 _PYTHON = re.compile(r"\.py$|^<.*>$")
@@ -23,11 +25,27 @@ _RUNTIME = re.compile(
 _WAITING = re.compile(r"/(threading|queue|selectors|concurrent/futures/thread|multiprocessing/(pool|connection))\.py$")
 _UNTIMED = ("before_timing", "before_sample", "seconds", "__init__", "are_active", "is_all_foreign")
 _DORMANT_SHARE = 0.98
+_FIXED_COST_IN_FRAMES, _LEAST_WEIGHT = 10, 0.1
 
 
-def sampled_stacks(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> Iterator[List[Frame]]:
-    """Empty for a moment of a whole run that does not count. With native frames, only the last Python one is kept."""
+def read_samples(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> List[Sample]:
     main, *others = _threads(recorded, recorder, sources)
+    # A sample costs a fixed amount, and more for each frame of each thread.
+    fixed = _FIXED_COST_IN_FRAMES + sum(len(stack) for thread in others for stack in thread) / (len(main) or 1)
+    frame_seconds = recorded["paused_seconds"] / (sum(fixed + len(stack) for stack in main) or 1)
+    samples = []
+    for stack, frames in _counted(main, others, recorder, sources):
+        pause = frame_seconds * (fixed + len(stack))
+        # The samples that come due during a pause meet the same stack again, so deep stacks get too many.
+        weight = 1 if recorder["tool"] == "native" else max(_LEAST_WEIGHT, 1 - pause * len(main) / recorded["seconds"])
+        samples.append(Sample(frames, weight, pause))
+    return samples
+
+
+def _counted(
+    main: List[Stack], others: List[List[Stack]], recorder: Recorder, sources: Sources
+) -> Iterator[Tuple[Stack, List[Frame]]]:
+    """No frames for a moment of a whole run that does not count. With native ones, only the last Python one is kept."""
     busy = [stack for thread in others if not _is_dormant(thread) for stack in thread if not _is_waiting(stack)]
     counted = [(stack, _counts(stack, recorder["region"], sources)) for stack in main]
     waits = sum(bool(counts) and _is_waiting(stack) for stack, counts in counted)
@@ -45,9 +63,9 @@ def sampled_stacks(recorded: Dict[str, Any], recorder: Recorder, sources: Source
         if counts:
             shown = _shown((_is_waiting(stack) and helping.pop()) or stack, recorder, sources)
             has_python = shown and not _is_native(shown[0], recorder, sources)
-            yield [*[TIMED_CALL] * (not has_python), *map(frame_of, shown)]
+            yield stack, [*[TIMED_CALL] * (not has_python), *map(frame_of, shown)]
         elif counts is not None:
-            yield []
+            yield stack, []
 
 
 def _threads(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> List[List[Stack]]:

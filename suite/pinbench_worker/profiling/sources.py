@@ -43,7 +43,9 @@ class Sources:
         """With the line that defines it. Its class tells it from its namesakes."""
         scope, file = None if place.name == "<module>" else _scope_of(place), self.short_path(place.path)
         line = scope.code.co_firstlineno if scope else 1 if place.name == "<module>" else place.line
-        function = "{}:{}".format(file, scope.title if scope else place.name)
+        # The name of generated code often has a counter or a hash in it.
+        home = re.sub(r"[0-9a-f]*\d[0-9a-f]*|-", "", file) if file.startswith("<") else file
+        function = "{}:{}".format(home, scope.title if scope else place.name)
         return Frame(name=place.name, file=file, line=line or None, function=function, statement=0, is_native=False)
 
     def statement(self, place: Place) -> Frame:

@@ -3,7 +3,7 @@
 import collections
 import math
 import statistics
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.measure.profiling.changes import Matched, Stack, own_amounts
@@ -15,6 +15,8 @@ from pinbench_worker.protocol import Frame, Profile
 _STANDARD_ERRORS = 3.5
 # Between two processes of one build, a function's time moves by about this much against that of the others.
 _SPREAD_OF_PROCESSES = 0.05
+# Some samples follow each other before the process has moved on.
+_WORTH_OF_A_SAMPLE = 0.8
 _LEAST_SPREAD_OF_TIMES, _MARGIN_OF_ONE_READING = 0.01, 0.25
 
 
@@ -34,7 +36,7 @@ class _Samples:
     def __init__(self, recorded: Recorded) -> None:
         self._seconds = statistics.fmean(recorded.seconds)
         batches = list(map(_stacks, recorded.batches))
-        self._sizes = [batch.total() for batch in batches]
+        self._sizes = [sum(batch.values()) for batch in batches]
         counted = [{stack: count for stack, count in batch.items() if stack} for batch in batches]
         self._own = list(map(own_amounts, counted))
         self.stacks = collections.defaultdict[Stack, float](float)
@@ -61,10 +63,10 @@ class _Samples:
 
     def split(self, natives: Collection[Hashable]) -> dict[Stack, float]:
         """The stacks, with those native functions on top."""
-        seen = sum(self._native, collections.Counter[Stack]())
-        in_caller = collections.Counter[Hashable]()
-        for stack in filter(None, seen):
-            in_caller[stack[0]] += seen[stack]
+        seen, in_caller = collections.defaultdict[Stack, float](float), collections.defaultdict[Hashable, float](float)
+        for stack, count in (each for batch in self._native for each in batch.items() if each[0]):
+            seen[stack] += count
+            in_caller[stack[0]] += count
         stacks = dict(self.stacks)
         for stack, seconds in self.stacks.items():
             for native in (each for each in natives if seen[stack[-1], each]):
@@ -84,7 +86,7 @@ def matched_functions(recorded: Sequence[Recorded]) -> Matched:
     a, b = map(_Samples, recorded)
     reach = _reach_of_ratio(*(side.seconds for side in recorded))
 
-    def is_clear(one: float, other: float, errors: Iterator[float]) -> bool:
+    def is_clear(one: float, other: float, errors: Iterable[float]) -> bool:
         return abs(other - one) > math.hypot(_STANDARD_ERRORS * math.hypot(*errors), reach * min(one, other))
 
     callers = collections.defaultdict[Hashable, set[Hashable]](set)
@@ -93,7 +95,7 @@ def matched_functions(recorded: Sequence[Recorded]) -> Matched:
     errors_of_natives: dict[Hashable, float] = {}
     for native, own in callers.items():
         one, other = (side.own_seconds(own).times(side.native_share(native, own)) for side in (a, b))
-        if is_clear(one.value, other.value, iter((one.error, other.error))):
+        if is_clear(one.value, other.value, (one.error, other.error)):
             errors_of_natives[native] = math.hypot(one.error, other.error)
     stacks = [side.split(errors_of_natives) for side in (a, b)]
     own_a, own_b = map(own_amounts, stacks)
@@ -112,9 +114,12 @@ def matched_functions(recorded: Sequence[Recorded]) -> Matched:
     return Matched(stacks, dict[Hashable, Frame](frames.items()), changed, is_time=True, callers=named)
 
 
-def _stacks(profile: Profile) -> collections.Counter[Stack]:
-    functions = [frame["function"] for frame in profile["frames"]]
-    return collections.Counter(tuple(map(functions.__getitem__, stack)) for stack in profile["stacks"])
+def _stacks(profile: Profile) -> collections.defaultdict[Stack, float]:
+    """How many independent samples each is worth."""
+    functions, worth = [frame["function"] for frame in profile["frames"]], collections.defaultdict[Stack, float](float)
+    for stack, weight in zip(profile["stacks"], profile["amounts"], strict=True):
+        worth[tuple(map(functions.__getitem__, stack))] += weight * _WORTH_OF_A_SAMPLE
+    return worth
 
 
 def _share(hits: Sequence[float], sizes: Sequence[float]) -> _Estimate:

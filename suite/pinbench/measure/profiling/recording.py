@@ -1,7 +1,7 @@
 """Taking the profiles of two sides, in processes that are never timed.
 
-Reading native stacks stops a process for long, and the longer the deeper its stack is. So Python's stacks alone say
-where the time goes, and a second, slower recording only divides each Python function's time among native ones.
+Native stacks are slow to read, and some cannot be read at all. So Python's stacks alone say where the time goes, and a
+second recording only divides each Python function's time among native ones.
 """
 
 import contextlib
@@ -23,10 +23,10 @@ from pinbench.stats.evidence import Look
 from pinbench.workloads import Task
 from pinbench_worker.protocol import Profile, Recorder
 
-_SECONDS, _NATIVE_SECONDS = 2.0, 1.0
-_RATE, _NATIVE_RATE = 500, 200
-# Every thread is stopped for each sample.
-_THREADS_AT_FULL_RATE = 8
+_TRIAL_SECONDS, _SECONDS, _NATIVE_SECONDS = 0.15, 2.0, 0.8
+_FIRST_RATE, _FASTEST_RATE, _FASTEST_NATIVE_RATE = 100, 1000, 300
+# Each sample stops the process. Beyond this share of the time, they come in bursts that say little.
+_PAUSED_SHARE = 0.25
 _MOST_NATIVE_SAMPLES = 600
 _BATCHES = 10
 _FEWEST_RUNS, _MOST_RUNS, _LONGEST_SECONDS = 3, 12, 20.0
@@ -73,7 +73,7 @@ def record_time(
     recorded, seed = [], rng.randrange(2**32)
     for side, task in enumerate(tasks):
         with blaming(side), warm_sampler(supervisors[side], task, seed) as sampler:
-            recorded.append(_of_iterations(sampler, task, _recorder(supervisors[side], task)))
+            recorded.append(_of_iterations(sampler, task))
     # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
     timed = _judged(pairs if tasks[0].workload.figure is None else ())
     timed += _new_pairs(supervisors, tasks, rng) if len(timed) < _FEWEST_PAIRS else ()
@@ -82,9 +82,11 @@ def record_time(
     return [replace(recorded[0], seconds=a), replace(recorded[1], seconds=b)]
 
 
-def _recorder(supervisor: Supervisor, task: Task) -> Recorder:
-    rate = _RATE // math.ceil(len(supervisor.settings.cpus) / _THREADS_AT_FULL_RATE)
-    recorder = Recorder(tool="python", region="iterations", rate=max(rate, 1), most_seconds=0)
+def _recorder(task: Task, earlier: Profile | None = None) -> Recorder:
+    """As fast as the pauses of an earlier profile allow."""
+    pause = earlier and earlier["pause_seconds"]
+    rate = min(_FASTEST_RATE, _PAUSED_SHARE / pause) if pause else _FIRST_RATE
+    recorder = Recorder(tool="python", region="iterations", rate=math.ceil(rate), most_seconds=0)
     if task.measure in (IMPORT, FIRST_CALL):
         recorder["region"] = "imports" if task.measure == IMPORT else "no imports"
     elif is_run(task):
@@ -93,25 +95,26 @@ def _recorder(supervisor: Supervisor, task: Task) -> Recorder:
 
 
 def _native(recorder: Recorder, expected_seconds: float) -> Recorder:
-    rate = min(recorder["rate"] * _NATIVE_RATE / _RATE, _MOST_NATIVE_SAMPLES / expected_seconds)
+    rate = min(recorder["rate"] / 2, _FASTEST_NATIVE_RATE, _MOST_NATIVE_SAMPLES / expected_seconds)
     longest = math.ceil(2 * expected_seconds + 1)
     return Recorder(tool="native", region=recorder["region"], rate=math.ceil(rate), most_seconds=longest)
 
 
-def _of_iterations(sampler: Sampler, task: Task, recorder: Recorder) -> Recorded:
-    def recorded(recorder: Recorder, seconds: float) -> list[Profile]:
+def _of_iterations(sampler: Sampler, task: Task) -> Recorded:
+    def recorded(recorder: Recorder, seconds: float) -> Profile:
+        sampler.start_afresh()
         sampler.worker.orders.start_recording(spec=task.spec, recorder=recorder)
         while seconds > 0:
             seconds -= sampler.take(sampler.samples_in(seconds), patience=seconds)
-        return _in_batches(sampler.worker.orders.stop_recording(), len(sampler.samples))
+        return sampler.worker.orders.stop_recording()
 
-    sampler.start_afresh()
-    batches = recorded(recorder, _SECONDS)
-    sampler.start_afresh()
+    recorder = _recorder(task, recorded(_recorder(task), _TRIAL_SECONDS))
+    batches = _in_batches(recorded(recorder, _SECONDS), len(sampler.samples))
     try:
-        return Recorded(batches, recorded(_native(recorder, sampler.sample_seconds + _NATIVE_SECONDS), _NATIVE_SECONDS))
+        native = recorded(_native(recorder, sampler.sample_seconds + _NATIVE_SECONDS), _NATIVE_SECONDS)
     except CaseError:
         return Recorded(batches)
+    return Recorded(batches, _in_batches(native, len(sampler.samples)))
 
 
 def _in_batches(profile: Profile, iterations: int) -> list[Profile]:
@@ -139,7 +142,7 @@ def _new_pairs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: ra
 
 def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[Recorded]:
     """Each run is a batch, and a reading of the time, since nothing else knows how much of it was Python's."""
-    recorded, recorders = [Recorded(), Recorded()], list(map(_recorder, supervisors, tasks))
+    recorded, recorders = [Recorded(), Recorded()], list(map(_recorder, tasks))
 
     def run(side: int, recorder: Recorder, seed: int) -> Profile:
         task = tasks[side]
@@ -153,7 +156,8 @@ def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: rand
         for side in rng.sample([0, 1], 2):
             with blaming(side):
                 recorded[side].batches.append(profile := run(side, recorders[side], seed))
-            recorded[side].seconds.append(sum(profile["amounts"]))
+            recorded[side].seconds.append(profile["seconds"])
+            recorders[side] = _recorder(tasks[side], profile)
     for side, own in enumerate(recorded):
         with contextlib.suppress(CaseError):
             own.native_batches.append(run(side, _native(recorders[side], own.seconds[0] + _NATIVE_SECONDS), 0))
