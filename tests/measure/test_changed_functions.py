@@ -53,6 +53,12 @@ def test_a_native_function_gets_a_row_only_for_a_change_of_its_own():
     assert [(row.name, row.caller) for row in rows(a, b)] == [("gemm", "dot"), ("sort", None)]
 
 
+def test_under_a_scripts_top_level_many_small_native_functions_go_by_library():
+    rng, spread = random.Random(0), {f"<module> kernel{number}": 1 for number in range(40)}
+    found = rows(recorded({"<module>": 1}, rng, spread), recorded({"<module>": 3}, rng, spread))
+    assert (found[0].name, found[0].caller) == ("(other functions)", "<module>")
+
+
 def test_the_flame_graph_is_bounded_and_each_frame_follows_its_caller():
     rng = random.Random(0)
     deep = {" ".join(f"f{rng.randrange(300)}" for _ in range(80)): 1 for _ in range(40)}

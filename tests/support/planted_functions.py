@@ -6,9 +6,7 @@ SETUP = "pypi:six@1.16.0"
 FUNCTIONS = ("parse", "scale", "merge", "render", "check")
 _FUNCTION = """
 def {name}(rounds):
-    total = 0
-    for number in range(rounds + EXTRA * (PLANTED == "{name}")):
-        total = (total + number) & 127
+    sum(number & 127 for number in range(rounds + EXTRA * (PLANTED == "{name}")))
 """
 _HEAD = 'import os\n\nPLANTED, EXTRA = os.environ.get("PLANTED"), {extra}\n'
 # The standard library's pprint walks the value, and calls each object's __repr__ some frames down.

@@ -14,7 +14,7 @@ class FunctionChange(Record):
     file: str
     """Relative to site-packages or to the workload's folder. For native code, its source or else its library."""
     line: int | None
-    """Where the function is defined, or the line that allocates. It is B's, unless only A has it."""
+    """Where a function is defined, a module's dearest line, or one that allocates. B's, unless only A has it."""
     a_seconds: NonNegativeFloat | None = None
     b_seconds: NonNegativeFloat | None = None
     a_bytes: NonNegativeInt | None = None

@@ -20,6 +20,7 @@ TRACED_FRAMES = 8
 _PR_SET_PTRACER = 0x59616D61
 _WRITING_SECONDS = 30
 _MOST_PAUSED = 0.9
+_SPARE_NAMES = 180_000
 _FINE_STEP, _COARSE_STEP, _LEAST_STEP_BYTES = 0.02, 0.25, 50_000
 
 
@@ -71,6 +72,8 @@ class PeakTracing:
     """tracemalloc keeps no snapshot of its peak. So one is taken at each call or return that finds a new height."""
 
     def __init__(self) -> None:
+        # Python's table of names would otherwise grow by megabytes, on whichever line happens to fill it.
+        self._names = [sys.intern(str(number)) for number in range(_SPARE_NAMES)]
         self._seen_bytes, self._step, self._next_bytes = 0, _FINE_STEP, 0.0
         self._began, self._copying_seconds = time.perf_counter(), 0.0
         tracemalloc.start(TRACED_FRAMES)
@@ -131,5 +134,5 @@ def record_until_exit() -> None:
         recording.stop()
         leave(status)
 
-    os._exit = leave_at_once  # type: ignore[assignment]
+    os._exit = leave_at_once
     atexit.register(recording.stop)

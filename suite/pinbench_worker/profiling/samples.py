@@ -16,11 +16,13 @@ Stack = Tuple[Place, ...]
 Sample = NamedTuple("Sample", [("frames", List[Frame]), ("weight", float), ("pause_seconds", float)])
 
 _NATIVE = re.compile(r"\.so(\.|$)")
+_CLONE = re.compile(r"(\.(part|isra|constprop|cold|lto_priv|llvm|\d+))+$")
 _PYTHON = re.compile(r"\.py$|^<.*>$")
 # Time in these is that of their caller: Python itself, what its standard library links, and inlined headers.
 _RUNTIME = re.compile(
     r"/(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|ffi|z|bz2|lzma|crypto|ssl|sqlite3|expat|mpdec)|ld)[-.][^/]*$"
-    r"|/(lib)?python[\d.]+[^/]*$|/python$|/(lib-dynload|include|Include|Modules|Objects|sysdeps|nptl|malloc)/|^\["
+    r"|/(lib)?python[\d.]+[^/]*$|/python$|/(lib-dynload|include|Include|Modules|Objects|sysdeps|nptl|malloc)/"
+    r"|/(new|del)_op\w*\.cc$|^\["
 )
 _WAITING = re.compile(r"/(threading|queue|selectors|concurrent/futures/thread|multiprocessing/(pool|connection))\.py$")
 _UNTIMED = ("before_timing", "before_sample", "seconds", "__init__", "are_active", "is_all_foreign")
@@ -47,7 +49,8 @@ def _counted(
 ) -> Iterator[Tuple[Stack, List[Frame]]]:
     """No frames for a moment of a whole run that does not count. With native ones, only the last Python one is kept."""
     busy = [stack for thread in others if not _is_dormant(thread) for stack in thread if not _is_waiting(stack)]
-    counted = [(stack, _counts(stack, recorder["region"], sources)) for stack in main]
+    script = next((each.path for stack in main for each in stack if sources.is_users(each.path)), "")
+    counted = [(stack, _counts(stack, recorder["region"], script, sources)) for stack in main]
     waits = sum(bool(counts) and _is_waiting(stack) for stack, counts in counted)
     # While the main thread waits for the others, the time is theirs.
     helping: List[Optional[Stack]] = [*busy, *[None] * (waits - len(busy))]
@@ -74,6 +77,11 @@ def _threads(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> 
         speedscope = json.load(stream)
     places = [_place(each, recorded["started_in"]) for each in speedscope["shared"]["frames"]]
     is_native = [_is_native(place, recorder, sources) for place in places]
+    # From Python 3.11 on, a name starts with its class. A compiler adds endings to the parts of a function.
+    places = [
+        place._replace(name=_CLONE.sub("", place.name) if native else place.name.rpartition(".")[2])
+        for place, native in zip(places, is_native)
+    ]
 
     def stack_of(numbers: List[int]) -> Stack:
         """Native frames that Python code runs inside are left out."""
@@ -107,7 +115,7 @@ def _is_dormant(thread: Sequence[Stack]) -> bool:
     return max(collections.Counter(thread).values()) >= _DORMANT_SHARE * len(thread)
 
 
-def _counts(stack: Stack, region: str, sources: Sources) -> Optional[bool]:
+def _counts(stack: Stack, region: str, script: str, sources: Sources) -> Optional[bool]:
     """None for a moment outside the time that was taken."""
     harness = [each for each in stack if sources.is_harness(each)]
     if any(each.path.endswith("/recorders.py") for each in harness):
@@ -115,7 +123,6 @@ def _counts(stack: Stack, region: str, sources: Sources) -> Optional[bool]:
     if region == "iterations":
         names = [each.name for each in harness]
         return ("time" in names and not any(name in _UNTIMED for name in names[names.index("time") :][1:2])) or None
-    script = next((each.path for each in stack if sources.is_users(each.path)), "")
     if region == "clocked" and clocked_lines(script):
         return any(each.path == script and each.line in clocked_lines(script) for each in stack)
     return region == "all" or any(map(is_importing, stack)) == (region == "imports")

@@ -22,6 +22,8 @@ TIMED_CALL = Frame(name="(timed call)", file="", line=None, function="", stateme
 _IN_COPY = re.compile(r".*?/[0-9a-f]{16}/(.+)")
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages)/(?:[^/]+\.egg/)?(.+)|.*/lib/python3\.\d+t?/(.+)")
 _CLOCK = re.compile(r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|clock|now)(?:_ns)?\(\)")
+# They count as part of the function that has them, in every version of Python.
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _Scope = NamedTuple("_Scope", [("code", CodeType), ("title", str)])
 
 
@@ -40,17 +42,18 @@ class Sources:
         return path.startswith(self._work) and bool(_IN_COPY.match(path, len(self._work) - 1))
 
     def function(self, place: Place) -> Frame:
-        """With the line that defines it. Its class tells it from its namesakes."""
+        """With the line that defines it, where there is one. Its class tells it from its namesakes."""
+        if place.name in _COMPREHENSIONS:
+            place = _named(place)
         scope, file = None if place.name == "<module>" else _scope_of(place), self.short_path(place.path)
-        line = scope.code.co_firstlineno if scope else 1 if place.name == "<module>" else place.line
+        line = scope.code.co_firstlineno if scope else place.line
         # The name of generated code often has a counter or a hash in it.
         home = re.sub(r"[0-9a-f]*\d[0-9a-f]*|-", "", file) if file.startswith("<") else file
         function = "{}:{}".format(home, scope.title if scope else place.name)
         return Frame(name=place.name, file=file, line=line or None, function=function, statement=0, is_native=False)
 
     def statement(self, place: Place) -> Frame:
-        scope, text = _scope_of(place), linecache.getline(place.path, place.line).strip()
-        frame = self.function(place._replace(name=scope.code.co_name if scope else "<module>"))
+        frame, text = self.function(_named(place)), linecache.getline(place.path, place.line).strip()
         frame["line"], frame["statement"] = place.line or None, zlib.crc32(text.encode(errors="replace"))
         return frame
 
@@ -89,6 +92,12 @@ def clocked_lines(path: str) -> Set[int]:
     return {line for each in readings.values() if each[1:] for line in range(each[0], each[-1] + 1)}
 
 
+def _named(place: Place) -> Place:
+    """After the function that the line stands in."""
+    scope = _scope_of(place._replace(name=""))
+    return place._replace(name=scope.code.co_name if scope else "<module>")
+
+
 @functools.lru_cache(maxsize=None)
 def _scope_of(place: Place) -> Optional[_Scope]:
     """The innermost function or class that has the line, and the name if there is one."""
@@ -101,7 +110,8 @@ def _scope_of(place: Place) -> Optional[_Scope]:
 
 
 def _end_of(code: CodeType) -> int:
-    return max((line or 0 for _, line in dis.findlinestarts(code)), default=0)
+    inner = (_end_of(each) for each in code.co_consts if isinstance(each, CodeType))
+    return max((*inner, *(line or 0 for _, line in dis.findlinestarts(code))), default=0)
 
 
 @functools.lru_cache(maxsize=None)
@@ -116,5 +126,6 @@ def _scopes(path: str) -> Tuple[_Scope, ...]:
 def _inside(code: CodeType, prefix: str) -> Iterator[_Scope]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield _Scope(inner, prefix + inner.co_name)
-            yield from _inside(inner, prefix + inner.co_name + ".")
+            is_part = inner.co_name in _COMPREHENSIONS
+            yield from [] if is_part else [_Scope(inner, prefix + inner.co_name)]
+            yield from _inside(inner, prefix if is_part else prefix + inner.co_name + ".")

@@ -2,8 +2,9 @@
 
 import collections
 import math
+import re
 import statistics
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.measure.profiling.changes import Matched, Stack, own_amounts
@@ -15,6 +16,8 @@ from pinbench_worker.protocol import Frame, Profile
 _STANDARD_ERRORS = 3.5
 # Between two processes of one build, a function's time moves by about this much against that of the others.
 _SPREAD_OF_PROCESSES = 0.05
+# A large change moves other functions too, through the processor's caches and clock.
+_LEAST_SIDE_EFFECT = 0.5
 # Some samples follow each other before the process has moved on.
 _WORTH_OF_A_SAMPLE = 0.8
 _LEAST_SPREAD_OF_TIMES, _MARGIN_OF_ONE_READING = 0.01, 0.25
@@ -30,6 +33,13 @@ class _Estimate:
         return _Estimate(self.value * other.value, math.hypot(self.error * other.value, self.value * other.error))
 
 
+@dataclass(frozen=True)
+class _Native:
+    callers: set[Hashable]
+    error: float
+    """The standard error of its change."""
+
+
 class _Samples:
     """One side's."""
 
@@ -43,8 +53,17 @@ class _Samples:
         for stack, count in (each for batch in counted for each in batch.items()):
             self.stacks[stack] += count * self._seconds / sum(self._sizes)
         self._native = list(map(_stacks, recorded.native_batches))
-        self.calls = {stack for batch in self._native for stack in batch if len(stack) == 2}
+
+    @property
+    def native_calls(self) -> set[Stack]:
         """Each is a Python function and a native one."""
+        return {stack for batch in self._native for stack in batch if len(stack) == 2}
+
+    def rename_natives(self, key_of: Callable[[Hashable, Hashable], Hashable]) -> None:
+        for batch in self._native:
+            for caller, native in [stack for stack in batch if len(stack) == 2]:
+                count = batch.pop((caller, native))
+                batch[caller, key_of(caller, native)] += count
 
     def own_seconds(self, functions: Collection[Hashable]) -> _Estimate:
         """With that of the native code which they call."""
@@ -77,41 +96,64 @@ class _Samples:
 
 def matched_functions(recorded: Sequence[Recorded]) -> Matched:
     """A native function's time stays with its Python caller, unless its own change is clear."""
-    frames = {
-        frame["function"]: frame
-        for side in recorded
-        for profile in (*side.native_batches, *side.batches)
-        for frame in profile["frames"]
-    }
-    a, b = map(_Samples, recorded)
+    frames, sides = _frames(recorded[0]) | _frames(recorded[1]), list(map(_Samples, recorded))
     reach = _reach_of_ratio(*(side.seconds for side in recorded))
-
-    def is_clear(one: float, other: float, errors: Iterable[float]) -> bool:
-        return abs(other - one) > math.hypot(_STANDARD_ERRORS * math.hypot(*errors), reach * min(one, other))
-
-    callers = collections.defaultdict[Hashable, set[Hashable]](set)
-    for caller, native in a.calls | b.calls if all(side.native_batches for side in recorded) else ():
-        callers[native].add(caller)
-    errors_of_natives: dict[Hashable, float] = {}
-    for native, own in callers.items():
-        one, other = (side.own_seconds(own).times(side.native_share(native, own)) for side in (a, b))
-        if is_clear(one.value, other.value, (one.error, other.error)):
-            errors_of_natives[native] = math.hypot(one.error, other.error)
-    stacks = [side.split(errors_of_natives) for side in (a, b)]
-    own_a, own_b = map(own_amounts, stacks)
+    natives = _changed_natives(sides, reach)
+    # To say that a script's top level changed says little, so there the other native functions go by library.
+    for side in sides:
+        side.rename_natives(lambda caller, native: _in_library(frames, caller, native, natives))
+    natives = _changed_natives(sides, reach)
+    stacks = [side.split(natives) for side in sides]
+    a, b = map(own_amounts, stacks)
 
     def errors(key: Hashable) -> Iterator[float]:
-        if key not in callers:
-            yield from (side.own_seconds([key]).error for side in (a, b))
-        yield from (error for native, error in errors_of_natives.items() if key in (native, *callers[native]))
+        yield from () if key in natives else (side.own_seconds([key]).error for side in sides)
+        yield from (each.error for native, each in natives.items() if key in (native, *each.callers))
 
     def main_caller(native: Hashable) -> str:
-        by_caller = [own_amounts({x[:-1]: n for x, n in side.items() if x[-1] == native}) for side in stacks]
-        return frames[str(max(callers[native], key=lambda each: abs(by_caller[1][each] - by_caller[0][each])))]["name"]
+        one, other = (own_amounts({x[:-1]: n for x, n in side.items() if x[-1] == native}) for side in stacks)
+        return frames[max(natives[native].callers, key=lambda each: abs(other[each] - one[each]))]["name"]
 
-    changed = {key for key in own_a.keys() | own_b.keys() if is_clear(own_a[key], own_b[key], errors(key))}
-    named = {native: main_caller(native) for native in changed & callers.keys()}
-    return Matched(stacks, dict[Hashable, Frame](frames.items()), changed, is_time=True, callers=named)
+    gaps = {key: abs(b[key] - a[key]) for key in {*a, *b} if _is_clear(a[key], b[key], errors(key), reach)}
+    large = max(gaps.values(), default=0) / 2
+    changed = {key for key, gap in gaps.items() if gap >= large or gap > _LEAST_SIDE_EFFECT * min(a[key], b[key])}
+    return Matched(stacks, frames, changed, is_time=True, callers={x: main_caller(x) for x in changed & natives.keys()})
+
+
+def _is_clear(a: float, b: float, errors: Iterable[float], reach: float) -> bool:
+    return abs(b - a) > math.hypot(_STANDARD_ERRORS * math.hypot(*errors), reach * min(a, b))
+
+
+def _changed_natives(sides: Sequence[_Samples], reach: float) -> dict[Hashable, _Native]:
+    callers, changed = collections.defaultdict[Hashable, set[Hashable]](set), {}
+    for caller, native in sides[0].native_calls | sides[1].native_calls:
+        callers[native].add(caller)
+    for native, own in callers.items():
+        a, b = (side.own_seconds(own).times(side.native_share(native, own)) for side in sides)
+        if _is_clear(a.value, b.value, (a.error, b.error), reach):
+            changed[native] = _Native(own, math.hypot(a.error, b.error))
+    return changed
+
+
+def _in_library(
+    frames: dict[Hashable, Frame], caller: Hashable, native: Hashable, kept: Container[Hashable]
+) -> Hashable:
+    """Adds the library's frame to `frames`."""
+    if native in kept or frames[caller]["name"][0] not in "<(" or frames[native]["name"].startswith("("):
+        return native
+    key = "library", re.split(r"[-.]", frames[native]["file"].rpartition("/")[2])[0]
+    frames[key] = {**frames[native], "name": "(other functions)", "line": None}
+    return key
+
+
+def _frames(recorded: Recorded) -> dict[Hashable, Frame]:
+    """Of a module or a native function, the one with the line that was met most."""
+    frames, met = dict[tuple[str, int | None], Frame](), collections.Counter[tuple[str, int | None]]()
+    for profile in (*recorded.batches, *recorded.native_batches):
+        places = [(frame["function"], frame["line"]) for frame in profile["frames"]]
+        frames.update(zip(places, profile["frames"], strict=True))
+        met.update(places[stack[-1]] for stack in profile["stacks"] if stack)
+    return {place[0]: frames[place] for place in sorted(frames, key=met.__getitem__)}
 
 
 def _stacks(profile: Profile) -> collections.defaultdict[Stack, float]:
@@ -125,11 +167,13 @@ def _stacks(profile: Profile) -> collections.defaultdict[Stack, float]:
 def _share(hits: Sequence[float], sizes: Sequence[float]) -> _Estimate:
     """Samples that come in bursts say less than their number, and that shows as scatter among the batches."""
     total = sum(sizes)
-    share = sum(hits) / total if total else 0
+    if not total:
+        return _Estimate(0, 0.5)
+    share = sum(hits) / total
     # Agresti and Coull's, which is not zero for a function that was never met.
     centre = (sum(hits) + 2) / (total + 4)
     variance = centre * (1 - centre) / (total + 4)
-    if total and len(sizes) > 1:
+    if len(sizes) > 1:
         scatter = sum((hit - share * size) ** 2 for hit, size in zip(hits, sizes, strict=True)) / total**2
         variance = max(variance, scatter * len(sizes) / (len(sizes) - 1))
     return _Estimate(share, math.hypot(math.sqrt(variance), _SPREAD_OF_PROCESSES * share * (1 - share)))

@@ -95,7 +95,7 @@ def _recorder(task: Task, earlier: Profile | None = None) -> Recorder:
 
 
 def _native(recorder: Recorder, expected_seconds: float) -> Recorder:
-    rate = min(recorder["rate"] / 2, _FASTEST_NATIVE_RATE, _MOST_NATIVE_SAMPLES / expected_seconds)
+    rate = min(recorder["rate"] * 0.75, _FASTEST_NATIVE_RATE, _MOST_NATIVE_SAMPLES / expected_seconds)
     longest = math.ceil(2 * expected_seconds + 1)
     return Recorder(tool="native", region=recorder["region"], rate=math.ceil(rate), most_seconds=longest)
 
@@ -159,8 +159,10 @@ def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: rand
             recorded[side].seconds.append(profile["seconds"])
             recorders[side] = _recorder(tasks[side], profile)
     for side, own in enumerate(recorded):
+        seconds = statistics.fmean(own.seconds)
         with contextlib.suppress(CaseError):
-            own.native_batches.append(run(side, _native(recorders[side], own.seconds[0] + _NATIVE_SECONDS), 0))
+            for _ in range(min(len(own.seconds), math.ceil(_SECONDS / seconds))):
+                own.native_batches.append(run(side, _native(recorders[side], seconds + _NATIVE_SECONDS), 0))
     return recorded
 
 
