@@ -32,7 +32,7 @@ def work():
 
 @pytest.fixture(autouse=True)
 def _briefly(monkeypatch):
-    for name, value in {"_SECONDS": 0.4, "_NATIVE_SECONDS": 0.1, "_FEWEST_RUNS": 1, "_MOST_PAIRS": 3}.items():
+    for name, value in {"_SECONDS": 0.3, "_NATIVE_SECONDS": 0.05, "_FEWEST_RUNS": 1, "_MOST_RUNS": 2}.items():
         monkeypatch.setattr(recording, name, value)
 
 
@@ -54,7 +54,7 @@ def places(found):
 def test_explain_names_a_function_that_a_library_calls_and_leaves_out_the_set_up(runtime):
     source = planted_source("library", share=4) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"
     Path("work.py").write_text(source)
-    done = pinbench("explain", SETUP, PLANTED, "-w", "work.py", "--runtime", runtime, "--budget", "2s", "-o", "e.json")
+    done = pinbench("explain", SETUP, PLANTED, "-w", "work.py", "--runtime", runtime, "--budget", "1s", "-o", "e.json")
     found, place = json.loads(Path("e.json").read_bytes()), ["merge", "work.py", line_of(source, "def merge")]
 
     assert [found["functions"][0][field] for field in ("name", "file", "line")] == place

@@ -9,6 +9,7 @@ from pinbench.system.units import format_figure
 
 _MOST_IN_TERMINAL = 8
 _OF_TIME = "From a sampling profiler. A function's own time leaves out the Python functions that it calls."
+_OF_BOXES = "In the flame graph, callers are above, and a box's width is the mean of A and B."
 _OF_MEMORY = "From tracemalloc, which sees Python's objects and NumPy's arrays."
 
 
@@ -38,9 +39,9 @@ def function_panels(view: str, profiled: Profiled) -> Iterator[Panel]:
             view=view,
             title=_title(profiled),
             chart="flame",
-            axes={"x": f"Callers are above. Width is A's and B's mean {'memory' if unit else 'time'}. ▲ more, ▼ less."},
+            axes={"x": "▲ more on B, ▼ less"},
             points=list(_boxes(profiled.stacks, unit)),
-            notes=[_OF_MEMORY if unit else _OF_TIME],
+            notes=[_OF_MEMORY if unit else _OF_TIME, _OF_BOXES],
         )
     elif profiled.why_no_functions:
         yield Panel([], [], view=view, title="No table of functions", notes=[profiled.why_no_functions])

@@ -23,23 +23,26 @@ def kept_by_each_call(work: Work) -> Dict[str, Any]:
     work.before_timing()
     call(work, 2)
     tracemalloc.start(TRACED_FRAMES)
-    calls, began = 0, time.perf_counter()
-    while calls < _FEWEST_CALLS or (
-        calls < _MOST_CALLS
-        and time.perf_counter() - began < _SECONDS
-        and tracemalloc.get_traced_memory()[0] < _ENOUGH_BYTES
-    ):
-        call(work, 1)
-        calls += 1
-    snapshots = []
-    for _ in range(3):
-        call(work, calls)
-        gc.collect()
-        snapshots.append(tracemalloc.take_snapshot())
+    stretches = [(_call_for_a_while(work), tracemalloc.take_snapshot()) for _ in range(3)]
     tracemalloc.stop()
-    first, second, third = map(bytes_by_stack, snapshots)
-    kept = {key: min(size - first.get(key, 0), third.get(key, 0) - size) / calls for key, size in second.items()}
+    calls = [count for count, _ in stretches]
+    first, second, third = (bytes_by_stack(snapshot) for _, snapshot in stretches)
+    kept = {
+        key: min((size - first.get(key, 0)) / calls[1], (third.get(key, 0) - size) / calls[2])
+        for key, size in second.items()
+    }
     return {"allocations": [each for each in kept.items() if each[1] > 0], "unseen_bytes": 0, "started_in": os.getcwd()}
+
+
+def _call_for_a_while(work: Work) -> int:
+    """Gives the number of calls."""
+    end, most_bytes = time.perf_counter() + _SECONDS, tracemalloc.get_traced_memory()[0] + _ENOUGH_BYTES
+    for calls in range(1, _MOST_CALLS + 1):
+        call(work, 1)
+        if calls >= _FEWEST_CALLS and (time.perf_counter() > end or tracemalloc.get_traced_memory()[0] > most_bytes):
+            break
+    gc.collect()
+    return calls
 
 
 def allocating_stacks(recorded: Dict[str, Any], sources: Sources) -> Tuple[List[Tuple[List[Frame], float]], float]:
