@@ -10,6 +10,7 @@ from typing import Any
 
 from pinbench.build.resolve import Resolved
 from pinbench.commands.environments import Upgrade
+from pinbench.commands.functions import changed_functions
 from pinbench.commands.history import History
 from pinbench.commands.level import Revision
 from pinbench.commands.measures import PAIRS_TO_CHECK_OUTPUTS
@@ -22,6 +23,7 @@ from pinbench.request.measures import TIME
 from pinbench.request.values import case_label, measure_label
 from pinbench.results.bisection import Bisection, CaseFailure, Measurement, Visit
 from pinbench.results.comparison import PairRatios
+from pinbench.results.functions import Profiled
 from pinbench.results.recipe import Pin
 from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder
@@ -168,6 +170,11 @@ class BuildPool:
         with contextlib.suppress(CaseError):
             return self.session.profile(self.side(point), self._same_task(task, point))
         return []
+
+    def changed_functions(self, task: Task, a: Revision, b: Revision) -> Profiled:
+        tasks = [self._same_task(task, point).on(task.measure) for point in (a, b)]
+        measured = self.measurements.get((task.label, a.key, b.key))
+        return changed_functions(self.session, [self.side(a), self.side(b)], tasks, measured.pairs if measured else ())
 
     def _plan(self, point: Revision) -> PlannedSide:
         if point.key not in self._plans:

@@ -15,6 +15,7 @@ from pinbench.commands.measures import median_figures
 from pinbench.request.measures import TIME
 from pinbench.results.bisection import Culprit, OuterCulprit
 from pinbench.results.comparison import operator_changes
+from pinbench.results.functions import Profiled
 from pinbench.results.recipe import Recipe
 from pinbench.results.run import Operator
 from pinbench.system.privacy import scrub
@@ -26,8 +27,11 @@ class Culprits:
     def __init__(self, pool: BuildPool) -> None:
         self._pool = pool
         self._operators: dict[tuple[str, str], list[Operator]] = {}
+        self._functions: dict[tuple[str, str, str], Profiled] = {}
 
     def profile(self, task: Task, finding: Finding) -> None:
+        a, b = _ends(finding)
+        self._functions[task.label, a.key, b.key] = self._pool.changed_functions(task, a, b)
         for point in _ends(finding) if task.measure == TIME else ():
             if (task.label, point.key) not in self._operators:
                 self._operators[task.label, point.key] = self._pool.profile(task, point)
@@ -57,6 +61,7 @@ class Culprits:
         return Culprit(
             **names_of(task),
             **dict(_named(finding)),
+            **self._functions.get((task.label, ends[0].key, ends[1].key), Profiled()).profile_fields,
             moves_with=level.companions(*ends[::sign]) if isinstance(level, PackageHistory) else {},
             together_with=list(finding.together_with),
             within=[

@@ -13,6 +13,7 @@ from pinbench.report import Panel, Point, Provenance, Row, grouped, terminal
 from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes, verdict_in_words
 from pinbench.report.comparisons import change_panels, print_differences, print_operators
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
+from pinbench.report.functions import function_panels, print_functions
 from pinbench.request.values import measure_label
 from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, OuterCulprit, SearchedCase, Visit
 from pinbench.results.comparison import Difference, PairRatios, is_time
@@ -96,6 +97,9 @@ def _print_culprit(culprit: Culprit) -> None:
     if others := _other_differences(culprit):
         terminal.line("\nWhat else differs between the build before it (A) and its own (B)")
         print_differences(others)
+    if culprit.functions or culprit.why_no_functions:
+        terminal.line()
+        print_functions(culprit)
     if culprit.operators:
         terminal.line()
         print_operators(culprit.operators)
@@ -151,13 +155,14 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
         *bisection.warnings,
     ]
     yield Panel(columns, rows, 3, "bisections", _outcome_in_words(bisection), ends, notes=notes)
-    for (name, _), own in grouped(bisection.measurements, lambda each: (_label(each), each.level)).items():
-        yield _course(bisection, name, ends, own, origins)
     for culprit in bisection.culprits:
         sides = f"A is {named(culprit, culprit.before)}, B is the culprit {named(culprit, culprit.candidates[-1])}"
         own_origins = _of(origins, *_builds(culprit))
-        for panel in change_panels("bisections", _other_differences(culprit), culprit.operators):
+        changes = change_panels("bisections", _other_differences(culprit), culprit.operators)
+        for panel in (*function_panels("bisections", culprit), *changes):
             yield panel.about(sides, own_origins, culprit.command)
+    for (name, _), own in grouped(bisection.measurements, lambda each: (_label(each), each.level)).items():
+        yield _course(bisection, name, ends, own, origins)
 
 
 def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:

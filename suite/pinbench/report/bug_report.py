@@ -7,6 +7,7 @@ from pinbench.report import Panel, Row, grouped
 from pinbench.report.bisections import named, remainder_lines, remarks
 from pinbench.report.cells import label, ratio_with_interval, short_hashes
 from pinbench.report.figures import machine_facts
+from pinbench.report.functions import function_table
 from pinbench.report.markup import block, code, table, text
 from pinbench.request.values import measure_label
 from pinbench.results.bisection import Bisection, Culprit
@@ -59,6 +60,14 @@ def _section(culprits: Sequence[Culprit], name: str) -> Iterator[str]:
         for each in culprits
     ]
     yield from table(Panel(["case", "new over old (99% interval)", "pairs of fresh processes"], rows))
+    if first.functions:
+        yield from (
+            "",
+            "### Where it changed",
+            "",
+            text(f"From a profile of {first.functions_of}. A is old, and B is new."),
+        )
+        yield from table(function_table(first.functions[:_MOST_ROWS]))
     yield from ("", "### To reproduce", "", block(first.standalone_command or first.command, "sh"), "")
 
 

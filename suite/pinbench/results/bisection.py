@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, NonNegativeInt, Pos
 from pinbench.results import Record
 from pinbench.results.comparison import Alarm, Basis, Difference, MeasureVerdict, OperatorChange, PairRatios, Verdict
 from pinbench.results.environment import Build, Hardware, RuntimeInfo
+from pinbench.results.functions import Profiled
 from pinbench.results.run import Definition, Interval, Params, Settings, SourceFile
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -23,7 +24,7 @@ class OuterCulprit(Record):
     ratio: PositiveFloat
 
 
-class Culprit(Record):
+class Culprit(Profiled):
     workload: str
     params: Params
     measure: str = "time"
