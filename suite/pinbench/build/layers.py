@@ -52,7 +52,7 @@ class Stack:
     def of(cls, recipe: Recipe, shared: Collection[Pin] | None = None) -> Self:
         """`shared` are the wheels that it has in common with the other builds of a command."""
         ref = recipe.commit[:12] if recipe.compilation and recipe.commit else recipe.version
-        label = f"{recipe.variant or recipe.target}-{ref}"
+        label = "-".join(filter(None, (recipe.variant or recipe.target, ref)))
         wheels = [*(each.wheel for each in recipe.built_dependencies), *filter(None, [recipe.wheel])]
         lock = recipe.lock
         own = [pin for pin in lock.wheels if shared is not None and pin not in shared]

@@ -118,8 +118,8 @@ def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         cause = f"by changes that are each under {size}. A lower --threshold may find them."
         yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
     if case.unsearched:
-        left = f"leave a ratio of {format_ratio(case.unsearched)} unexplained"
-        yield f"note: {name}: The culprits {left}. --thorough goes on to smaller changes, and ones that cancel.", ""
+        left = f"The culprits account for all but a factor of {format_ratio(case.unsearched)}, which may be noise"
+        yield f"note: {name}: {left}. Smaller changes were not looked for; --thorough does that.", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 

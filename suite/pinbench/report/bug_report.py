@@ -27,7 +27,7 @@ def bug_report(bisection: Bisection) -> Iterator[str]:
     yield from ("### Machine", "", *(f"- {name}: {text(fact)}" for name, fact in _facts(bisection).items() if fact))
     notes = [
         *["The search is unfinished."] * (not bisection.complete),
-        *(line for case in bisection.cases for line, _ in remainder_lines(case)),
+        *(line.removeprefix("note: ") for case in bisection.cases for line, _ in remainder_lines(case)),
         *bisection.warnings,
     ]
     yield from ("", "### Limits", "", *(f"- {text(note)}" for note in notes)) if notes else ()
@@ -61,12 +61,8 @@ def _section(culprits: Sequence[Culprit], name: str) -> Iterator[str]:
     ]
     yield from table(Panel(["case", "new over old (99% interval)", "pairs of fresh processes"], rows))
     if first.functions:
-        yield from (
-            "",
-            "### Where it changed",
-            "",
-            text(f"From a profile of {first.functions_of}. A is old, and B is new."),
-        )
+        profiled = f"From a profile of {text(first.functions_of or first.workload)}. A is old, and B is new."
+        yield from ("", "### Where it changed", "", profiled)
         yield from table(function_table(first.functions[:_MOST_ROWS]))
     yield from ("", "### To reproduce", "", block(first.standalone_command or first.command, "sh"), "")
 

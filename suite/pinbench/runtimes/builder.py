@@ -12,7 +12,7 @@ from pinbench.build.layers import Stack
 from pinbench.build.listings import Listing
 from pinbench.build.origins import EraSource
 from pinbench.build.other_index import take_listed
-from pinbench.build.pinning import Pinner, Unbuilt
+from pinbench.build.pinning import Pinner, Unbuilt, versions_of
 from pinbench.build.resolve import Resolved, stored_dependency, with_stored_source
 from pinbench.build.sources.patches import misfit_error
 from pinbench.build.targets import ANY_PACKAGE, PROJECT, PYPI, Release
@@ -96,7 +96,11 @@ class Builder:
         """Those of all setups that have its conda packages, if it has them all."""
         if resolved.recipe:
             return resolved.shared_wheels
-        locks = [each.lock for each in self._recipes_of(self._pinner.unlocked) if each.lock.conda == recipe.lock.conda]
+        locks = [each.lock for each in self._recipes_of(self._pinner.unlocked)]
+        if recipe.target == ENV:  # on any Python, so that each is layered as its mixtures are
+            versions = [versions_of(lock.wheels) for lock in locks]
+            return [pin for pin in recipe.lock.wheels if all(each.get(pin.name) == pin.version for each in versions)]
+        locks = [lock for lock in locks if lock.conda == recipe.lock.conda]
         shared = [pin for pin in locks[0].wheels if all(pin in lock.wheels for lock in locks)] if locks else None
         return shared if len(locks) > 1 and all(pin in recipe.lock.wheels for pin in shared or ()) else None
 

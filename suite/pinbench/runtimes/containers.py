@@ -9,6 +9,7 @@ import termios
 import threading
 import tty
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -21,7 +22,7 @@ from docker.utils.socket import STDERR, frames_iter
 from pinbench.results.environment import RuntimeInfo
 from pinbench.runtimes import Background, Launch
 from pinbench.runtimes.engine import ENGINE_FAULTS, engine_errors
-from pinbench.runtimes.images import BASE_ID_LABEL, BASE_NAME_LABEL, find_image
+from pinbench.runtimes.images import BASE_ID_LABEL, BASE_NAME_LABEL, FRAMEWORK, find_image
 from pinbench.system.concurrency import is_left_over, new_name
 from pinbench.system.errors import UsageError
 
@@ -77,12 +78,14 @@ def _is_running(container: Container) -> bool:
 
 
 class DockerEnvironment:
-    def __init__(self, client: docker.DockerClient, tag: str) -> None:
+    def __init__(self, client: docker.DockerClient, tag: str, layer: Path | None = None) -> None:
+        """`layer` is mounted in place of the image's framework."""
         image = find_image(client, tag)
         if not image:
             raise UsageError(f"The engine has no image {tag!r}. Pull or build it first.")
         self._client = client
-        self.name = tag
+        self.name = f"{tag} with {layer.name}" if layer else tag
+        self._layer = [Mount(str(FRAMEWORK), str(layer), type="bind", read_only=True)] if layer else []
         self.python: Sequence[str] = _ANY_PYTHON
         self.info = RuntimeInfo(
             kind="docker",
@@ -134,7 +137,7 @@ class DockerEnvironment:
                     user=f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY,
                     working_dir=WORK_FOLDER,
                     environment={"HOME": WORK_FOLDER} | (variables or {}) | launch.all_variables,
-                    mounts=[Mount(WORK_FOLDER, str(launch.folder), type="bind"), *mounts],
+                    mounts=[Mount(WORK_FOLDER, str(launch.folder), type="bind"), *mounts, *self._layer],
                     cpuset_cpus=",".join(map(str, launch.cpus)),
                     device_requests=_device_requests(launch.gpus),
                     # Loaders and NCCL pass tensors through it. Only what is used takes memory.

@@ -79,9 +79,7 @@ def build_locally(stack: layers.Stack) -> LocalEnvironment:
 
     def fill(staged: Path) -> None:
         if len(stack.wheels) > 1:
-            layers.join_parts(
-                stack, [_part(stack, wheel, dependencies) for wheel in stack.wheels], staged, dependencies
-            )
+            _join_parts(stack, dependencies, dependencies, staged)
         else:
             layers.stage_framework(stack, staged, framework, dependencies)
             _compile_bytecode(dependencies, staged, stack.digest)
@@ -104,12 +102,21 @@ def own_interpreter(path: str) -> LocalEnvironment:
     return LocalEnvironment(python, [python], variables)
 
 
-def _part(stack: layers.Stack, wheel: Pin, dependencies: Path) -> Path:
-    def fill(staged: Path) -> None:
-        layers.stage_part(stack, wheel, staged, dependencies)
-        _compile_bytecode(dependencies, staged, stack.digest)
+def layer_for_mounting(stack: layers.Stack, dependencies: Path) -> Path:
+    """The framework layer, for a container that has its dependencies at that path."""
+    python = _dependencies(Lock(conda=stack.lock.conda, wheels=[]))
+    folder = cache_folder("frameworks") / value_hash([stack.digest, str(dependencies)])
+    return sealed(folder, functools.partial(_join_parts, stack, dependencies, python), machine_lock)
 
-    return sealed(cache_folder("frameworks") / value_hash([wheel.sha256, str(dependencies)]), fill)
+
+def _join_parts(stack: layers.Stack, dependencies: Path, python: Path, staged: Path) -> None:
+    def fill(wheel: Pin, part: Path) -> None:
+        layers.stage_part(stack, wheel, part, dependencies)
+        _compile_bytecode(python, part, stack.digest)
+
+    folder, key = cache_folder("frameworks"), [str(dependencies), stack.lock.python]
+    parts = [sealed(folder / value_hash([pin.sha256, key]), functools.partial(fill, pin)) for pin in stack.wheels]
+    layers.join_parts(stack, parts, staged, dependencies)
 
 
 def _dependencies(lock: Lock) -> Path:

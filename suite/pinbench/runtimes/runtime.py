@@ -1,9 +1,11 @@
 """Choosing a runtime, and getting a setup's environment from it."""
 
+import dataclasses
 import functools
 import os
 import platform
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import docker
@@ -11,15 +13,18 @@ import docker
 from pinbench.build.layers import Stack
 from pinbench.build.resolve import Resolved
 from pinbench.request import Request
+from pinbench.request.setup import ENV
 from pinbench.runtimes import Environment
 from pinbench.runtimes.containers import DockerEnvironment, check_passthrough, remove_leftovers
 from pinbench.runtimes.engine import Registry, check_registry_name, connect
-from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, ImageBuilder
-from pinbench.runtimes.local import build_locally, own_interpreter
+from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, DEPENDENCIES, ImageBuilder
+from pinbench.runtimes.local import build_locally, layer_for_mounting, own_interpreter
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, EngineError, UsageError, nearest
+from pinbench.system.files import value_hash
 
 KINDS = ("auto", "docker", "local")
+_GLIBC_LOADER = Path("/lib64/ld-linux-x86-64.so.2")
 
 
 class Runtime:
@@ -33,10 +38,14 @@ class Runtime:
         if registry and self._kind == "local":
             raise UsageError("--registry holds Docker images. Leave out --runtime local, or share PINBENCH_CACHE.")
         self._kind = "docker" if registry else self._kind
+        self._mounts_environments = False
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls(request.runtime, request.base_image, request.registry)
+        runtime = cls(request.runtime, request.base_image, request.registry)
+        # An image for each mixture would take longer than the search. The layer is compiled by a Python of the host's.
+        runtime._mounts_environments = request.name == "bisect" and not request.registry and _GLIBC_LOADER.exists()
+        return runtime
 
     @functools.cached_property
     def client(self) -> docker.DockerClient | None:
@@ -90,6 +99,11 @@ class Runtime:
     def install(self, stack: Stack, shared: bool = True) -> Environment:
         if not self.client:
             return build_locally(stack)
+        if self._mounts_environments and stack.target == ENV:
+            bare = dataclasses.replace(stack, wheels=[], digest=value_hash([stack.lock.digest, stack.dockerfile]))
+            return DockerEnvironment(
+                self.client, self._images.build(bare, None), layer_for_mounting(stack, DEPENDENCIES)
+            )
         return DockerEnvironment(self.client, self._images.build(stack, self.registry if shared else None))
 
     @functools.cached_property
