@@ -116,16 +116,6 @@ class Session:
             task.mounts()  # writing its files is no part of the budget
         return side
 
-    @contextlib.contextmanager
-    def briefly(self, sides: Sequence[Side]) -> Iterator[None]:
-        """For sides that serve one question. Starting them is no part of the budget."""
-        try:
-            for side in sides:
-                self._measurer.open(side)
-            yield
-        finally:
-            self._measurer.close(sides)
-
     @property
     def is_out_of_time(self) -> bool:
         """Whatever the budget, something is measured."""

@@ -35,7 +35,7 @@ def installed(setup):
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         b"# frozen\n\n  SIX == 1.12.0  # why\nIdna==2.7 ; python_version >= '3'\ncolorama==0.4.1; os_name == 'nt'",
-        b"-e .\n-r more\\base.txt\n--no-binary :none:\nidna\n-c more/held.txt",
+        b"-e .\n-e ./libs/mine\n-r more\\base.txt\n--no-binary :none:\nidna\n-c more/held.txt",
     ],
     ids=["clean", "powershell", "notepad", "comments", "includes"],
 )
@@ -58,6 +58,13 @@ def test_a_tools_lock_is_known_by_its_text_and_gives_its_python(text):
 def test_an_extra_or_a_group_adds_its_locked_packages(text, option):
     Path("lock").write_text(text("1.12.0").replace("default-groups", 'extras = ["web"]\ndefault-groups'))
     assert installed(f"env:lock {option}") == EXPECTED
+
+
+def test_an_older_poetry_lock_leaves_out_what_only_windows_needs():
+    asking = 'dependencies = {pywinpty = {version = "*", markers = "os_name == \'nt\'"}}\nfiles ='
+    windows = '[[package]]\nname = "pywinpty"\nversion = "2.0.10"\n'
+    Path("lock").write_text(windows + poetry_lock("1.12.0").replace("files =", asking))
+    assert installed("env:lock") == {"six": "1.12.0"}
 
 
 def test_what_a_list_leaves_open_is_of_its_time_and_what_it_pins_stands_even_in_conflict():
@@ -108,6 +115,9 @@ def test_condas_explicit_list_is_installed_file_for_file():
         ("@EXPLICIT\nhttps://example.org/pkgs/main/linux-64/python-3.9.7-h1.conda", "line 2 of list takes python"),
         ("version = 1\n[[package]]\nname = 1", "Cannot read list"),
         ("\n", "list is empty"),
+        ("six==1.12.0\n--requirment base.txt", "line 2 of list, '--requirment base.txt', is not"),
+        ("six==1.12.0 --hash=sha512:00", "line 1 of list has no SHA-256"),
+        ("-f wheels\n-i https://example.org/simple\nsix==1.12.0", "line 2 of list takes packages from"),
     ],
 )
 def test_a_list_that_cannot_be_kept_names_its_line(text, advice):

@@ -9,6 +9,7 @@ import pytest
 import pinbench as api
 from pinbench import session
 from pinbench.build.pinning import versions_of
+from pinbench.commands.package_search import PackageSearch
 from pinbench.measure.workers import CaseError
 from pinbench.runtimes.builder import Built
 from pinbench.runtimes.local import LocalEnvironment
@@ -64,17 +65,19 @@ def named(bisection):
         (lambda has: (1 + (has[1] >= 5)) * (1 + 2 * (has[6] >= 1)), [(1, "1.5", 2), (6, "1.1", 3)]),
         (lambda has: 1 + (has[2] >= 3 and has[7] >= 4), [(2, "1.3", 2), (7, "1.4", 2)]),
         (lambda has: (1 + (has[0] >= 1)) * (1 + 2 * (has[0] >= 4)), [(0, "1.1", 2), (0, "1.4", 3)]),
+        (lambda has: 1 + sum(has[n] >= 2 for n in (1, 4, 6)), [(1, "1.2", 2), (4, "1.2", 2), (6, "1.2", 2)]),
+        (lambda has: 1 + (has[1] >= 2 or has[6] >= 3), [(1, "1.2", 2), (6, "1.3", 2)]),
         (lambda has: 1, []),
     ],
-    ids=["one", "two", "only together", "two releases", "none"],
+    ids=["one", "two", "only together", "two releases", "added times", "either", "none"],
 )
-def test_the_guilty_packages_and_their_releases_are_named(ends, timed_by, seconds_of, expected):
+def test_the_guilty_packages_and_their_releases_are_named(ends, timed_by, request, seconds_of, expected):
     timed_by(seconds_of)
     bisection = api.bisect(*ends, **OPTIONS)
     assert named(bisection) == [(package_name(number), *rest) for number, *rest in expected]
     assert bisection.outcome == ("found" if expected else "no-change")
-    assert len(expected) > 1 or bisection.builds <= 2 + 3 + 1 + 3
-    is_pair = len({each[0] for each in expected}) == 2 and expected[0][2] == expected[1][2]
+    assert len(expected) > 1 or bisection.builds <= 2 + 3 + 2 + 3
+    is_pair = request.node.callspec.id == "only together"
     assert [len(each.together_with) for each in bisection.culprits] == [is_pair] * len(expected)
     assert bisection.cases[0].unsearched in (None, pytest.approx(1))
 
@@ -91,6 +94,41 @@ def test_packages_that_must_move_together_do(ends, timed_by):
     (culprit,) = api.bisect(*ends, **OPTIONS).culprits
     assert (culprit.package, culprit.candidates) == (package_name(6), ["1.3"])
     assert culprit.moves_with == {package_name(1): ("1.2", "1.3")}
+
+
+@pytest.mark.parametrize("bounds", [("<1.2", "", "", ">=1.2", ">=1.2", ">=1.2"), ("<1.2",) * 3 + (">=1.2",) * 3])
+def test_a_package_that_another_takes_along_is_blamed_itself(ends, timed_by, bounds):
+    for release, bound in enumerate(bounds):
+        publish(Path("index"), 6, release, requires=[package_name(1) + bound])
+    timed_by(lambda has: 1 + (has[1] >= 4))
+    bisection = api.bisect(*ends, **OPTIONS)
+    assert (named(bisection), bisection.culprits[0].moves_with) == ([(package_name(1), "1.4", 2)], {})
+
+
+def test_what_both_ends_leave_out_stays_out(ends, timed_by):
+    publish(Path("index"), COUNT, 0)
+    for release in range(NEWEST + 1):
+        publish(Path("index"), 3, release, requires=[package_name(COUNT)])
+    timed_by(lambda has: (1 + (has[3] >= 4)) * (1 + 2 * (COUNT in has)))
+    bisection = api.bisect(*ends, **OPTIONS, without=package_name(COUNT))
+    assert named(bisection) == [(package_name(3), "1.4", 2)]
+    assert f"--without {package_name(COUNT)}" in bisection.culprits[0].standalone_command
+
+
+def test_a_search_that_ends_among_the_releases_blames_no_single_one_until_it_is_resumed(ends, timed_by):
+    timed_by(lambda has: 1 + (has[5] >= 2))
+    among_releases = PackageSearch.among_releases
+
+    def too_late(*arguments):
+        late.setattr(session.Session, "is_out_of_time", True)
+        return among_releases(*arguments)
+
+    with pytest.MonkeyPatch.context() as late:
+        late.setattr(PackageSearch, "among_releases", too_late)
+        bisection = api.bisect(*ends, **OPTIONS)
+    assert named(api.bisect(*ends, **OPTIONS)) == [(package_name(5), "1.2", 2)]
+    assert named(bisection) == [(package_name(5), "1.1", "1.2", "1.3", "1.4", "1.5", 2)]
+    assert bisection.cases[0].open_ranges[0].before == f"{package_name(5)} 1.0"
 
 
 def test_a_release_gets_a_dependency_that_neither_end_has(ends, timed_by):

@@ -96,11 +96,11 @@ def test_blame_descends_from_a_commit_to_a_package_its_release_and_its_commit(tm
     assert [each["candidates"] for each in culprit["within"]] == [[application.commits["upgrade"]], ["1.3"], ["1.2"]]
 
 
-def test_two_environments_are_mixed_and_the_function_is_named(tmp_path):
+def test_two_environments_are_mixed_and_the_function_is_named(tmp_path, runtime):
     for number, release in itertools.product(range(3), range(3)):
         publish(tmp_path / "index", number, release, 20_000 if number == 1 and release else 2000)
     ends = [write_list(tmp_path / name, dict.fromkeys(range(3), at)) for name, at in (("old", 0), ("new", 2))]
     options = ("--index", "index", "--python", "3.9", "-w", write_workload(tmp_path / "b.py", range(3)), "--threads", 1)
-    (culprit,) = document("bisect", *ends, *options, "--threshold", "50%", "--runtime", "local")["culprits"]
+    (culprit,) = document("bisect", *ends, *options, "--threshold", "50%", "--runtime", runtime)["culprits"]
     assert (culprit["package"], culprit["candidates"]) == (package_name(1), ["1.1"])
     assert culprit["functions"][0]["file"] == f"{module_name(1)}/__init__.py"

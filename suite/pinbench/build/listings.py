@@ -27,6 +27,7 @@ _LARGEST_BYTES = 50 * 10**6
 _KINDS = "a requirements file, uv.lock, poetry.lock, pylock.toml, conda's explicit list, or a virtual environment"
 # As pip-compile and uv head their output.
 _COMPILED_FOR = re.compile(r"^#.*(?:pip-compile with [Pp]ython |pip compile .*--python(?:-version)?[ =])(3\.\d+)", re.M)
+_ARCHIVE = re.compile(r"\.(whl|zip|tar\.gz)$")
 _say_once = functools.cache(progress.say)
 
 
@@ -42,19 +43,22 @@ class Listing:
 
     def other_index(self) -> str | None:
         """The folder of wheels that it names. A server is asked only if the user names it."""
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT  # slow to load
+
+        folders: dict[str, str] = {}
         for location, line in self.lock.indexes:
+            is_usual = location.rstrip("/") in (pypi_url().rstrip("/"), PYPI_SIMPLE_ENDPOINT.rstrip("/"))
             if not location.startswith(("http:", "https:")):
-                return location
-            is_usual = location.rstrip("/") == pypi_url().rstrip("/") or re.match(
-                r"\w+://pypi\.", location
-            )
+                folders.setdefault(location, line)
             # Without hashes, the usual index's package of the same name could be other code.
-            if not (is_usual or all(entry.hashes for entry in self.lock.installed)):
+            elif not (is_usual or all(entry.hashes for entry in self.lock.installed)):
                 raise UsageError(
                     f"{line} takes packages from {without_credentials(location)}. To use that index, give it with "
                     "--index. To do without it, take the line out."
                 )
-        return None
+        for line in list(folders.values())[1:]:
+            raise UsageError(f"{line} names a second folder of wheels. Give --index one that has them all.")
+        return next(iter(folders), None)
 
 
 def read_listing(typed: str | None, choice: Choice, extras: UserPins) -> Listing:
@@ -108,7 +112,17 @@ def _of_file(path: Path, choice: Choice) -> Listing:
             "`conda list --explicit` writes."
         )
     lock, header = read_lock(str(path), read, choice), _COMPILED_FOR.search(texts[str(path)])
+    own = [entry.name for entry in (*lock.installed, *lock.offered) if _is_own_code(entry.elsewhere, path)]
+    lock = dataclasses.replace(lock, members=[*lock.members, *own])
     return Listing(lock, header[1] if header and header[1] in PYTHONS else None, files=list(map(Path, texts)))
+
+
+def _is_own_code(place: str | None, listing: Path) -> bool:
+    """Whether it is a folder that holds the list, or one beside it, as a workspace's members are."""
+    if not place or _ARCHIVE.search(place) or ":" in (local := unquote(re.sub("^file:(//)?", "", place))):
+        return False
+    top, folder = listing.resolve().parent, (listing.parent / local).resolve()
+    return top.is_relative_to(folder) or (folder.is_relative_to(top) and not folder.is_relative_to(listing.resolve()))
 
 
 def _text(path: Path) -> str:
@@ -138,10 +152,13 @@ def _installed(folder: Path, choice: Choice, of_conda: Collection[str] = ()) -> 
         name, version = each.name or "", as_version(each.version)
         if not is_requirement(name):  # what an interrupted pip left
             continue
-        url = json.loads(each.read_text("direct_url.json") or "{}").get("url")
+        try:
+            url = json.loads(each.read_text("direct_url.json") or "{}").get("url")
+        except ValueError:
+            raise UsageError(f"{folder} has a damaged record of where {name} came from. Install that again.") from None
         entry = Entry(f"{name}=={version}" if version and not url else name, elsewhere=url, line=str(folder))
         entries[entry.name] = entry
-        if url and folder.resolve().is_relative_to(unquote(url.removeprefix("file://"))):
+        if _is_own_code(url, folder):
             own.append(entry.name)
     return ProjectLock(str(folder), list(entries.values()), members=own)
 

@@ -14,7 +14,7 @@ from packaging.version import Version
 from pinbench.build.project_locks import NO_CHOICE, Choice, Entry, ProjectLock
 from pinbench.build.pythons import PYTHONS, allowed_by
 from pinbench.build.requirement_files import Read, read_requirements
-from pinbench.build.requirements import holds, requirement_name
+from pinbench.build.requirements import applies, holds, requirement_name
 from pinbench.build.uv_export import exported
 from pinbench.system.errors import BuildError
 from pinbench.system.privacy import without_credentials
@@ -93,8 +93,20 @@ def _read_poetry(file: str, read: Read, choice: Choice) -> ProjectLock:
         )
         pythons = [each for each in _poetry_pythons(package.get("python-versions", "*")) if each in entry.pythons]
         is_main = groups and (is_asked or not package.get("optional"))
+        is_main = is_main and not _is_for_another_system(package, files, packages)
         entries.append(dataclasses.replace(entry, pythons=pythons, is_optional=not is_main))
     return ProjectLock(file, offered=entries, pythons=_poetry_pythons(metadata.get("python-versions", "*")))
+
+
+def _is_for_another_system(package: dict[str, Any], files: Any, packages: Sequence[dict[str, Any]]) -> bool:
+    """Before Poetry 2, only the packages that ask for it say so."""
+    wheels = [each["file"] for each in files if each["file"].endswith(".whl")]
+    if "groups" in package or any("linux" in name or name.endswith("-any.whl") for name in wheels):
+        return False
+    name = requirement_name(package["name"])
+    tables = ({key: value} for each in packages for key, value in each.get("dependencies", {}).items())
+    asked = [text for table in tables for text in poetry_requirements(table) if requirement_name(text) == name]
+    return bool(asked) and not any(applies(text, python) for text in asked for python in PYTHONS)
 
 
 def _poetry_groups(package: dict[str, Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -18,7 +18,7 @@ from pinbench.system.errors import BuildError
 Packages = Mapping[str, Pin]
 """By their keys: a wheel's name, or a conda package's after `conda:`."""
 PYTHON = "conda:python"
-OWN_CODE = "(the project's own code)"
+OWN_CODE = "(code of the project)"
 ABSENT = "absent"
 
 
@@ -56,8 +56,9 @@ def differing(a: Packages, b: Packages) -> list[str]:
 
 
 class Mixtures:
-    def __init__(self, old: Recipe, new: Recipe, index: str | None) -> None:
-        self._recipes, self.index = (old, new), index
+    def __init__(self, old: Recipe, new: Recipe, index: str | None, stated: Sequence[str]) -> None:
+        """`stated` are the requirements that the user gave, for their extras."""
+        self._recipes, self.index, self._stated = (old, new), index, [text for text in stated if "[" in text]
         self.old, self.new = packages_of(old), packages_of(new)
         self.keys = frozenset(differing(self.old, self.new)) | ({OWN_CODE} if old.commit != new.commit else set())
         has_conda = any(key.startswith("conda:") for key in self.keys)
@@ -85,9 +86,17 @@ class Mixtures:
     def conflicts(self, packages: Packages) -> list[Conflict]:
         return sorted(set(self._conflicts(packages)) - self._tolerated)
 
+    def is_overruled(self, conflict: Conflict) -> bool:
+        """Whether an end has the same two packages in conflict, at any versions."""
+        return any((each.asker, each.needed) == (conflict.asker, conflict.needed) for each in self._tolerated)
+
+    def lacking(self, packages: Packages) -> list[str]:
+        """The wheels that some of them ask for in vain."""
+        return sorted({x.needed for x in self._conflicts(packages) if x.needed not in packages and is_wheel(x.needed)})
+
     def lead(self, keys: frozenset[str], packages: Packages) -> str:
         """Of those that move together, the one that asks for the others."""
-        needs = {key: {requirement_name(text) for text in texts} for key, texts in _wheel_needs(packages).items()}
+        needs = {key: {requirement_name(text) for text in texts} for key, texts in self._wheel_needs(packages).items()}
         asked = {name for key in keys for name in needs.get(key, set()) - {key}}
         is_kept = {key: key in self.old and key in self.new for key in keys}
         rebuilt = {key for key in keys if version_in(self.old, key) == version_in(self.new, key)}
@@ -115,13 +124,17 @@ class Mixtures:
             if pin.name not in self.keys and pin.version == version_in(self.old, pin.name)
         ]
 
+    def _wheel_needs(self, packages: Packages) -> dict[str, list[str]]:
+        wheels = {key: pin for key, pin in packages.items() if not key.startswith("conda:")}
+        return needs_of(wheels, python_of(packages), self._stated)
+
     def _conflicts(self, packages: Packages) -> Iterator[Conflict]:
         def conflict(asker: str, needed: str) -> Conflict:
             return Conflict(asker, needed, version_in(packages, asker), version_in(packages, needed))
 
         python = python_of(packages)
         from_conda = {canonicalize_name(pin.name) for pin in packages.values() if isinstance(pin, CondaPin)}
-        for key, texts in _wheel_needs(packages).items():
+        for key, texts in self._wheel_needs(packages).items():
             if not (
                 best_wheel([packages[key].file], python)
                 if key == OWN_CODE
@@ -143,10 +156,6 @@ class Mixtures:
 
 def is_wheel(key: str) -> bool:
     return key != OWN_CODE and not key.startswith("conda:")
-
-
-def _wheel_needs(packages: Packages) -> dict[str, list[str]]:
-    return needs_of({key: pin for key, pin in packages.items() if not key.startswith("conda:")}, python_of(packages))
 
 
 def _no_wheel(pin: Pin, python: str) -> Pin:

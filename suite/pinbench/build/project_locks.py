@@ -13,7 +13,7 @@ from packaging.version import Version
 from pydantic import TypeAdapter
 
 from pinbench.build.pythons import PYTHONS, allowed_by
-from pinbench.build.requirements import UserPins, exact_version, is_requirement, requirement_name
+from pinbench.build.requirements import UserPins, as_version, exact_version, is_requirement, requirement_name
 from pinbench.build.solve import Limits, UnsolvableError, kept_solution
 from pinbench.build.wheels import PypiRelease, pypi_releases
 from pinbench.request.setup import SetupOptions
@@ -155,7 +155,9 @@ class ProjectLock:
         def rank(entry: Entry) -> tuple[bool, Version]:
             version = str(entry.version)
             asked = (text for text in requirements if is_requirement(text) and requirement_name(text) == entry.name)
-            return all(Requirement(text).specifier.contains(version, True) for text in asked), Version(version)
+            return all(Requirement(text).specifier.contains(version, True) for text in asked), as_version(
+                version
+            ) or Version("0")
 
         exact = sorted((entry for entry in self.offered if entry.version), key=rank)
         return [*{entry.name: entry for entry in exact}.values(), *(each for each in self.offered if each not in exact)]

@@ -42,7 +42,8 @@ class ReleasesBetween:
         packages, settled = {**self.before, self.key: wheel}, {self.key}
 
         def conflicts(among: Packages) -> list[Conflict]:
-            return [each for each in self.mixtures.conflicts(among) if is_release or each.needed != self.key]
+            binding = (each for each in self.mixtures.conflicts(among) if not self.mixtures.is_overruled(each))
+            return [each for each in binding if is_release or each.needed != self.key]
 
         while found := conflicts(packages):
             first = found[0]

@@ -16,6 +16,11 @@ Read = Callable[[str], str | None]
 
 _INCLUDE = re.compile(r"(-r|-c|--requirement(?=[ =])|--constraint(?=[ =]))[ =]*(.+)")
 _INDEX = re.compile(r"(?:-i|-f|--(?:extra-)?index-url(?=[ =])|--find-links(?=[ =]))[ =]*(.+)")
+# These say how to install, and not what.
+_OTHER_OPTION = re.compile(
+    r"--(no-index|pre|trusted-host|(no|only|prefer)-binary|require-hashes|use-[\w-]+|all-releases|only-final"
+    r"|(no-)?allow-[\w-]+|always-unzip)\b"
+)
 _EDITABLE = re.compile(r"^(-e|--editable)[ =]*")
 _ITSELF = (".", "./", "file:.", "file:./")
 _LOCATION = re.compile(r"[./]|[\w+]+:|[\w.-]+/|\S+\.(whl|zip|tar\.gz)\b")
@@ -31,7 +36,7 @@ def read_requirements(file: str, read: Read, choice: Choice) -> ProjectLock:
         if index := _INDEX.fullmatch(line):
             location = index[1].strip("\"'")
             indexes.append((location if "://" in location else posixpath.join(folder, location), place))
-        elif not line.startswith("-"):
+        elif not _OTHER_OPTION.match(line):
             found.append(dataclasses.replace(_entry(line, place), is_constraint=is_constraint, line=place))
     itself = [entry for entry in found if entry.elsewhere in _ITSELF]
     others = [entry for entry in found if entry not in itself]
@@ -78,6 +83,8 @@ def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
 def _entry(line: str, place: str) -> Entry:
     text = re.split(r"\s--", line)[0].strip()
     first, semicolon, marker = (part.strip() for part in text.partition(";"))
+    if "--hash" in line and not _HASH.search(line.lower()):
+        raise ValueError(f"{place} has no SHA-256 among its hashes, and only those are checked")
     try:
         if not _LOCATION.match(first):
             return named_entry(text, _HASH.findall(line.lower()))

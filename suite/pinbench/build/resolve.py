@@ -173,7 +173,7 @@ def _environment(setup: Setup) -> Resolved:
     for word in (*options.given(*COMPILING_OPTIONS, "from_"), *["A ref"] * bool(setup.ref)):
         raise UsageError(f"{word} is for a build of one package, and {ENV}:PATH installs a list of them. Leave it out.")
     listing = read_listing(setup.variant, Choice.of(options), UserPins.of(options))
-    if not options.index and (index := listing.other_index()):
+    if listing.lock.indexes and not options.index and (index := listing.other_index()):
         setup = setup.with_own(index=index)
     return Resolved(setup, ANY_PACKAGE, None, listing)
 

@@ -70,7 +70,7 @@ class CaseSearch(LineSearch):
             words = self.in_words(self.ends.estimate)
             progress.say(f"{self.task.label}: {history.new} is {words} than {history.old}. Searching.")
             if isinstance(history, Upgrade):
-                self.findings = list(filter(None, descent.among_packages(history.old, history.new, self.ends)))
+                self.findings = descent.packages.between(history.old, history.new, self.ends)[0]
             elif history.old.is_commit:
                 self.findings = self.among_commits(history.old, history.new, self.ends)
             else:
@@ -81,7 +81,7 @@ class CaseSearch(LineSearch):
     def _follow(self, findings: list[Finding], descent: Descent) -> None:
         """Each level is said at once, and stands in the document until the next one replaces it."""
         for finding in (each for each in findings if not each.above or each.narrows(each.above[-1])):
-            candidates = " or ".join(map(str, finding.candidates))
+            candidates = " or ".join(map(str, finding.blamed))
             progress.say(f"Found: {candidates} is {self.in_words(finding.step.log_ratio)} than {finding.before}.")
         for finding in findings:
             found, noted = descent.below(finding)

@@ -45,6 +45,7 @@ class Culprits:
         recipes = [build.recipe for build in builds[::sign] if build.recipe]
         notes = [
             *self._figures_note(task, ends[::sign]),
+            *finding.caveats,
             *(
                 scrub(note)
                 for each in (finding, *finding.above)
@@ -60,12 +61,14 @@ class Culprits:
         command, standalone = self._commands(task, finding)
         return Culprit(
             **names_of(task),
-            **dict(_named(finding)),
+            **dict(_named(finding, finding.candidates)),
             **self._functions.get((task.label, ends[0].key, ends[1].key), Profiled()).profile_fields,
             moves_with=level.companions(*ends[::sign]) if isinstance(level, PackageHistory) else {},
             together_with=list(finding.together_with),
             within=[
-                _named(each) for each, lower in itertools.pairwise((*finding.above, finding)) if lower.narrows(each)
+                _named(each, each.blamed)
+                for each, lower in itertools.pairwise((*finding.above, finding))
+                if lower.narrows(each)
             ],
             visits=(finding.before.key, finding.candidates[-1].key),
             commits=(old, new) if old and new else None,
@@ -104,14 +107,14 @@ def _ends(finding: Finding) -> list[Revision]:
     return [finding.before, finding.candidates[-1]][:: -1 if finding.is_missing_from_new else 1]
 
 
-def _named(finding: Finding) -> OuterCulprit:
+def _named(finding: Finding, candidates: Sequence[Revision]) -> OuterCulprit:
     level = finding.before.level
     return OuterCulprit(
         package=level.package,
         submodule=level.submodule,
         before=finding.before.ref,
-        candidates=[point.ref for point in finding.candidates],
-        subjects=[level.subject(point) for point in finding.candidates if point.is_commit],
+        candidates=[point.ref for point in candidates],
+        subjects=[level.subject(point) for point in candidates if point.is_commit],
         ratio=math.exp(finding.log_ratio),
     )
 

@@ -50,6 +50,10 @@ class Upgrade(Level):
             raise UsageError(
                 "--interpreter and --image have no pins to mix. Give env:FOLDER for a virtual environment."
             )
+        if len({each.setup.options.index for each in ends} - {None}) > 1:
+            raise UsageError(
+                "OLD and NEW name two indexes, and a mixture has one. Give --index one that has all wheels."
+            )
         if old == new:
             raise UsageError(f"OLD and NEW are both {old.build_name}. Give two different environments.")
         names = [each.build_name for each in (old, new)] if old.variant != new.variant else ["OLD", "NEW"]
@@ -67,12 +71,15 @@ class MixtureLevel(Level):
     is_among_packages = True
     title = "mixtures of the packages"
 
-    def __init__(self, ends: Sequence[Revision], built: Sequence[Built]) -> None:
+    def __init__(self, ends: Sequence[Revision], built: Sequence[Built], outer: "MixtureLevel | None") -> None:
+        """`outer` is the level that its two ends are mixtures of."""
         old, new = (each.recipe for each in built)
         assert old
         assert new
         self.within, self._ends, self._built = ends[0], ends, built
-        self.mixtures = Mixtures(old, new, ends[1].setup.options.index or ends[0].setup.options.index)
+        stated = [text for each in built for text in _stated(each.resolved)]
+        self.mixtures = Mixtures(old, new, ends[1].setup.options.index or ends[0].setup.options.index, stated)
+        self._outermost: Mixtures = outer._outermost if outer else self.mixtures
         self.is_of_environments = old.target == ENV
         self._carried: dict[str, Carried] = {}
 
@@ -108,8 +115,9 @@ class MixtureLevel(Level):
         """A setup that names every package."""
         base = self._ends[0].setup
         settings = {name: value for name, value in base.options.values.items() if name in _SETTINGS}
+        lacking = self.mixtures.lacking(packages) if target == ENV else []
         setup = Setup(base.variables, target, None, ref, SetupOptions(**settings))
-        return self._with_pins(setup, packages, **options, with_=tuple(self._pins(packages)))
+        return self._with_pins(setup, packages, **options, with_=tuple(self._pins(packages)), without=tuple(lacking))
 
     def resolved_of(self, point: Revision, packages: Packages, carried: Carried) -> Resolved:
         recipe = self.mixtures.recipe(packages, OWN_CODE in carried)
@@ -117,7 +125,7 @@ class MixtureLevel(Level):
             self._built[OWN_CODE in carried].resolved,
             setup=dataclasses.replace(self._ends[0].setup, variant=None, ref=str(point)),  # for messages
             recipe=recipe,
-            shared_wheels=self.mixtures.shared_wheels(recipe),
+            shared_wheels=self._outermost.shared_wheels(recipe),
         )
 
     @property
@@ -137,6 +145,12 @@ class MixtureLevel(Level):
         return setup.with_own(**{name: value for name, value in options.items() if value}).standalone()
 
 
+def _stated(resolved: Resolved) -> list[str]:
+    """What its list and --with ask for, which may name extras."""
+    lock = resolved.origin.lock if isinstance(resolved.origin, Listing) else resolved.project and resolved.project.lock
+    return [*(entry.requirement for entry in (lock.installed if lock else ())), *resolved.extras.pypi.values()]
+
+
 class PackageHistory(Level):
     """One package's releases and commits, while the other packages stay as they are in one mixture."""
 
@@ -146,14 +160,14 @@ class PackageHistory(Level):
     def __init__(
         self,
         outer: MixtureLevel,
-        before: Carried,
-        after: Carried,
+        mixtures: tuple[Carried, Carried],
+        key: str,
         request: Request,
         wheel_of: Callable[[Resolved], Pin],
     ) -> None:
-        self._outer, self._carried, self._request, self._wheel_of = outer, before, request, wheel_of
+        before, after = mixtures
+        self.outer, self._carried, self._key, self._request, self._wheel_of = outer, before, key, request, wheel_of
         ends = [outer.mixtures.packages(each) for each in (before, after)]
-        self._key = outer.mixtures.lead(after - before, ends[1])
         self._between = ReleasesBetween(outer.mixtures, self._key, ends[0], ends[1])
         self.within, self.package = outer.point(before), self._key.removeprefix("conda:")
         self.title = f"the history of {self.package}"
@@ -180,6 +194,11 @@ class PackageHistory(Level):
         others = (key for key in differing(a, b) if key != self._key)
         return {key.removeprefix("conda:"): (version_in(a, key), version_in(b, key)) for key in others}
 
+    def changing_companions(self, before: Revision, after: Revision) -> list[str]:
+        """The keys of those that both builds have."""
+        a, b = map(self._packages_at, (before, after))
+        return [key for key in differing(a, b) if key != self._key and key in a and key in b]
+
     def key(self, point: Revision) -> str:
         return (
             self._ends[point].key
@@ -188,25 +207,25 @@ class PackageHistory(Level):
         )
 
     def can_be_typed(self, point: Revision) -> bool:
-        return self._outer.is_of_environments or not point.is_commit
+        return self.outer.is_of_environments or not point.is_commit
 
     def setup(self, point: Revision) -> Setup:
         if point.is_commit:
             return self.standalone(point)
-        return self._outer.setup_of(self._packages_at(point), self._carried)
+        return self.outer.setup_of(self._packages_at(point), self._carried)
 
     def standalone(self, point: Revision) -> Setup:
         packages = self._packages_at(point)
         if point.is_commit:
             own = {name: value for name, value in self._own_setup(point).own.items() if name in ("repo", "package")}
             others = {key: pin for key, pin in packages.items() if key != self._key}
-            return self._outer.listed(others, PROJECT, point.ref, **own)
-        return self._outer.listed(packages) if self._outer.is_of_environments else point.setup
+            return self.outer.listed(others, PROJECT, point.ref, **own)
+        return self.outer.listed(packages) if self.outer.is_of_environments else point.setup
 
     def resolved(self, point: Revision, submodules: Mapping[str, str] = AS_RECORDED) -> Resolved:
         if point in self._ends:
             return self._ends[point].level.resolved(self._ends[point])
-        return self._outer.resolved_of(
+        return self.outer.resolved_of(
             point, self._with(point, submodules) if submodules else self._packages_at(point), self._carried
         )
 
@@ -237,7 +256,7 @@ class PackageHistory(Level):
     def _location(self) -> str:
         """Between two environments, --repo is taken to be the guilty package's."""
         named = {canonicalize_name(name): place for name, place in self._request.repo_of.items()}
-        shared = self._ends[self.old].setup.options.repo if self._outer.is_of_environments else None
+        shared = self._ends[self.old].setup.options.repo if self.outer.is_of_environments else None
         if not (location := named.get(canonicalize_name(self.package), shared)):
             raise BuildError(f"To go on to its commits, give its repository with --repo-of {self.package}=PATH.")
         return location

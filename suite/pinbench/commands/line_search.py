@@ -31,6 +31,8 @@ class Finding:
     """What was blamed at each level above, the outermost first."""
     together_with: tuple[str, ...] = ()
     """The packages without which it changes little."""
+    caveats: tuple[str, ...] = ()
+    """Notes that hold for the levels below it too."""
     is_whole_upgrade: bool = False
     """It is from one version of a package to another, and the releases between them are still to be searched."""
     ends: Evidence | None = None
@@ -44,8 +46,13 @@ class Finding:
     def noting(self, note: str) -> "Finding":
         return dataclasses.replace(self, notes=(*self.notes, note))
 
+    @property
+    def blamed(self) -> list[Revision]:
+        """As a level that led to another."""
+        return self.candidates[-1:] if self.is_whole_upgrade else self.candidates
+
     def narrows(self, outer: "Finding") -> bool:
-        return (self.before, self.candidates) != (outer.before, outer.candidates)
+        return (self.before, self.blamed) != (outer.before, outer.blamed)
 
     def below(self, outer: "Finding") -> "Finding":
         """It takes that one's place."""
@@ -54,7 +61,8 @@ class Finding:
             above=(*outer.above, outer, *self.above),
             weight=self.weight * outer.weight,
             is_missing_from_new=self.is_missing_from_new != outer.is_missing_from_new,
-            together_with=self.together_with or outer.together_with,
+            together_with=(*outer.together_with, *self.together_with),
+            caveats=(*outer.caveats, *self.caveats),
         )
 
 
@@ -154,8 +162,8 @@ class LineSearch:
         if candidates := len(line) - 1:
             self.open_ranges.append(
                 OpenRange(
-                    before=line[0].key,
-                    last=line[-1].key,
+                    before=_name(line[0]),
+                    last=_name(line[-1]),
                     candidates=candidates,
                     reason=reason,
                     ratio=None if log_ratio is None else math.exp(log_ratio),
@@ -216,6 +224,10 @@ class LineSearch:
             return False
         as_time = math.log(max(1e-9, 1 + math.expm1(as_factor) * math.exp(level.estimate)))
         return min(as_factor, as_time) - allowed <= merge.log_ratio <= max(as_factor, as_time) + allowed
+
+
+def _name(point: Revision) -> str:
+    return str(point) if point.level.within else point.ref
 
 
 def _before(finding: Finding, candidate: Revision) -> list[Revision]:

@@ -87,7 +87,7 @@ def _print_culprit(culprit: Culprit) -> None:
         "bold",
     )
     if len(culprit.candidates) > 1:
-        terminal.line("  at one of these, since all but the last were broken or skipped:")
+        terminal.line("  at one of these, which the search could not tell apart:")
     subjects = culprit.subjects or [""] * len(culprit.candidates)
     for candidate, subject in zip(culprit.candidates, subjects, strict=False):
         terminal.line(f"  {_prefix(culprit)}{candidate} {subject}".rstrip())
@@ -118,8 +118,9 @@ def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         cause = f"by changes that are each under {size}. A lower --threshold may find them."
         yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
     if case.unsearched:
-        left = f"The culprits account for all but a factor of {format_ratio(case.unsearched)}, which may be noise"
-        yield f"note: {name}: {left}. Smaller changes were not looked for; --thorough does that.", ""
+        is_left = abs(math.log(case.unsearched)) > math.log1p(case.threshold)
+        left = f" but for a factor of {format_ratio(case.unsearched)}, which may be noise" * is_left
+        yield f"note: {name}: The culprits explain the gap{left}. Only --thorough looks for more.", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 

@@ -42,7 +42,8 @@ def _name_of_ends(bisection: Bisection) -> str:
 
 def _section(culprits: Sequence[Culprit], name: str) -> Iterator[str]:
     first = culprits[0]
-    blamed = name * (not first.package) + " or ".join(named(first, ref) for ref in first.candidates)
+    refs = [named(first, ref) for ref in first.candidates]
+    blamed = name * (not first.package) + (" or ".join(refs) if len(refs) < 3 else f"One of {refs[0]} to {refs[-1]}")
     change = ratio_in_words(first.ratio, is_time(first.measure))
     yield from (f"## {text(f'{blamed} is {change} than {short_hashes(first.before)}')}", "")
     yield from (

@@ -8,6 +8,7 @@ and the steps that are found then are its partners.
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -42,12 +43,16 @@ class Blame:
     """It matters only with these, which matter only with it."""
     given: tuple[Carried, ...] = ()
     """It matters only with these, which matter by themselves."""
-    share: float = 1
-    """Of its effect, which its partners have too."""
+    weight: float = 1
+    """Its ratio is against another mixture than its step's. The weighted ones of a step add up to that step."""
 
     @property
     def group(self) -> Carried:
         return self.after - self.before
+
+    @property
+    def log_ratio(self) -> float:
+        return self.ends.estimate if self.ends else self.step.log_ratio
 
 
 class GroupSearch:
@@ -58,19 +63,35 @@ class GroupSearch:
 
     def blames(self, items: Sequence[str], ends: Evidence | None, start: Carried = frozenset()) -> Iterator[Blame]:
         """Among the items, on top of those at the start."""
+        return (blame for _, own in self._by_step(items, ends, start) for blame in own)
+
+    def shared_out(self, items: Sequence[str], ends: Evidence | None) -> Iterator[Blame]:
+        """The same, with a blame for each partner too."""
+        for step, own in self._by_step(items, ends, Carried()):
+            found = [each for blame in own for each in (blame, *self._of_partners(blame))]
+            weight = step.log_ratio / sum(each.log_ratio for each in found)
+            yield from (dataclasses.replace(each, weight=weight) for each in found)
+
+    def without(self, items: Sequence[str], guilty: Carried) -> Carried:
+        """B, with the guilty put back, and all that needs them. Empty if there is no such mixture."""
+        rest = self._closure(Carried(each for each in items if self._closure(Carried([each])).isdisjoint(guilty)))
+        return rest if rest.isdisjoint(guilty) else Carried()
+
+    def _by_step(
+        self, items: Sequence[str], ends: Evidence | None, start: Carried
+    ) -> Iterator[tuple[Step, list[Blame]]]:
         # Whatever must move first has the smaller closure.
         groups = sorted((Carried([item]) for item in items), key=lambda group: len(self._closure(start | group)))
         found = self._along(self._line(start, groups), ends)
         for blame, line in found:
-            yield from self._narrowed(blame, line, [each.group for each, _ in found])
+            yield blame.step, self._narrowed(blame, line, [each.group for each, _ in found])
 
-    def with_partners(self, blame: Blame) -> list[Blame]:
-        """And each partner whose going back, alone, is shown to undo the change."""
-        found = [blame]
+    def _of_partners(self, blame: Blame) -> Iterator[Blame]:
+        """Each whose going back, alone, is shown to undo the change."""
         for group in blame.partners:
             if _shows(ends := self.compare(blame.after - group, blame.after), blame.step.log_ratio, share=0):
-                found.append(Blame(blame.after - group, blame.after, blame.step, ends))
-        return [dataclasses.replace(each, share=1 / len(found)) for each in found]
+                others = tuple(each for each in (blame.group, *blame.partners) if each != group)
+                yield dataclasses.replace(blame, before=blame.after - group, ends=ends, partners=others)
 
     def _line(self, start: Carried, groups: Iterable[Carried]) -> list[Carried]:
         line = [start]
@@ -78,8 +99,10 @@ class GroupSearch:
             line += [] if group <= line[-1] else [self._closure(line[-1] | group)]
         return line
 
-    def _along(self, line: Sequence[Carried], ends: Evidence | None) -> list[tuple[Blame, Sequence[Carried]]]:
-        """Each with the line that leads up to it."""
+    def _along(
+        self, line: Sequence[Carried], ends: Evidence | None, longest: float = math.inf
+    ) -> list[tuple[Blame, Sequence[Carried]]]:
+        """Each with the line that leads up to it. A broken stretch under `longest` is tried in another order."""
 
         def proof(a: int, b: int, log_ratio: float) -> Evidence | None:
             alone = self.compare(*self._alone(line[0], line[b] - line[a]))
@@ -88,17 +111,18 @@ class GroupSearch:
         found: list[tuple[Blame, Sequence[Carried]]] = []
         for step in self._mixer.steps(line, ends, proof) if len(line) > 1 else ():
             stretch, leading = line[step.before : step.after + 1], line[: step.before + 1]
-            inside = self._along(untied, None) if len(untied := self._tied(stretch)) in range(3, len(stretch)) else []
+            is_worth_it = 2 < len(stretch) < longest and (other := self._reordered(stretch)) != list(stretch)
+            inside = self._along(other, None, len(stretch)) if is_worth_it else []
             found += [(blame, [*leading, *own[1:]]) for blame, own in inside]
             found += [] if inside else [(Blame(stretch[0], stretch[-1], step), leading)]
         return found
 
-    def _tied(self, stretch: Sequence[Carried]) -> list[Carried]:
+    def _reordered(self, stretch: Sequence[Carried]) -> list[Carried]:
         """All mixtures inside it are broken. So its first difference needs its last, though neither says so."""
         groups = [after - before for before, after in itertools.pairwise(stretch)]
         tie = groups[0] | groups[-1]
         free = [group for group in groups[1:-1] if self._closure(stretch[0] | group).isdisjoint(tie)]
-        return self._line(stretch[0], [*free, tie, *groups])
+        return self._line(stretch[0], [*free, groups[-1], groups[0], *groups])
 
     def _alone(self, start: Carried, group: Carried) -> tuple[Carried, Carried]:
         after = self._closure(start | group)

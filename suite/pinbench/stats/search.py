@@ -206,7 +206,8 @@ class Search:
         waiting = [_Stretch(low, high, ends.estimate, _Gauge.of(ends))]
         while waiting or self._flanks:
             # Ruling a change out takes many pairs, so it waits until every known change has been traced.
-            if not (waiting or self.is_thorough) and self.steps and is_explained(ends, self.steps):
+            found = [(step.log_ratio, step.interval) for step in self.steps]
+            if found and not (waiting or self.is_thorough) and is_explained(ends, found):
                 self.has_stopped_early = True
                 return
             if not waiting:
@@ -214,14 +215,14 @@ class Search:
                 continue
             stretch = waiting.pop(max(range(len(waiting)), key=lambda index: abs(waiting[index].step)))
             try:
-                waiting += self._examine(stretch)
+                waiting += self._examine(stretch, ends)
             except BrokenError:
                 if {stretch.low, stretch.high}.isdisjoint(self.line.broken()):
                     waiting.append(stretch)
                 else:
                     self.unfinished.append(Unfinished(stretch.low, stretch.high, _FLAKY_END))
 
-    def _examine(self, stretch: _Stretch) -> list[_Stretch]:
+    def _examine(self, stretch: _Stretch, whole: Evidence) -> list[_Stretch]:
         """Gives the parts of it that still hold a change."""
         posterior = Posterior(stretch.low, stretch.high, stretch.step, stretch.gauge.noise)
         readings: dict[tuple[int, int], list[float]] = collections.defaultdict(list)
@@ -234,7 +235,7 @@ class Search:
             if posterior.mass(a, b) >= (_SURE_TO_CONFIRM if untried is None else self._sure_to_build()):
                 self.line.show(a, b)
                 if untried is None:
-                    self._confirm(stretch, a, b)
+                    self._confirm(stretch, a, b, whole)
                     return []
                 self.line.build(untried, posterior.next_levels(a, b, self.line.broken(), _LEVELS_FORESEEN)[1:])
                 continue
@@ -269,10 +270,13 @@ class Search:
         self._suspect(outside)
         return [_Stretch(*ends, inside, stretch.gauge)]
 
-    def _confirm(self, stretch: _Stretch, a: int, b: int) -> None:
+    def _confirm(self, stretch: _Stretch, a: int, b: int, ends: Evidence) -> None:
         """Then both flanks are compared. That finds other steps, and the true one if noise led astray."""
         most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps and stretch.gauge.pairs == 1 else MOST_PAIRS
-        fresh = (self.other_proof and self.other_proof(a, b, stretch.step)) or self.compare(a, b, most_pairs)
+        other = self.other_proof(a, b, stretch.step) if self.other_proof and not self.steps else None
+        # Ratios that were taken elsewhere do not multiply to the line's, so one serves only if it is the whole change.
+        is_whole = other and other.interval and is_explained(ends, [(other.estimate, other.interval)])
+        fresh = other if other and is_whole else self.compare(a, b, most_pairs)
         self._suspect([(stretch.low, a), (b, stretch.high)])
         self._confirmations += 1
         if fresh.verdict == "undecided":
@@ -316,11 +320,11 @@ class Search:
         return []
 
 
-def is_explained(ends: Evidence, steps: Sequence[Step]) -> bool:
+def is_explained(ends: Evidence, steps: Sequence[tuple[float, tuple[float, float]]]) -> bool:
     """Whether what they leave is under the threshold, a small share of the change, or no more than their errors."""
     gap = abs(ends.estimate)
-    noise = noise_allowance([*filter(None, [ends.interval]), *(step.interval for step in steps)])
-    left = abs(ends.estimate - sum(step.log_ratio for step in steps))
+    noise = noise_allowance([*filter(None, [ends.interval]), *(interval for _, interval in steps)])
+    left = abs(ends.estimate - sum(log_ratio for log_ratio, _ in steps))
     return left <= max(ends.delta, _SMALL_SHARE * gap, min(noise, _LARGEST_SHARE_IN_NOISE * gap))
 
 
