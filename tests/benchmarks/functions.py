@@ -35,7 +35,7 @@ def planted_trials(how, trials):
     first = other_rows = 0
     for seed in range(trials):
         started, name = time.monotonic(), random.Random(seed).choice(FUNCTIONS)
-        rows = functions_of(planted_source(how, seed=seed) + BENCH, SETUP, f"PLANTED={name} {SETUP}", "--budget", "5s")
+        rows = functions_of(planted_source(how, seed=seed) + BENCH, SETUP, f"PLANTED={name} {SETUP}", "--budget", "2s")
         first += (is_first := bool(rows) and rows[0]["name"] == name)
         other_rows += sum(row["name"] != name for row in rows)
         said = "first" if is_first else "NOT FIRST"

@@ -32,7 +32,8 @@ def work():
 
 @pytest.fixture(autouse=True)
 def _briefly(monkeypatch):
-    for name, value in {"_SECONDS": 0.3, "_NATIVE_SECONDS": 0.05, "_FEWEST_RUNS": 1, "_MOST_RUNS": 2}.items():
+    seconds = {"_SECONDS": 0.3, "_NATIVE_SECONDS": 0.05, "_PAIRS_SECONDS": 0}
+    for name, value in (seconds | {"_FEWEST_RUNS": 2, "_MOST_RUNS": 2}).items():
         monkeypatch.setattr(recording, name, value)
 
 
@@ -52,7 +53,9 @@ def places(found):
 
 
 def test_explain_names_a_function_that_a_library_calls_and_leaves_out_the_set_up(runtime):
-    source = planted_source("library", share=4) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"
+    source = (
+        planted_source("library", share=4, rounds=2000) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"
+    )
     Path("work.py").write_text(source)
     done = pinbench("explain", SETUP, PLANTED, "-w", "work.py", "--runtime", runtime, "--budget", "1s", "-o", "e.json")
     found, place = json.loads(Path("e.json").read_bytes()), ["merge", "work.py", line_of(source, "def merge")]

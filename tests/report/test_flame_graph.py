@@ -31,7 +31,7 @@ def test_it_marks_what_changed_fits_a_phone_and_keeps_names_as_text():
         caller, called = (box.bounding_box() for box in boxes.all())
         assert (called["width"] / caller["width"], called["y"] > caller["y"]) == (pytest.approx(2 / 3, abs=0.02), True)
         expect(page.locator(".chart .mark-text text", has_text="▲ </script>")).to_have_count(1)
-        boxes.last.hover()
+        boxes.last.hover(force=True)  # its label lies over it
         expect(page.locator("#vg-tooltip-element")).to_contain_text(f"{HOSTILE}, a.py:3: 1.00 s to 3.00 s")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert (page.locator("img").count(), complaints) == (0, [])

@@ -76,7 +76,9 @@ def record_time(
             recorded.append(_of_iterations(sampler, task))
     # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
     timed = _judged(pairs if tasks[0].workload.figure is None else ())
-    timed += _new_pairs(supervisors, tasks, rng) if len(timed) < _FEWEST_PAIRS else ()
+    started, wanted = time.monotonic(), _FEWEST_PAIRS if timed else _MOST_PAIRS
+    while len(timed) < _FEWEST_PAIRS or (len(timed) < wanted and time.monotonic() - started < _PAIRS_SECONDS):
+        timed.append(measure_pair(supervisors, tasks, rng, Look(_LOOK_SECONDS, is_judged=False)).ratios)
     a = [pair.a_seconds or 0 for pair in timed]
     b = [seconds * math.exp(pair.total if pair.long else pair.typical) for seconds, pair in zip(a, timed, strict=True)]
     return [replace(recorded[0], seconds=a), replace(recorded[1], seconds=b)]
@@ -131,13 +133,6 @@ def _judged(pairs: Sequence[PairRatios]) -> list[PairRatios]:
     """A comparison takes a second long pair only where short ones miss a cost that comes on few calls."""
     long = [pair for pair in pairs if pair.long]
     return [pair for pair in (long if long[1:] else pairs) if pair.a_seconds]
-
-
-def _new_pairs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[PairRatios]:
-    pairs, started = list[PairRatios](), time.monotonic()
-    while len(pairs) < _FEWEST_PAIRS or (len(pairs) < _MOST_PAIRS and time.monotonic() - started < _PAIRS_SECONDS):
-        pairs.append(measure_pair(supervisors, tasks, rng, Look(_LOOK_SECONDS, is_judged=False)).ratios)
-    return pairs
 
 
 def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[Recorded]:
