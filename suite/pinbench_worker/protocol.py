@@ -256,8 +256,8 @@ class Listed(TypedDict):
 
 
 class Recorder(TypedDict):
-    tool: 'Literal["python", "native", "peak"]'
-    """py-spy without native frames or with them, or tracemalloc."""
+    tool: 'Literal["python", "native", "peak", "clock"]'
+    """py-spy without native frames or with them, tracemalloc, or only a clock."""
     region: 'Literal["iterations", "all", "imports", "no imports", "clocked"]'
     """The samples that count. `clocked` is between a script's readings of a clock, or else outside its imports."""
     rate: int
@@ -285,7 +285,7 @@ class Profile(TypedDict):
     unseen: float
     """How many more bytes any line may have."""
     seconds: float
-    """How long it was sampled, without the pauses."""
+    """How long it was recorded."""
     pause_seconds: float
     """How long a sample of its deeper stacks stops the process, and at least a third of the longest pause."""
 

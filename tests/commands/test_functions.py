@@ -76,6 +76,7 @@ def test_of_a_printed_figure_only_the_lines_between_the_clocks_count():
     assert "<module>" not in [each.name for each in found.functions]
 
 
+@pytest.mark.matrix
 def test_a_commands_wait_for_its_threads_is_their_time():
     pool = (
         "import concurrent.futures\nlist(concurrent.futures.ThreadPoolExecutor(1).map(lambda _: work(), range(10)))\n"
@@ -83,6 +84,7 @@ def test_a_commands_wait_for_its_threads_is_their_time():
     assert profiled(planted_source(share=6) + pool, command="python work.py").functions[0].name == "merge"
 
 
+@pytest.mark.matrix
 def test_an_import_has_its_own_functions():
     Path("slow.py").write_text(
         "import os, time\n\n\ndef load():\n    time.sleep(0.3 if 'PLANTED' in os.environ else 0.03)\n\n\nload()\n"

@@ -44,10 +44,11 @@ class Profiler:
             raise Failure(error)
         if self._recorder["tool"] == "peak":
             return self._of_memory(max(recordings, key=lambda each: sum(size for _, size in each["allocations"])))
-        samples = [sample for each in recordings for sample in read_samples(each, self._recorder, self._sources)]
+        sampled = (each for each in recordings if "samples" in each)
+        samples = [sample for each in sampled for sample in read_samples(each, self._recorder, self._sources)]
         pauses = sorted(sample.pause_seconds for sample in samples) or [0]
         profile = _profile([(sample.frames, sample.weight) for sample in samples], 0)
-        profile["seconds"] = sum(each["seconds"] - each["paused_seconds"] for each in recordings)
+        profile["seconds"] = sum(each["seconds"] for each in recordings)
         profile["pause_seconds"] = max(pauses[int(0.9 * len(pauses))], pauses[-1] / 3)
         return profile
 

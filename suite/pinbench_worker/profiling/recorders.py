@@ -24,6 +24,14 @@ _SPARE_NAMES = 180_000
 _FINE_STEP, _COARSE_STEP, _LEAST_STEP_BYTES = 0.02, 0.25, 50_000
 
 
+class Clocking:
+    def __init__(self) -> None:
+        self._began = time.perf_counter()
+
+    def stop(self) -> Dict[str, Any]:
+        return {"seconds": time.perf_counter() - self._began}
+
+
 class Sampling:
     """py-spy reads the stacks from outside."""
 
@@ -115,8 +123,9 @@ def bytes_by_stack(snapshot: tracemalloc.Snapshot) -> Dict[Any, float]:
 class Recording:
     def __init__(self, recorder: Recorder, folder: str) -> None:
         self._folder, self._pid, self._started_in = folder, os.getpid(), os.getcwd()
-        self._tool: Union[Sampling, PeakTracing] = (
-            PeakTracing() if recorder["tool"] == "peak" else Sampling(recorder, folder)
+        tool = recorder["tool"]
+        self._tool: Union[Clocking, Sampling, PeakTracing] = (
+            Clocking() if tool == "clock" else PeakTracing() if tool == "peak" else Sampling(recorder, folder)
         )
 
     def stop(self) -> None:

@@ -26,12 +26,14 @@ _RUNTIME = re.compile(
 )
 _WAITING = re.compile(r"/(threading|queue|selectors|concurrent/futures/thread|multiprocessing/(pool|connection))\.py$")
 _UNTIMED = ("before_timing", "before_sample", "seconds", "__init__", "are_active", "is_all_foreign")
+_RECORDERS = "/pinbench_worker/profiling/recorders.py"
 _DORMANT_SHARE = 0.98
 _FIXED_COST_IN_FRAMES, _LEAST_WEIGHT = 10, 0.1
 
 
 def read_samples(recorded: Dict[str, Any], recorder: Recorder, sources: Sources) -> List[Sample]:
     main, *others = _threads(recorded, recorder, sources)
+    main = [stack for stack in main if not any(each.path.endswith(_RECORDERS) for each in stack)]
     # A sample costs a fixed amount, and more for each frame of each thread.
     fixed = _FIXED_COST_IN_FRAMES + sum(len(stack) for thread in others for stack in thread) / (len(main) or 1)
     frame_seconds = recorded["paused_seconds"] / (sum(fixed + len(stack) for stack in main) or 1)
@@ -117,11 +119,8 @@ def _is_dormant(thread: Sequence[Stack]) -> bool:
 
 def _counts(stack: Stack, region: str, script: str, sources: Sources) -> Optional[bool]:
     """None for a moment outside the time that was taken."""
-    harness = [each for each in stack if sources.is_harness(each)]
-    if any(each.path.endswith("/recorders.py") for each in harness):
-        return None
     if region == "iterations":
-        names = [each.name for each in harness]
+        names = [each.name for each in stack if sources.is_harness(each)]
         return ("time" in names and not any(name in _UNTIMED for name in names[names.index("time") :][1:2])) or None
     if region == "clocked" and clocked_lines(script):
         return any(each.path == script and each.line in clocked_lines(script) for each in stack)

@@ -26,10 +26,10 @@ from pinbench_worker.protocol import Profile, Recorder
 _TRIAL_SECONDS, _SECONDS, _NATIVE_SECONDS = 0.15, 2.0, 0.8
 _FIRST_RATE, _FASTEST_RATE, _FASTEST_NATIVE_RATE = 100, 1000, 300
 # Each sample stops the process. Beyond this share of the time, they come in bursts that say little.
-_PAUSED_SHARE = 0.25
+_PAUSED_SHARE = 0.2
 _MOST_NATIVE_SAMPLES = 600
 _BATCHES = 10
-_FEWEST_RUNS, _MOST_RUNS, _LONGEST_SECONDS = 3, 12, 20.0
+_FEWEST_RUNS, _MOST_RUNS, _LONGEST_SECONDS = 3, 10, 10.0
 _FEWEST_PAIRS, _MOST_PAIRS, _PAIRS_SECONDS = 3, 8, 4.0
 _LOOK_SECONDS = 0.1
 
@@ -136,7 +136,7 @@ def _judged(pairs: Sequence[PairRatios]) -> list[PairRatios]:
 
 
 def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random) -> list[Recorded]:
-    """Each run is a batch, and a reading of the time, since nothing else knows how much of it was Python's."""
+    """Each sampled run is a batch. Another is only clocked, since no pair says how much of its time was Python's."""
     recorded, recorders = [Recorded(), Recorded()], list(map(_recorder, tasks))
 
     def run(side: int, recorder: Recorder, seed: int) -> Profile:
@@ -151,7 +151,7 @@ def _of_runs(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: rand
         for side in rng.sample([0, 1], 2):
             with blaming(side):
                 recorded[side].batches.append(profile := run(side, recorders[side], seed))
-            recorded[side].seconds.append(profile["seconds"])
+                recorded[side].seconds.append(run(side, {**recorders[side], "tool": "clock"}, seed)["seconds"])
             recorders[side] = _recorder(tasks[side], profile)
     for side, own in enumerate(recorded):
         seconds = statistics.fmean(own.seconds)
@@ -165,4 +165,4 @@ def _wants_another_run(recorded: Sequence[Recorded]) -> bool:
     runs, seconds = len(recorded[0].seconds), [sum(each.seconds) for each in recorded]
     if runs < _FEWEST_RUNS:
         return max(seconds) < _LONGEST_SECONDS
-    return runs < _MOST_RUNS and statistics.fmean(seconds) < _SECONDS + _NATIVE_SECONDS
+    return runs < _MOST_RUNS and statistics.fmean(seconds) < _SECONDS
