@@ -30,7 +30,7 @@ _PAUSED_SHARE = 0.2
 _MOST_NATIVE_SAMPLES = 600
 _BATCHES = 10
 _FEWEST_RUNS, _MOST_RUNS, _LONGEST_SECONDS = 3, 10, 10.0
-_FEWEST_PAIRS, _MOST_PAIRS, _PAIRS_SECONDS = 3, 8, 4.0
+_FEWEST_PAIRS, _MOST_PAIRS, _PAIRS_SECONDS = 3, 7, 4.0
 _LOOK_SECONDS = 0.1
 
 
@@ -76,8 +76,8 @@ def record_time(
             recorded.append(_of_iterations(sampler, task))
     # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
     timed = _judged(pairs if tasks[0].workload.figure is None else ())
-    started, wanted = time.monotonic(), _FEWEST_PAIRS if timed else _MOST_PAIRS
-    while len(timed) < _FEWEST_PAIRS or (len(timed) < wanted and time.monotonic() - started < _PAIRS_SECONDS):
+    started = time.monotonic()
+    while len(timed) < _FEWEST_PAIRS or (len(timed) < _MOST_PAIRS and time.monotonic() - started < _PAIRS_SECONDS):
         timed.append(measure_pair(supervisors, tasks, rng, Look(_LOOK_SECONDS, is_judged=False)).ratios)
     a = [pair.a_seconds or 0 for pair in timed]
     b = [seconds * math.exp(pair.total if pair.long else pair.typical) for seconds, pair in zip(a, timed, strict=True)]
