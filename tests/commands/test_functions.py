@@ -32,7 +32,8 @@ def work():
 
 @pytest.fixture(autouse=True)
 def _briefly(monkeypatch):
-    for name, value in {"_SECONDS": 0.3, "_NATIVE_SECONDS": 0.05, "_FEWEST_RUNS": 1, "_MOST_RUNS": 2}.items():
+    seconds = {"_SECONDS": 0.3, "_NATIVE_SECONDS": 0.05, "_PAIRS_SECONDS": 0}
+    for name, value in (seconds | {"_FEWEST_RUNS": 2, "_MOST_RUNS": 2}).items():
         monkeypatch.setattr(recording, name, value)
 
 
@@ -52,7 +53,9 @@ def places(found):
 
 
 def test_explain_names_a_function_that_a_library_calls_and_leaves_out_the_set_up(runtime):
-    source = planted_source("library", share=4) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"
+    source = (
+        planted_source("library", share=4, rounds=2000) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"
+    )
     Path("work.py").write_text(source)
     done = pinbench("explain", SETUP, PLANTED, "-w", "work.py", "--runtime", runtime, "--budget", "1s", "-o", "e.json")
     found, place = json.loads(Path("e.json").read_bytes()), ["merge", "work.py", line_of(source, "def merge")]
@@ -73,6 +76,7 @@ def test_of_a_printed_figure_only_the_lines_between_the_clocks_count():
     assert "<module>" not in [each.name for each in found.functions]
 
 
+@pytest.mark.matrix
 def test_a_commands_wait_for_its_threads_is_their_time():
     pool = (
         "import concurrent.futures\nlist(concurrent.futures.ThreadPoolExecutor(1).map(lambda _: work(), range(10)))\n"
@@ -80,6 +84,7 @@ def test_a_commands_wait_for_its_threads_is_their_time():
     assert profiled(planted_source(share=6) + pool, command="python work.py").functions[0].name == "merge"
 
 
+@pytest.mark.matrix
 def test_an_import_has_its_own_functions():
     Path("slow.py").write_text(
         "import os, time\n\n\ndef load():\n    time.sleep(0.3 if 'PLANTED' in os.environ else 0.03)\n\n\nload()\n"
