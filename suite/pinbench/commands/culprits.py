@@ -65,11 +65,7 @@ class Culprits:
             **self._functions.get((task.label, ends[0].key, ends[1].key), Profiled()).profile_fields,
             moves_with=level.companions(*ends[::sign]) if isinstance(level, PackageHistory) else {},
             together_with=list(finding.together_with),
-            within=[
-                _named(each, each.blamed)
-                for each, lower in itertools.pairwise((*finding.above, finding))
-                if lower.narrows(each)
-            ],
+            within=[_named(each, each.blamed) for each in _within(finding)],
             visits=(finding.before.key, finding.candidates[-1].key),
             commits=(old, new) if old and new else None,
             interval=(low, high),
@@ -105,6 +101,12 @@ class Culprits:
 def _ends(finding: Finding) -> list[Revision]:
     """In the order of its ratio."""
     return [finding.before, finding.candidates[-1]][:: -1 if finding.is_missing_from_new else 1]
+
+
+def _within(finding: Finding) -> list[Finding]:
+    """Without a package that only took the guilty one along."""
+    wider = (each for each, lower in itertools.pairwise((*finding.above, finding)) if lower.narrows(each))
+    return [each for each in wider if each.before.level.package in (None, finding.before.level.package)]
 
 
 def _named(finding: Finding, candidates: Sequence[Revision]) -> OuterCulprit:
