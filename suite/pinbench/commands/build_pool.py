@@ -123,7 +123,9 @@ class BuildPool:
             raise self._failure(task, (a, b)[error.side], error.cause) from None
         self._pair_seconds = ratios.seconds
         level = (a.level if a.level.within else b.level).title
-        empty = Measurement(**names_of(task), a=a.key, b=b.key, level=level, pairs=[])
+        empty = Measurement(
+            **names_of(task), a=a.key, b=b.key, level=level, refs=(a.ref, b.ref) if level else None, pairs=[]
+        )
         self.measurements.setdefault(key, empty).pairs.append(ratios)
         self.session.save()
         return ratios

@@ -88,7 +88,7 @@ class MixtureLevel(Level):
             if carried == own:
                 return end
         mark = value_hash([self._ends[0].key, self._ends[1].key, sorted(carried)])[:6]
-        self._carried[ref := f"mixture {mark} ({len(carried)} of {len(self.mixtures.keys)})"] = carried
+        self._carried[ref := f"mixture {len(carried)} of {len(self.mixtures.keys)} ({mark})"] = carried
         return Revision(ref, False, self)
 
     def setup(self, point: Revision) -> Setup:
@@ -170,7 +170,7 @@ class PackageHistory(Level):
         ends = [outer.mixtures.packages(each) for each in (before, after)]
         self._between = ReleasesBetween(outer.mixtures, self._key, ends[0], ends[1])
         self.within, self.package = outer.point(before), self._key.removeprefix("conda:")
-        self.title = f"the history of {self.package}"
+        self.title = f"the versions of {self.package}"
         refs = [version_in(each, self._key) for each in ends]
         refs = refs if refs[0] != refs[1] else [each[self._key].file for each in ends]
         self.old, self.new = (Revision(ref, False, self) for ref in refs)

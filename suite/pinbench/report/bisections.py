@@ -14,6 +14,7 @@ from pinbench.report.cells import build_title, label, other_changes, ratio_with_
 from pinbench.report.comparisons import change_panels, print_differences, print_operators
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
 from pinbench.report.functions import function_panels, print_functions
+from pinbench.request.setup import ENV
 from pinbench.request.values import measure_label
 from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, OuterCulprit, SearchedCase, Visit
 from pinbench.results.comparison import Difference, PairRatios, is_time
@@ -203,7 +204,8 @@ def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measu
         ratio = math.exp(_plain_ratio(each.pairs, is_total))
         is_change = abs(math.log(ratio)) > math.log1p(threshold)
         kind = "culprit" if (each.a, each.b) in blamed else "change" if is_change else "flat"
-        a_ref, b_ref, shown = short_hashes(each.a), short_hashes(each.b), format_ratio(ratio)
+        a_ref, b_ref = (_short(bisection, ref) for ref in each.refs or (each.a, each.b))
+        shown = format_ratio(ratio)
         point: Point = {"step": step, "a": positions.get(each.a), "b": positions.get(each.b), "kind": kind}
         point |= {"a_ref": a_ref, "b_ref": b_ref, "shown": shown + ", the culprit" * (kind == "culprit")}
         cells = [str(step), a_ref, b_ref, shown, str(len(each.pairs))]
@@ -218,6 +220,12 @@ def _plain_ratio(pairs: list[PairRatios], is_total: bool) -> float:
     if is_total:
         return total_log_ratio([pair for pair in pairs if pair.long] if pairs[-1].long else pairs)
     return statistics.median(pair.typical for pair in pairs)
+
+
+def _short(bisection: Bisection, ref: str) -> str:
+    """An axis has no room for two paths."""
+    ends = dict(zip((visit.ref for visit in bisection.visits), ("OLD", "NEW"), strict=False))
+    return ends.get(ref, ref) if ref.startswith(f"{ENV}:") else short_hashes(ref.removeprefix("mixture "))
 
 
 def _as_measured(measured: Sequence[Measurement]) -> list[str]:

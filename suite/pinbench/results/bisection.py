@@ -119,7 +119,8 @@ class Measurement(Record):
     a: str
     b: str
     level: str | None = None
-    """What the two are, below the first level."""
+    refs: tuple[str, str] | None = None
+    """Below the first level: what the two are, and their names there."""
     pairs: list[PairRatios]
     """In the order taken."""
 
