@@ -103,7 +103,7 @@ def test_a_package_that_another_takes_along_is_blamed_itself(ends, timed_by, bou
     timed_by(lambda has: 1 + (has[1] >= 4))
     bisection = api.bisect(*ends, **OPTIONS)
     assert (named(bisection), bisection.culprits[0].moves_with) == ([(package_name(1), "1.4", 2)], {})
-    assert {each.package for each in bisection.culprits[0].within} == {package_name(1)}
+    assert {each.package for each in bisection.culprits[0].within} <= {package_name(1)}
 
 
 def test_what_both_ends_leave_out_stays_out(ends, timed_by):

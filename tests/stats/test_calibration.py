@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 
 import pytest
 
@@ -20,6 +21,15 @@ from tests.support.simulation import (
 )
 
 NOISES = SIMULATED | REAL
+
+
+@pytest.fixture(autouse=True)
+def _untraced():
+    """Measuring coverage doubles the time of these, and other tests cover the same lines."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    yield
+    sys.settrace(tracer)
 
 
 def noises(count, make=heavy_tails):

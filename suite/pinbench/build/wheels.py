@@ -188,17 +188,22 @@ def check_one_label(package: str, ref: str, versions: Sequence[Version]) -> None
 
 def best_wheel(files: Iterable[str], python: str) -> str | None:
     """The one that pip would choose."""
-    version = (3, minor(python))
-    abi = f"cp3{version[1]}{'m' if version < (3, 8) else ''}"
+    ranks = _tag_ranks(minor(python))
     by_build = sorted(files, key=lambda file: _build_and_tags(file)[0])
-    wheels = {tag: file for file in by_build for tag in _build_and_tags(file)[1]}
-    wanted = (
-        *tags.cpython_tags(version, [abi], _PLATFORMS),
-        *tags.compatible_tags(version, f"cp3{version[1]}", _PLATFORMS),
-    )
-    return next((wheels[tag] for tag in wanted if tag in wheels), None)
+    wheels = {ranks[tag]: file for file in by_build for tag in _build_and_tags(file)[1] if tag in ranks}
+    return wheels[min(wheels)] if wheels else None
 
 
+@functools.cache
+def _tag_ranks(python_minor: int) -> dict[tags.Tag, int]:
+    """The preferred tag has the lowest."""
+    version, name = (3, python_minor), f"cp3{python_minor}"
+    abi = name + "m" * (version < (3, 8))
+    wanted = (*tags.cpython_tags(version, [abi], _PLATFORMS), *tags.compatible_tags(version, name, _PLATFORMS))
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(wanted))}
+
+
+@functools.cache
 def _build_and_tags(filename: str) -> tuple[BuildTag, frozenset[tags.Tag]]:
     try:
         return parse_wheel_filename(filename)[2:]
