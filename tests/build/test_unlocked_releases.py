@@ -71,6 +71,7 @@ def test_a_release_takes_the_python_of_a_locked_one_beside_it():
     assert {each.lock.python for each in recipes("onnxruntime@1.17.0", "onnxruntime")} == {"3.12"}
 
 
+@pytest.mark.matrix
 def test_releases_of_jax_never_share_a_jaxlib():
     assert [versions(each)["jaxlib"] for each in recipes("jax@0.4.30", "jax@0.4.31", "jax@0.4.37")] == [
         "0.4.30",
@@ -175,7 +176,7 @@ def test_a_fault_of_an_index_is_named(tmp_path):
         recipes(f"pytorch --index {tmp_path / 'missing'}")
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_a_search_of_nightlies_gives_their_commits_and_a_nightly_is_reproduced(tmp_path):
     for at, version in enumerate(NIGHTS):
         wheel(tmp_path / "index", version, 100 if at < 3 else 500)

@@ -56,6 +56,7 @@ def test_a_plan_with_a_job_killed_midway_has_every_case_once():
     assert any("ArrayJobId" in job for job in jobs)
 
 
+@pytest.mark.matrix
 def test_ctrl_c_cancels_the_jobs_and_keeps_their_figures():
     path, _ = small_plan("plan", [f"A={number} {SIX}" for number in range(4)])
     with started("run", "--plan", path, "--on", "slurm", "-o", "r.json") as process:

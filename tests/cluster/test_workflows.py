@@ -50,13 +50,14 @@ def test_the_gate_fails_a_planted_ten_percent_unless_it_is_accepted(pull_request
     assert (accepted.failed, "slower, accepted" in accepted.summary) == ([], True), accepted.log
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_the_gate_passes_an_unchanged_head(pull_request, tmp_path, monkeypatch):
     monkeypatch.setenv("PINBENCH_RUNTIME", "local")
     runner = gate(pull_request(200), tmp_path / "runner")
     assert (runner.failed, "same, within 5%" in runner.summary) == ([], True), runner.log
 
 
+@pytest.mark.matrix
 def test_the_nightly_reuses_its_images_and_keeps_a_night_whose_report_failed(registry, engine, tmp_path):
     history = History(tmp_path / "team")
     small_plan(history.path, [SIX], more='budget = "1ms"')
@@ -87,4 +88,4 @@ def test_the_manual_bisection_names_the_commit(registry, tmp_path):
     context = {f"inputs.{name}": value for name, value in inputs.items()} | {"vars.PINBENCH_REGISTRY": registry}
     runner = Runner(history.path, tmp_path / "runner", context)
     runner.workflow("bisect.yml")
-    assert (runner.failed, f"`` {culprit[:10]} Slower {HOSTILE} ``" in runner.summary) == ([], True), runner.log
+    assert (runner.failed, f"`{culprit}` `` Slower {HOSTILE} ``" in runner.summary) == ([], True), runner.log

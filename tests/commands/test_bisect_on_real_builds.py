@@ -10,6 +10,7 @@ import pytest
 import pinbench as api
 from tests.support.cli import document, pinbench, read_until, started
 from tests.support.history import History
+from tests.support.marks import DOCKER_IN_MATRIX
 from tests.support.planted import BENCH, kernel, planted_history
 from tests.support.upgrades import module_name, package_name, publish, write_list, write_workload
 from tests.support.wheels import PACKAGE, wheel
@@ -38,6 +39,7 @@ def test_a_real_slowdown_among_broken_commits_is_found_and_its_command_confirms_
     assert document(*shlex.split(culprit.command)[1:], status=1)["cases"][0]["verdict"] == "slower"
 
 
+@pytest.mark.matrix
 def test_a_change_that_the_median_hides_is_followed(tmp_path):
     history = planted_history(tmp_path / "project", [1, 2])
     Path("b.py").write_text(PERIODIC)
@@ -46,6 +48,7 @@ def test_a_change_that_the_median_hides_is_followed(tmp_path):
     assert (bisection.cases[0].basis, bisection.culprits[0].candidates) == ("total", [history.commits["1"]])
 
 
+@pytest.mark.matrix
 def test_a_killed_bisection_resumes_with_its_measurements(tmp_path):
     history = planted_history(tmp_path / "project", [1, 1, 1, 2, 2])
     Path("printed.py").write_text("import kernel; print(kernel.ROUNDS, 'ms')")
@@ -96,6 +99,7 @@ def test_blame_descends_from_a_commit_to_a_package_its_release_and_its_commit(tm
     assert [each["candidates"] for each in culprit["within"]] == [[application.commits["upgrade"]], ["1.3"], ["1.2"]]
 
 
+@DOCKER_IN_MATRIX
 def test_two_environments_are_mixed_and_the_function_is_named(tmp_path, runtime):
     for number, release in itertools.product(range(3), range(3)):
         publish(tmp_path / "index", number, release, 20_000 if number == 1 and release else 2000)

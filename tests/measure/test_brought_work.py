@@ -6,6 +6,7 @@ import pytest
 
 from pinbench.commands import run as run_command
 from tests.support.cli import document, pinbench
+from tests.support.marks import DOCKER_IN_MATRIX
 from tests.workloads.test_brought import notebook
 
 SIX = "pypi:six@1.11.0"
@@ -112,6 +113,7 @@ def test_saved_figures_allow_for_their_rounding(monkeypatch):
     assert (case["verdict"], "too few digits" in case["reason"]) == ("undecided", True)
 
 
+@DOCKER_IN_MATRIX
 def test_printed_figures_are_judged_from_shared_runs(runtime):
     Path("s.py").write_text(
         "import os, six\nn = int(os.environ.get('N', 1))\n"

@@ -6,6 +6,7 @@ import pytest
 
 from pinbench.measure.footprint import growth
 from tests.support.cli import document
+from tests.support.marks import DOCKER_IN_MATRIX
 
 SIX = "pypi:six@1.11.0"
 WORKLOAD = """
@@ -48,6 +49,7 @@ def figures(function, measures, *options):
     return {name: (each["a"], each["b"]) for name, each in case["measures"].items()}
 
 
+@DOCKER_IN_MATRIX
 @pytest.mark.integration
 def test_a_first_call_starts_from_empty_caches_and_leaves_the_imports_out(runtime):
     found = figures("compiles", "first-call,import", "--runtime", runtime)

@@ -12,7 +12,7 @@ from tests.support.cli import ONE_PROCESS, document, pinbench
 from tests.support.history import history_of_releases
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_two_frameworks_are_ranked_in_one_table():
     case = ("-w", "training/alexnet-cifar", "--set", "batch=2", "--runtime", "local")
     printed = pinbench("run", "chainer", "mxnet", *case, *ONE_PROCESS, "-o", "r.json").stdout
@@ -29,7 +29,7 @@ def test_the_shared_program_is_right_on_a_framework_that_runs_as_it_is_called():
         assert all(conforms(supervisor, tasks))
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_a_framework_built_as_a_project_runs_its_built_in_suites_and_is_reproduced(tmp_path):
     history = history_of_releases(tmp_path / "chainer", "chainer", ["7.8.1"])
     case = ("-w", "training/fcn5", "--set", "size=small", "--set", "batch=2", "--runtime", "local", *ONE_PROCESS)
