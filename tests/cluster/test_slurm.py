@@ -41,6 +41,7 @@ def measuring_job():
     return None
 
 
+@pytest.mark.matrix
 def test_a_plan_with_a_job_killed_midway_has_every_case_once():
     path, cases = small_plan("plan")
     with started("run", "--plan", path, "--on", "slurm", "-o", "r.json") as process:

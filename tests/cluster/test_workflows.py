@@ -80,6 +80,7 @@ def test_the_nightly_reuses_its_images_and_keeps_a_night_whose_report_failed(reg
     assert ("History" in first.summary, "History" in second.summary) == (False, True)
 
 
+@pytest.mark.matrix
 def test_the_manual_bisection_names_the_commit(registry, tmp_path):
     history = planted_history(tmp_path / "project", [50])
     history.commit("The benchmark", {"bench.py": BENCH})

@@ -193,7 +193,7 @@ def test_codspeeds_mark_and_fixture():
     assert whole["seconds"] > 0.01 > 100 * part["seconds"]
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_asvs_peaks_and_tracked_figures_are_judged():
     Path("suite").mkdir()
     Path("suite/a.py").write_text(

@@ -78,7 +78,7 @@ class Mixtures:
 
     def closure(self, carried: frozenset[str]) -> frozenset[str]:
         """With all that must move along."""
-        while conflicts := self.conflicts(self.packages(carried)):
+        while carried != self.keys and (conflicts := self.conflicts(self.packages(carried))):
             involved = {key for each in conflicts for key in (each.asker, each.needed)}
             carried |= (involved & self.keys) - carried or ({PYTHON} & self.keys) - carried or self.keys
         return carried

@@ -32,7 +32,7 @@ def changed_functions(
     task = tasks[0]
     if task.workload.is_defined_here:
         return Profiled()
-    progress.status(f"Profiling {task.label}")
+    progress.when_changed(f"Profiling {task.label}")
     measure = measure_of_unit(task.workload.unit) if task.measure == TIME else task.measure
     try:
         if is_time(measure.name):

@@ -220,7 +220,7 @@ def profile(supervisor: Supervisor, task: Task) -> list[Operator]:
     """The dearest first."""
     if task.workload.is_whole_process:
         raise CaseError("it runs in a process of its own")
-    progress.status(f"Profiling {task.label}")
+    progress.when_changed(f"Profiling {task.label}")
     with supervisor.worker(0) as worker:
         found = worker.orders.profile(spec=task.spec)
     operators = [Operator(name=name, count=count, seconds=seconds) for name, (count, seconds) in found.items()]

@@ -159,6 +159,8 @@ def print_explanation(explanation: Explanation) -> None:
     terminal.line()
     print_operators(explanation.operators)
     print_functions(explanation)
+    if explanation.functions:
+        terminal.line()
     for remainder in explanation.unexplained:
         terminal.line(f"Carried from A to B on this machine: {label(remainder)}", "bold")
         terminal.table(panel := _causes(explanation, remainder))

@@ -17,7 +17,6 @@ def print_functions(profiled: Profiled) -> None:
     if profiled.functions:
         terminal.line(_title(profiled), "bold")
         terminal.table(function_table(profiled.functions), _MOST_IN_TERMINAL)
-        terminal.line()
     elif profiled.why_no_functions:
         terminal.line(f"No table of functions: {profiled.why_no_functions}")
 
