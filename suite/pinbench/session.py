@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 from pinbench.build.resolve import Resolved
 from pinbench.build.sources.repository import forget_fetches
 from pinbench.measure.gpus import check_gpus
-from pinbench.measure.measurer import Measurer
+from pinbench.measure.measurer import Company, Measurer
 from pinbench.measure.pairs import Pair
 from pinbench.measure.profiling.recording import Recorded
 from pinbench.measure.provenance import Observation
@@ -77,7 +77,7 @@ class Session:
         self.can_resume = False
         self.foresee: Callable[[Sequence[Setup], Sequence[Setup]], None] = lambda wanted, beside: None
         """Hears which setups will probably be built next, and whose pins they share."""
-        self._measurer, self._held = Measurer(), contextlib.ExitStack()
+        self._measurer, self._held = Measurer(request.threshold.of), contextlib.ExitStack()
         self._output = request.output and request.output.absolute()
         self._journal: Path | None = None
         self._may_save_from = 0.0
@@ -145,11 +145,13 @@ class Session:
                     trial.is_given_up |= ratios is None
                     self.save()
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
+    def pair(
+        self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None = None
+    ) -> Pair:
         """Of the tasks' measure, whatever is left of the budget. Raises PairError."""
         self._has_measured = True
         with self._on_the_clock():
-            return self._measurer.pair(sides, tasks, look)
+            return self._measurer.pair(sides, tasks, look, company)
 
     def alone(self, side: Side, task: Task, seed: int | None = None) -> Replicate:
         """One process, whatever is left of the budget. Raises CaseError."""

@@ -302,6 +302,15 @@ class WorkerOrders(Protocol):
     def mark(self, *, text: str) -> None:
         """Put a line into the log, after all that libraries have printed so far."""
 
+    def load(self, *, specs: List[Spec]) -> None:
+        """Only import what these cases need. `prepare` then names one of them."""
+
+    def move(self, *, source: List[int], cpus: List[int]) -> None:
+        """Its threads that run on `source`."""
+
+    def become_parent(self) -> bool:
+        """After `load`. If it can, it takes no more orders and only forks. Each fork gives this answer again."""
+
     def prepare(self, *, spec: Spec) -> Prepared: ...
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]: ...
@@ -338,8 +347,11 @@ class WorkerOrders(Protocol):
 
 
 class SupervisorOrders(Protocol):
-    def start(self, *, variables: Dict[str, str]) -> int:
+    def start(self, *, variables: Dict[str, str], cpus: List[int], is_parent: bool) -> int:
         """Gives the new worker's process id."""
+
+    def fork(self, *, pid: int) -> int:
+        """Gives the fork's process id, or 0 if there is none."""
 
     def suspend(self, *, pid: int) -> None: ...
 

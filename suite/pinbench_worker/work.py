@@ -1,8 +1,11 @@
 """What an adapter gives the timing loop."""
 
-from typing import Any, Callable, Dict, Iterable, Optional, Sequence
+from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence
 
-from pinbench_worker.protocol import Figure, FirstUse
+from pinbench_worker.protocol import Figure, FirstUse, Spec
+
+inherited_bytes = {"peak": 0, "files": 0}
+"""In a fork: its parent's peak, and the parent's mapped files, which the kernel does not count for the fork."""
 
 
 class Unsupported(Exception):
@@ -60,7 +63,9 @@ class Work:
     def peak_memory_bytes(self) -> Optional[int]:
         """Not getrusage, whose peak starts at that of the parent."""
         with open("/proc/self/status", "rb") as status:
-            return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
+            sizes = {line.split()[0]: line.split()[1] for line in status if line.startswith((b"VmHWM", b"RssFile"))}
+        uncounted = max(0, inherited_bytes["files"] - int(sizes.get(b"RssFile:", 0)) * 1024)
+        return max(int(sizes[b"VmHWM:"]) * 1024 + uncounted, inherited_bytes["peak"])
 
     def first_use(self, in_worker: FirstUse) -> FirstUse:
         """For work that does not import and run in the worker."""
@@ -76,6 +81,17 @@ class Work:
     def outputs(self) -> Any:
         """What the timed iterations computed, as JSON. Never timed."""
         return None
+
+
+class Cases:
+    """Those that a process imports for. Which of them it prepares is said only afterwards."""
+
+    def __init__(self, specs: List[Any], choose: Optional[Callable[[], Spec]] = None) -> None:
+        self.specs, self._choose = specs, choose
+
+    def chosen(self) -> Any:
+        """Called once, when the imports are done."""
+        return self._choose() if self._choose else self.specs[0]
 
 
 Reached = Callable[[Callable[[], Work]], None]

@@ -3,6 +3,7 @@
 A comparison starts many, so what few of them need is imported late.
 """
 
+import contextlib
 import functools
 import importlib
 import importlib.util
@@ -35,7 +36,7 @@ from pinbench_worker.protocol import (
     reply,
 )
 from pinbench_worker.user.waiting import short_message
-from pinbench_worker.work import Unsupported, Work
+from pinbench_worker.work import Cases, Unsupported, Work
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
 _LONGEST_TMPDIR = 70
@@ -46,15 +47,16 @@ Answer = TypeVar("Answer")
 class Worker(WorkerOrders):
     _work: Work
 
-    def __init__(self, host: socket.socket) -> None:
-        self._host, self._orders, self._folder = host, received(host), os.getcwd()
+    def __init__(self, host: socket.socket, line: Optional[socket.socket] = None) -> None:
+        """The supervisor asks for forks over `line`."""
+        self._host, self._line, self._orders, self._folder = host, line, received(host), os.getcwd()
 
-    def serve(self, until: Optional[str] = None) -> None:
-        """That order is left unanswered."""
+    def serve(self, until: Optional[str] = None) -> Dict[str, Any]:
+        """That order is left unanswered, and its arguments are given."""
         for order in self._orders:
             name = order.pop("order")
             if name == until:
-                return
+                return order
             self._answer(functools.partial(getattr(self, name), **order))
         os._exit(0)
 
@@ -69,9 +71,11 @@ class Worker(WorkerOrders):
         sys.stderr.flush()
         reply(self._host, outcome, value)
 
-    def _with_work(self, spec: Spec, use: Callable[[], Answer], is_plain: bool = False) -> Answer:
+    def _with_work(
+        self, spec: Spec, use: Callable[[], Answer], is_plain: bool = False, cases: Optional[Cases] = None
+    ) -> Answer:
         """Work inside a script or a test is served from there. The rest of that runs before `outputs` is answered."""
-        module, outputs = _module_for(spec), []
+        module, outputs, among = _module_for(spec), [], cases or Cases([spec])
 
         def prepared(make: Callable[[], Work]) -> Answer:
             self._work = make()
@@ -87,9 +91,11 @@ class Worker(WorkerOrders):
                 self.serve()
 
         if hasattr(module, "enclose"):
-            module.enclose(spec, is_plain, reached)
+            module.enclose(among, is_plain, reached)
             return cast(Answer, outputs[0])
-        return prepared(lambda: module.prepare(spec, is_plain) if spec["kind"] in _OWN_KINDS else module.prepare(spec))
+        if spec["kind"] in _OWN_KINDS:
+            return prepared(lambda: module.prepare(among, is_plain))
+        return prepared(lambda: module.prepare(among.chosen()))
 
     def identify(self, *, package: Optional[str], devices: Sequence[str]) -> Identity:
         identity: Identity = importlib.import_module("adapter").identify(package, devices[0].startswith("gpu"))
@@ -100,6 +106,28 @@ class Worker(WorkerOrders):
 
         ctypes.CDLL(None).fflush(None)
         print("\n" + text)
+
+    def load(self, *, specs: List[Spec]) -> Any:
+        def choose() -> Spec:
+            self._answer(lambda: None)
+            return cast(Spec, self.serve(until="prepare")["spec"])
+
+        return self._with_work(specs[0], self._prepared, cases=Cases(specs, choose))
+
+    def move(self, *, source: List[int], cpus: List[int]) -> None:
+        for thread in map(int, os.listdir("/proc/self/task")):
+            with contextlib.suppress(ProcessLookupError):
+                if os.sched_getaffinity(thread) == set(source):
+                    os.sched_setaffinity(thread, cpus)
+
+    def become_parent(self) -> bool:
+        from pinbench_worker.forking import can_fork, fork_on_request
+
+        if not (self._line and can_fork([self._host.fileno(), self._line.fileno()])):
+            return False
+        self._answer(lambda: True)
+        fork_on_request(self._line, self._host)
+        return True
 
     def prepare(self, *, spec: Spec) -> Prepared:
         return self._with_work(spec, self._prepared)
@@ -255,10 +283,11 @@ def _scatter_heap(seed: str) -> List[object]:
 
 def main() -> None:
     _padding = _scatter_heap(os.environ["PINBENCH_SEED"])
-    host = socket.socket(socket.AF_UNIX, fileno=int(sys.argv[1]))
-    host.set_inheritable(False)
+    sockets = [socket.socket(socket.AF_UNIX, fileno=int(number)) for number in sys.argv[1:]]
+    for each in sockets:
+        each.set_inheritable(False)
     del sys.argv[1:]  # a user's module may parse them
-    Worker(host).serve()
+    Worker(*sockets).serve()
 
 
 if __name__ == "__main__":

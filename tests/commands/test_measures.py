@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pinbench as api
-from pinbench.measure.pairs import PairError
+from pinbench.measure.starts import PairError
 from pinbench.measure.workers import CaseError
 from tests.support.cli import document, pinbench
 from tests.support.documents import STORED

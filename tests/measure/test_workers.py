@@ -7,7 +7,8 @@ import sys
 import psutil
 import pytest
 
-from pinbench.measure.pairs import TURNS, measure_pair, take_turns, typical_log_ratio
+from pinbench.measure.pace import TURNS
+from pinbench.measure.pairs import measure_pair, take_turns, typical_log_ratio
 from pinbench.measure.replicate import Sampler, measure_replicate, warm_sampler
 from pinbench.measure.workers import CaseError
 from tests.support.cli import eventually, worker_processes

@@ -4,8 +4,9 @@ import math
 
 from pinbench import load
 from pinbench.measure.measurer import Measurer
-from pinbench.measure.pairs import Pair, PairError
+from pinbench.measure.pairs import Pair
 from pinbench.measure.provenance import Observation
+from pinbench.measure.starts import PairError
 from pinbench.measure.workers import CaseError
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
@@ -40,7 +41,7 @@ def use_scripted_machine(monkeypatch, seconds_of, builds=lambda resolved: True, 
         def alone(self, side, task, seed):
             return replicate(seconds_of(side, task, True), seed)
 
-        def pair(self, sides, tasks, look):
+        def pair(self, sides, tasks, look, company):
             if (measure := tasks[0].measure).process != "timed":
                 figures = tuple(figure_of(side, task) for side, task in zip(sides, tasks, strict=True))
                 logs = dict.fromkeys(("typical", "total"), measure.log_ratio(*figures))

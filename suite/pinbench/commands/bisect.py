@@ -26,7 +26,7 @@ from pinbench.commands.measures import (
 from pinbench.commands.verdicts import not_judged, of_evidence, unjudged_case, worded
 from pinbench.measure.audit import run_warnings
 from pinbench.measure.machine import observe_hardware
-from pinbench.measure.pairs import PairError
+from pinbench.measure.starts import PairError
 from pinbench.request import Request
 from pinbench.request.measures import TIME, Measure
 from pinbench.request.setup import ENV

@@ -15,9 +15,9 @@ from pinbench.commands.history import History
 from pinbench.commands.level import Revision
 from pinbench.commands.measures import PAIRS_TO_CHECK_OUTPUTS
 from pinbench.measure.outputs import output_difference
-from pinbench.measure.pairs import PairError
 from pinbench.measure.record import with_advice
 from pinbench.measure.side import PlannedSide, Side
+from pinbench.measure.starts import PairError
 from pinbench.measure.workers import CaseError
 from pinbench.request.measures import TIME
 from pinbench.request.values import case_label, measure_label

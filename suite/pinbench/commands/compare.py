@@ -1,8 +1,9 @@
 """`pinbench compare`: measure two setups in pairs, until every case has a verdict or the budget ends."""
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pinbench.build.ranges import is_range
@@ -29,9 +30,10 @@ from pinbench.commands.saved import compare_saved, load_run
 from pinbench.commands.verdicts import failed_case, paired_case, unjudged_case, with_measures
 from pinbench.measure.gpus import describe_gpus
 from pinbench.measure.machine import observe_hardware
-from pinbench.measure.pairs import PairError
+from pinbench.measure.measurer import Company
 from pinbench.measure.record import RunRecord
 from pinbench.measure.side import PlannedSide, Side, pin_notes
+from pinbench.measure.starts import PairError, imports_of
 from pinbench.measure.workers import CaseError
 from pinbench.request import Request
 from pinbench.request.measures import TIME, Measure, measure_of_unit
@@ -47,6 +49,7 @@ from pinbench.workloads.selection import Selection, selection_of
 
 DEFAULT_BUDGET_SECONDS = 15 * 60
 _ROUNDS_BEFORE_GLANCES = 12
+_FEWEST_CASES_TO_FORK = 3
 
 
 def prepare(request: Request, selection: Selection | None = None) -> Job[Comparison]:
@@ -86,6 +89,8 @@ class _Case:
     trials: dict[Measure, Trial] = field(default_factory=dict)
     """Its time, or its own figure, is first, even where that is not asked for."""
     took_turns: bool = True
+    company: list["_Case"] = field(default_factory=list)
+    """The cases that import the same, itself among them."""
 
     @property
     def timed(self) -> Trial:
@@ -113,6 +118,11 @@ class Comparing:
         self._glances, sharing = Glances(session, len(matches)), sum(len(case.asked) for case in self._cases)
         for case in self._cases:
             self._add_trials(case, sharing)
+        companies: dict[object, list[_Case]] = {}
+        for case in self._cases:
+            if all(imports := tuple(map(imports_of, case.tasks))):
+                case.company = companies.setdefault(imports, [])
+                case.company.append(case)
         journal = session.resume(sides, [request.threshold.entries, [each.name for each in request.measure]])
         earlier, hardware = journal if isinstance(journal, Comparison | Explanation) else None, observe_hardware()
         self._records = [
@@ -133,8 +143,8 @@ class Comparing:
         self._session.settle(asked, _ROUNDS_BEFORE_GLANCES)
         self._glances.take([trial for trial in trials if isinstance(trial, Glance)])
         self._session.settle(asked)
-        for case in (case for case in self._cases if case.timed.evidence.basis == "total"):
-            # Only long pairs are judged, so that each side's own time is the total too.
+        for case in self._cases:
+            # Where only long pairs or only fresh processes are judged, each side's own time is of those too.
             for record, task in zip(self._records, case.tasks, strict=True):
                 record.keep_last(task, max(2, len(case.timed.evidence.judged_pairs)))
         for record in self._records:
@@ -165,15 +175,10 @@ class Comparing:
         if trial.evidence.pairs or trial is not self._cases[0].trials[self._cases[0].asked[0]]:
             self._session.check_budget()
         evidence, is_glance = trial.evidence, isinstance(trial, Glance)
-        words = ratio_in_words(math.exp(evidence.estimate), is_time(measure.name)) if evidence.pairs else ""
-        settled = sum(not any(each.trials[asked].is_open for asked in each.asked) for each in self._cases)
-        progress.now_and_then(
-            f"Comparing [{settled}/{len(self._cases)} settled] {tasks[0].label}, pair {len(evidence.pairs) + 1}"
-            + f": {words} so far" * bool(words)
-        )
+        progress.now_and_then(lambda: self._state(tasks[0], evidence))
         self._probe(case.tasks)
         try:
-            pair = self._session.pair(self.sides, tasks, look)
+            pair = self._session.pair(self.sides, tasks, look, _company(case) if evidence.takes_forks else None)
         except PairError as error:
             if is_glance:
                 self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))
@@ -187,6 +192,12 @@ class Comparing:
             record.add(task, replicate)
             case.took_turns &= pair.took_turns
         return pair.ratios
+
+    def _state(self, task: Task, evidence: Evidence) -> str:
+        words = ratio_in_words(math.exp(evidence.estimate), is_time(task.measure.name)) if evidence.pairs else ""
+        settled = sum(not any(each.trials[asked].is_open for asked in each.asked) for each in self._cases)
+        pair = f"pair {len(evidence.pairs) + 1}" + f": {words} so far" * bool(words)
+        return f"Comparing [{settled}/{len(self._cases)} settled] {task.label}, {pair}"
 
     def _fail(self, side: int, task: Task, error: CaseError) -> None:
         self._records[side].fail(task, error)
@@ -247,6 +258,20 @@ class Comparing:
         name, reason = task.workload.name, "B: its build does not list this case."
         threshold = self._session.request.threshold.of(name)
         return unjudged_case(name, (task.params,) * 2, threshold, verdict="unsupported", alarm="lost", reason=reason)
+
+
+def _company(case: _Case) -> Company | None:
+    """While enough of its cases are open for forks to pay."""
+
+    def others() -> Iterator[_Case]:
+        return (each for each in case.company if each.timed.is_open and each.timed.evidence.takes_forks)
+
+    # A round that began with enough of them ends as it began.
+    rounds = len(case.timed.evidence.pairs)
+    peers = (each for each in case.company if each.timed.is_open or len(each.timed.evidence.pairs) > rounds)
+    if len(list(itertools.islice(peers, _FEWEST_CASES_TO_FORK))) < _FEWEST_CASES_TO_FORK:
+        return None
+    return Company(case.company[0].tasks[0].label, lambda: list(zip(*(each.tasks for each in others()), strict=True)))
 
 
 def _refusal(case: _Case, measure: Measure) -> str | None:

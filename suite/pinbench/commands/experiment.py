@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 
 from pinbench.commands.ablation import Ablation
-from pinbench.measure.pairs import PairError
 from pinbench.measure.record import with_advice
 from pinbench.measure.side import Side
+from pinbench.measure.starts import PairError
 from pinbench.results.comparison import Cause, ComparedCase, PairRatios, Remainder
 from pinbench.session import Session, Trial
 from pinbench.stats.attribution import Effect, attribute, margin, most_effects, total

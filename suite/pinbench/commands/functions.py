@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from pinbench.measure.pairs import PairError
 from pinbench.measure.profiling.of_memory import matched_lines
 from pinbench.measure.profiling.of_time import matched_functions
 from pinbench.measure.profiling.recording import is_run
 from pinbench.measure.side import Side
+from pinbench.measure.starts import PairError
 from pinbench.request.measures import GROWTH, MEMORY, TIME, measure_of_unit
 from pinbench.results.comparison import PairRatios, is_time
 from pinbench.results.functions import Profiled

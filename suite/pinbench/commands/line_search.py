@@ -125,9 +125,8 @@ class LineSearch:
             self._leave_open(points[low : high + 1], why_undecided(ends) if ends else _BROKEN_END)
         if not ends or ends.verdict not in ("slower", "faster"):
             return []
-        is_thorough = self.pool.session.request.thorough or not (proof or points[0].level.is_among_packages)
         line = self.line(points, skipped - {points[low], points[high]}, left)
-        search = Search(line, self.threshold, self.cases, is_thorough, proof)
+        search = Search(line, self.threshold, self.cases, self.pool.session.request.thorough, proof)
         search.explain(low, high, ends)
         self.has_stopped_early |= search.has_stopped_early
         for part in search.unfinished:

@@ -6,8 +6,9 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from pinbench.measure.gpus import used_gpu_bytes
-from pinbench.measure.pairs import blaming
-from pinbench.measure.workers import CaseError, Supervisor
+from pinbench.measure.replicate import check_not_refused
+from pinbench.measure.starts import blaming
+from pinbench.measure.workers import Supervisor
 from pinbench.request.measures import DEVICE_MEMORY, FIRST_CALL, GROWTH, IMPORT, MEMORY
 from pinbench.workloads import Task
 from pinbench_worker.protocol import ColdStart, Kept
@@ -40,8 +41,7 @@ def cold_pair(supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: ran
 
 
 def _cold_start(supervisor: Supervisor, task: Task, seed: int) -> ColdStart:
-    if task.refusal:
-        raise CaseError(task.refusal, status="unsupported")
+    check_not_refused(task)
     with supervisor.worker(seed) as worker:
         worker.watch_memory(with_worker=task.spec["kind"] not in ("command", "script"))
         start = worker.orders.start_cold(spec=task.spec)
@@ -72,8 +72,7 @@ def growing_pair(
     seed, kept = rng.randrange(2**32), dict[int, list[Kept]]()
     for side in rng.sample([0, 1], 2):
         with blaming(side), supervisors[side].worker(seed) as worker:
-            if refusal := tasks[side].refusal:
-                raise CaseError(refusal, status="unsupported")
+            check_not_refused(tasks[side])
             worker.orders.prepare(spec=tasks[side].spec)
             kept[side] = worker.orders.grow(is_brief=is_brief)
     # Over the same calls, or a cache that is still filling on the slower side would pass for a leak.

@@ -1,20 +1,23 @@
 """What a session needs of real machines. A test puts a measurer of its own in this one's place."""
 
 import contextlib
+import functools
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinbench.build.resolve import Resolved
 from pinbench.measure.footprint import EARLY_GROWTH, Readings, cold_pair, growing_pair
 from pinbench.measure.own_figures import own_log_ratio, with_own_figure
-from pinbench.measure.pairs import Pair, blaming, measure_pair
+from pinbench.measure.pace import Pace
+from pinbench.measure.pairs import Pair, measure_pair
 from pinbench.measure.profiling.recording import Recorded, record_memory, record_time
 from pinbench.measure.provenance import Observation, observe_build
 from pinbench.measure.replicate import measure_replicate, profile
 from pinbench.measure.side import Side
-from pinbench.measure.workers import Supervisor
+from pinbench.measure.starts import PairError, Start, blaming, forks_of
+from pinbench.measure.workers import NoForkError, Supervisor
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Operator, Replicate
 from pinbench.runtimes.builder import Builder, Built
@@ -35,8 +38,32 @@ class _Taken:
     served: set[str] = field(default_factory=set)
 
 
+@dataclass(frozen=True)
+class Company:
+    """Cases that one process on each side can import for."""
+
+    name: str
+    tasks: Callable[[], Sequence[Sequence[Task]]]
+    """Each side's."""
+
+
+@dataclass
+class _Parents:
+    """Like a pair of fresh processes, they give one reading to each case."""
+
+    key: object
+    forks: Sequence[Start]
+    held: contextlib.ExitStack
+    served: set[str] = field(default_factory=set)
+
+
 class Measurer:
-    def __init__(self) -> None:
+    def __init__(self, threshold_of: Callable[[str], float]) -> None:
+        """That gives a workload's threshold by its name."""
+        self._threshold_of = threshold_of
+        self._paces: dict[str, Pace] = {}
+        self._parents: _Parents | None = None
+        self._unforkable: set[object] = set()
         self._rng = random.Random()
         self._last: _Taken | None = None
         self._open: dict[Side, tuple[Supervisor, contextlib.ExitStack]] = {}
@@ -47,21 +74,56 @@ class Measurer:
     def observe(self, side: Side, task: Task | None) -> Observation:
         return observe_build(self.open(side), side.built, task)
 
-    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair:
+    def pair(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None) -> Pair:
         key = *sides, *((task.workload.process, task.params, task.measure.process) for task in tasks)
         if not self._last or self._last.key != key or tasks[0].label in self._last.served:
             started = time.monotonic()
-            self._last = _Taken(key, self._take(sides, tasks, look), time.monotonic() - started)
+            self._last = _Taken(key, self._take(sides, tasks, look, company), time.monotonic() - started)
         self._last.served.add(tasks[0].label)
         return _reading(self._last, tasks, is_long=bool(look))
 
-    def _take(self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None) -> Pair | Readings:
+    def _take(
+        self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None
+    ) -> Pair | Readings:
         supervisors, process = list(map(self.open, sides)), tasks[0].measure.process
         if process == "timed":
-            return measure_pair(supervisors, tasks, self._rng, look)
+            pace = self._paces.setdefault(tasks[0].fingerprint, Pace(self._threshold_of(tasks[0].workload.name)))
+            measure = functools.partial(measure_pair, supervisors, tasks, self._rng, look, pace)
+            if not (company and (forks := self._forks(sides, company, tasks[0].label))):
+                return measure()
+            try:
+                return measure(forks)
+            except (NoForkError, PairError) as error:
+                if isinstance(error, PairError) and error.cause.status == "unsupported":
+                    raise
+            # Only fresh processes can show that the case itself fails. If they work, the forks were at fault.
+            self._end_parents()
+            pair = measure()
+            self._unforkable.add((*sides, company.name))
+            return pair
+        self._end_parents()
         if process == "cold":
             return cold_pair(supervisors, tasks, self._rng)
         return growing_pair(supervisors, tasks, self._rng, is_brief=not look)
+
+    def _forks(self, sides: Sequence[Side], company: Company, case: str) -> Sequence[Start]:
+        key = *sides, company.name
+        if key in self._unforkable or any(side.gpus for side in sides):
+            return ()
+        if not self._parents or self._parents.key != key or case in self._parents.served:
+            self._end_parents()
+            held, seed = contextlib.ExitStack(), self._rng.randrange(2**32)
+            if not (forks := held.enter_context(forks_of(list(map(self.open, sides)), company.tasks(), seed))):
+                self._unforkable.add(key)
+                return ()
+            self._parents = _Parents(key, forks, held)
+        self._parents.served.add(case)
+        return self._parents.forks
+
+    def _end_parents(self) -> None:
+        parents, self._parents = self._parents, None
+        if parents:
+            parents.held.close()
 
     def alone(self, side: Side, task: Task, seed: int) -> Replicate:
         return measure_replicate(self.open(side), task, seed)
@@ -76,6 +138,8 @@ class Measurer:
         return record_memory(list(map(self.open, sides)), tasks)
 
     def close(self, only: Sequence[Side] = ()) -> None:
+        if only:
+            self._end_parents()  # otherwise their supervisors' end is theirs, also after Ctrl-C
         with contextlib.ExitStack() as each:
             for side in self._open.keys() & (only or self._open):
                 each.callback(self._open.pop(side)[1].close)

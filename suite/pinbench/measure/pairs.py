@@ -1,4 +1,4 @@
-"""Two fresh processes in short turns on the same cores, so that the machine's moods hit both alike."""
+"""Two processes in short turns on the same cores, so that the machine's moods hit both alike."""
 
 import contextlib
 import math
@@ -6,6 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,29 +14,19 @@ import numpy as np
 
 from pinbench.measure.gpus import gpu_memory_share
 from pinbench.measure.machine import free_memory
-from pinbench.measure.replicate import Sampler, warm_sampler
-from pinbench.measure.workers import CaseError, Supervisor
+from pinbench.measure.pace import TURNS, Pace
+from pinbench.measure.replicate import Sampler, check_not_refused
+from pinbench.measure.starts import Start, afresh, blaming, loaded_together
+from pinbench.measure.workers import Supervisor, Worker
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.stats.evidence import Look
 from pinbench.workloads import Task
 from pinbench_worker.protocol import Figure
 
-# Most of the noise lies between processes, so a pair is kept short. Eleven turns still meet every tenth iteration.
-TURNS = 11
-_TURN_SECONDS = 0.002
 _LEAD_IN_SHARES = (0.05, 0.3)
-_WARMUP_WINDOW_SECONDS = 0.005
-_FEW_TURNS, _SLOW_SECONDS = 3, 0.25
 # The other side may need somewhat more.
 _MEMORY_MARGIN = 1.5
-
-
-class PairError(Exception):
-    def __init__(self, side: int, cause: CaseError) -> None:
-        super().__init__(str(cause))
-        self.side = side
-        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -50,26 +41,42 @@ class Pair:
 
 
 def measure_pair(
-    supervisors: Sequence[Supervisor], tasks: Sequence[Task], rng: random.Random, look: Look | None = None
+    supervisors: Sequence[Supervisor],
+    tasks: Sequence[Task],
+    rng: random.Random,
+    look: Look | None = None,
+    pace: Pace | None = None,
+    forks: Sequence[Start] = (),
 ) -> Pair:
-    started, look_seconds = time.monotonic(), look.seconds if look else 0
-    seed = rng.randrange(2**32)
+    """Without `forks`, of fresh processes."""
+    started, pace, seed = time.monotonic(), pace or Pace(), rng.randrange(2**32)
+    look_seconds = look.seconds if look else 0
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
+    for side, task in enumerate(tasks):
+        with blaming(side):
+            check_not_refused(task)
     with contextlib.ExitStack() as stack:
+        starts = forks or afresh(supervisors, seed)
+        if pace.has_taken_turns and not (forks or any(each.gpus for each in supervisors)):
+            workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
+            starts = [partial(_resumed, worker) for worker in workers]
+            for worker in workers:
+                worker.suspend()
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
             with blaming(side):
-                sampler = stack.enter_context(
-                    warm_sampler(supervisors[side], tasks[side], seed, _WARMUP_WINDOW_SECONDS)
-                )
+                sampler = Sampler(stack.enter_context(starts[side]()), tasks[side], supervisors[side].gpus)
+                sampler.worker.come_home()  # a library may have gone back to the core that it started on
+                sampler.warm_up(pace.window_seconds)
                 took_turns = took_turns and not sampler.works_ahead and (bool(samplers) or _leaves_room(sampler))
                 samplers[side] = sampler
                 if took_turns:
                     sampler.worker.suspend()
                 else:
                     replicates[side] = _alone(sampler, look_seconds)
-        typical = _in_turns(samplers, rng, look) if took_turns else None
+        pace.has_taken_turns = took_turns
+        typical = _in_turns(samplers, rng, look, pace, time.monotonic() - started) if took_turns else None
         for side in samplers.keys() - replicates.keys():
             with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
@@ -81,38 +88,47 @@ def measure_pair(
         seconds=time.monotonic() - started,
         long=bool(look_seconds),
         a_seconds=a_seconds,
+        forked=bool(forks),
     )
     return Pair((replicates[0], replicates[1]), ratios, took_turns, (samplers[0].figures, samplers[1].figures))
 
 
-def _in_turns(samplers: Mapping[int, Sampler], rng: random.Random, look: Look | None) -> float:
+def _resumed(worker: Worker) -> AbstractContextManager[Worker]:
+    worker.resume()
+    return contextlib.nullcontext(worker)
+
+
+def _in_turns(
+    samplers: Mapping[int, Sampler], rng: random.Random, look: Look | None, pace: Pace, start_seconds: float
+) -> float:
     """Gives the typical ratio of short turns. A long look follows in the same processes, so their luck cancels."""
-    count = _FEW_TURNS if max(each.sample_seconds for each in samplers.values()) > _SLOW_SECONDS else TURNS
+    count = pace.turns(start_seconds, [each.sample_seconds for each in samplers.values()], is_long=bool(look))
+    reads_clock = any(each.reads_clock for each in samplers.values())
+    least = (look.seconds if reads_clock else look.seconds * look.share) if look else 0
 
     def take(samples_of: Callable[[int, Sampler], int]) -> None:
         a, b = (partial(_blamed_turn, side, samplers[side], samples_of(side, samplers[side])) for side in (0, 1))
         take_turns(a, b, rng, count)
 
     def long_turn(side: int, sampler: Sampler) -> int:
-        assert look
-        seconds = sampler.look_seconds(look.seconds)
+        seconds = sampler.look_seconds(least)
         sampler.start_afresh()
         with blaming(side), _running(sampler):
             # Of random length, or every pair would meet a periodic cost at the same phase.
             sampler.lead_in(seconds * rng.uniform(*_LEAD_IN_SHARES))
         return sampler.fit(seconds, count)
 
-    take(lambda _, sampler: sampler.samples_in(_TURN_SECONDS))
-    typical = typical_log_ratio(*_timings(samplers), count)
-    if look and look.is_judged and any(each.reads_clock for each in samplers.values()):
+    take(lambda _, sampler: sampler.samples_in(pace.turn_seconds))
+    pace.note(ratios := _log_ratios(*_timings(samplers), count))
+    if look and look.is_judged and reads_clock:
         # Turns cancel noise, but a cost that comes by the clock would grow with every pause.
         for side in rng.sample([0, 1], 2):
             samplers[side].start_afresh()
             with blaming(side), _running(samplers[side]):
                 samplers[side].take_all(look.seconds)
-    elif look and any(sum(each.samples) < each.look_seconds(look.seconds) for each in samplers.values()):
+    elif look and any(sum(each.samples) < each.look_seconds(least) for each in samplers.values()):
         take(long_turn)
-    return typical
+    return statistics.median(ratios)
 
 
 def _timings(samplers: Mapping[int, Sampler]) -> tuple[list[float], list[float]]:
@@ -127,9 +143,13 @@ def take_turns(a: Callable[[], None], b: Callable[[], None], rng: random.Random,
 
 
 def typical_log_ratio(a: Sequence[float], b: Sequence[float], turns: int = TURNS) -> float:
-    """The median over the turns. A side gives the same number of samples in each of its turns."""
+    return statistics.median(_log_ratios(a, b, turns))
+
+
+def _log_ratios(a: Sequence[float], b: Sequence[float], turns: int) -> list[float]:
+    """One for each turn. A side gives the same number of samples in each of its turns."""
     medians = [np.median(np.reshape(samples, (turns, -1)), axis=1) for samples in (a, b)]
-    return float(np.median(np.log(medians[1] / medians[0])))
+    return list(map(float, np.log(medians[1] / medians[0])))
 
 
 def turn(sampler: Sampler, samples: int) -> None:
@@ -147,14 +167,6 @@ def _running(sampler: Sampler) -> Iterator[None]:
     sampler.worker.resume()
     yield
     sampler.worker.suspend()
-
-
-@contextlib.contextmanager
-def blaming(side: int) -> Iterator[None]:
-    try:
-        yield
-    except CaseError as error:
-        raise PairError(side, error) from None
 
 
 def _leaves_room(sampler: Sampler) -> bool:

@@ -86,7 +86,7 @@ class RunRecord:
 
     def keep_last(self, task: Task, count: int) -> None:
         """Of its replicates, where the earlier ones were too short to show the work as it is."""
-        if (case := self.case(task)) and case.status == "ok":
+        if (case := self.case(task)) and case.status == "ok" and len(case.replicates) > count:
             kept = measured_case(task, case.replicates[-count:], self.peak, self._paired)
             self._cases[task.workload.name, task.fingerprint] = kept.model_copy(
                 update={"compile_seconds": case.compile_seconds}

@@ -190,15 +190,17 @@ class Sampler:
 
 
 @contextlib.contextmanager
-def warm_sampler(
-    supervisor: Supervisor, task: Task, seed: int, window_seconds: float = _WINDOW_SECONDS
-) -> Iterator[Sampler]:
-    if task.refusal:
-        raise CaseError(task.refusal, status="unsupported")
+def warm_sampler(supervisor: Supervisor, task: Task, seed: int) -> Iterator[Sampler]:
+    check_not_refused(task)
     with supervisor.worker(seed) as worker:
         sampler = Sampler(worker, task, supervisor.gpus)
-        sampler.warm_up(window_seconds)
+        sampler.warm_up(_WINDOW_SECONDS)
         yield sampler
+
+
+def check_not_refused(task: Task) -> None:
+    if task.refusal:
+        raise CaseError(task.refusal, status="unsupported")
 
 
 def measure_replicate(supervisor: Supervisor, task: Task, seed: int) -> Replicate:

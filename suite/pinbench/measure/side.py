@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,8 +112,12 @@ class PlannedSide:
 def built_workloads(selection: Selection, built: Built, settings: Settings, timeout_seconds: float) -> list[Workload]:
     """With those that only the build can list."""
 
+    listings: dict[str, Sequence[Listed]] = {}
+
     def list_cases(path: Path, lister: Workload) -> Sequence[Listed]:
-        return _list_cases(Side(built, settings, [Task(lister, {})], timeout_seconds), path)
+        if (key := json.dumps((task := Task(lister, {})).spec)) not in listings:
+            listings[key] = _list_cases(Side(built, settings, [task], timeout_seconds), path)
+        return listings[key]
 
     modules = built.modules or _likely_modules(built.resolved)
     return selection.workloads(modules, list_cases, checkouts_for(built.resolved, selection))

@@ -16,6 +16,7 @@ from typing import Any, Literal, cast
 
 from pinbench.build.targets import ANY_PACKAGE, Target, all_targets, find_target
 from pinbench.measure.gpus import chosen_gpus
+from pinbench.measure.settings import spare_cpus
 from pinbench.results.run import Settings
 from pinbench.runtimes import Background, Environment, Launch
 from pinbench.system import WORKER
@@ -46,6 +47,10 @@ class CaseError(Exception):
         self.status = status
 
 
+class NoForkError(Exception):
+    """The process that imported for many cases has died, which is the fault of none of them."""
+
+
 class _Orders:
     """Stands for the other end of a socket: calling a method sends that order."""
 
@@ -61,10 +66,13 @@ class _Connection:
         self._socket = accepted
         self._replies = accepted.makefile("rb")
 
-    def ask(self, order: str, timeout_seconds: float, arguments: Mapping[str, object]) -> tuple[str, Any]:
+    def send(self, order: str, arguments: Mapping[str, object]) -> None:
+        with contextlib.suppress(ConnectionError):  # which `hear` then reports
+            self._socket.sendall(json.dumps({"order": order, **arguments}).encode() + b"\n")
+
+    def hear(self, timeout_seconds: float) -> tuple[str, Any]:
         """Raises TimeoutError if the other end is silent, and ConnectionError if it has gone."""
         self._socket.settimeout(timeout_seconds)
-        self._socket.sendall(json.dumps({"order": order, **arguments}).encode() + b"\n")
         line = self._replies.readline()
         if not line.endswith(b"\n"):
             raise ConnectionError
@@ -81,30 +89,44 @@ class Worker:
         self.seed = seed
         self.orders = cast(WorkerOrders, _Orders(self._ask))
         """Each raises CaseError if it fails."""
-        self._supervisor, self._connection, self._pid = supervisor, connection, pid
+        self._supervisor, self._connection, self.pid = supervisor, connection, pid
         self._ending: Ending | None = None
+        self.started_on: list[int] | None = None
+        """The spare cores, if it started there."""
+
+    def order_ahead(self, order: str, **arguments: object) -> Callable[[], object]:
+        """Gives what waits for the answer."""
+        self._connection.send(order, arguments)
+        return self.answer
+
+    def come_home(self) -> None:
+        if self.started_on:
+            self.orders.move(source=self.started_on, cpus=self._supervisor.settings.cpus)
 
     def suspend(self) -> None:
         """Stop its whole process group, because idle OpenMP threads spin."""
-        self._supervisor.orders.suspend(pid=self._pid)
+        self._supervisor.orders.suspend(pid=self.pid)
 
     def resume(self) -> None:
-        self._supervisor.orders.resume(pid=self._pid)
+        self._supervisor.orders.resume(pid=self.pid)
 
     def watch_memory(self, with_worker: bool) -> None:
-        self._supervisor.orders.watch_memory(pid=self._pid, with_worker=with_worker)
+        self._supervisor.orders.watch_memory(pid=self.pid, with_worker=with_worker)
 
     def watched_peak_bytes(self) -> int:
-        return self._supervisor.orders.watched_peak_bytes(pid=self._pid)
+        return self._supervisor.orders.watched_peak_bytes(pid=self.pid)
 
     def end(self) -> str:
         """Kill it if it still lives, and give what it printed, which ends up in the result."""
         return hide(self._ended()["log"], self._supervisor.secrets)
 
     def _ask(self, order: str, **arguments: object) -> object:
+        return self.order_ahead(order, **arguments)()
+
+    def answer(self) -> object:
         patience = self._supervisor.timeout_seconds
         try:
-            outcome, value = self._connection.ask(order, patience, arguments)
+            outcome, value = self._connection.hear(patience)
         except TimeoutError:
             cause = f"The worker was silent for {patience:g} s. If the case is that slow, raise --timeout."
             raise CaseError(cause, self.end()) from None
@@ -119,7 +141,7 @@ class Worker:
         raise CaseError(cause if len(cause) < _LONGEST_CAUSE else f"{cause[:200]} … {cause[-400:]}", self.end())
 
     def _ended(self) -> Ending:
-        self._ending = self._ending or self._supervisor.orders.end(pid=self._pid)
+        self._ending = self._ending or self._supervisor.orders.end(pid=self.pid)
         return self._ending
 
     def _cause_of_death(self) -> str:
@@ -140,13 +162,16 @@ class Supervisor:
     connection: _Connection
     gpus: Sequence[str]
     secrets: Collection[str] = ()
+    spare_cpus: Sequence[int] = ()
 
     @property
     def orders(self) -> SupervisorOrders:
         return cast(SupervisorOrders, _Orders(self._ask))
 
     @contextlib.contextmanager
-    def worker(self, seed: int, variables: Mapping[str, str] | None = None) -> Iterator[Worker]:
+    def worker(
+        self, seed: int, variables: Mapping[str, str] | None = None, is_elsewhere: bool = False, is_parent: bool = False
+    ) -> Iterator[Worker]:
         """A fresh process. The seed varies what biases a process, so that the bias averages out."""
         layout = {
             "PINBENCH_SEED": f"{seed:010}",
@@ -154,7 +179,25 @@ class Supervisor:
             "PYTHONHASHSEED": f"{seed % 2**32:010}",
         }
         remember_secrets(self.settings.variables)
-        pid = self.orders.start(variables={**layout, **self.settings.variables, **(variables or {})})
+        spare = list(self.spare_cpus) * is_elsewhere
+        given = {**layout, **self.settings.variables, **(variables or {})}
+        pid = self.orders.start(variables=given, cpus=spare or self.settings.cpus, is_parent=is_parent)
+        with self._accepted(pid, seed) as worker:
+            worker.started_on = spare
+            yield worker
+
+    @contextlib.contextmanager
+    def fork(self, parent: Worker) -> Iterator[Worker]:
+        """Raises NoForkError."""
+        if not (pid := self.orders.fork(pid=parent.pid)):
+            self.listener.accept()[0].close()
+            raise NoForkError
+        with self._accepted(pid, parent.seed) as worker:
+            worker.answer()
+            yield worker
+
+    @contextlib.contextmanager
+    def _accepted(self, pid: int, seed: int) -> Iterator[Worker]:
         connection = _Connection(self.listener.accept()[0])
         worker = Worker(self, connection, pid, seed)
         with contextlib.closing(connection):
@@ -168,7 +211,8 @@ class Supervisor:
 
     def _ask(self, order: str, **arguments: object) -> object:
         try:
-            return self.connection.ask(order, _SUPERVISOR_SECONDS, arguments)[1]
+            self.connection.send(order, arguments)
+            return self.connection.hear(_SUPERVISOR_SECONDS)[1]
         except OSError:
             raise PinbenchError(
                 "Lost the process that supervises the workers; if it ran in Docker, check the engine, "
@@ -197,11 +241,13 @@ def open_supervisor(
         for workload in {task.workload for task in tasks if not task.refusal}:
             workload.write_files(folder, export)
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
-        launch = Launch(command, folder, mounts, {"PYTHONDONTWRITEBYTECODE": "1"}, settings.cpus, gpus=gpus)
+        spare, own = spare_cpus(settings), ",".join(map(str, settings.cpus))
+        variables = {"PYTHONDONTWRITEBYTECODE": "1", "PINBENCH_CPUS": own}
+        launch = Launch(command, folder, mounts, variables, [*settings.cpus, *spare], gpus=gpus)
         with environment.background(launch, _LOG_NAME) as process:
             connection = _await_supervisor(listener, process, folder, environment.name)
             with contextlib.closing(connection):
-                yield Supervisor(settings, timeout_seconds, folder, listener, connection, gpus, secrets)
+                yield Supervisor(settings, timeout_seconds, folder, listener, connection, gpus, secrets, spare)
 
 
 def _copy_adapter(target_in_use: Target, workloads: Iterable[Workload], folder: Path) -> None:

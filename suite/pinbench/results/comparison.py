@@ -16,7 +16,7 @@ Alarm = Literal["far-slower", "unmeasured", "lost"]
 
 
 class PairRatios(Record):
-    """Two fresh processes. Both ratios are logarithms of B's time, or other measure, over A's."""
+    """Two processes. Both ratios are logarithms of B's time, or other measure, over A's."""
 
     typical: float
     """The median over their short turns."""
@@ -26,6 +26,8 @@ class PairRatios(Record):
     """How long the pair took, with starting its processes."""
     long: bool = False
     """Whether it ran for long enough to meet a cost that comes on few calls."""
+    forked: bool = False
+    """Whether each was a fork of a process that had imported for several cases."""
     a_seconds: PositiveFloat | None = None
     """A's mean time."""
     figures: tuple[float, float] | None = None

@@ -222,7 +222,7 @@ def _run(toolchain: Environment, folder: Path, name: str) -> int | None:
                 if (elapsed := time.monotonic() - started) >= shown + progress.interval_seconds():
                     progress.status(f"Compiling {name}: {elapsed // 60:.0f}:{elapsed % 60:02.0f}")
                     shown = elapsed
-                time.sleep(0.1)
+                time.sleep(min(0.1, 0.01 + elapsed / 100))
     (folder / _LOG_NAME).touch()
     status = folder / "status"
     return int(status.read_text()) if status.exists() and status.stat().st_size else None

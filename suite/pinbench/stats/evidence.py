@@ -4,6 +4,7 @@ The typical ratio of short pairs settles fastest, so it is judged first. It stan
 long pairs look for a cost on some calls, and the balance of outlying pairs for a cost in some processes.
 """
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from pinbench.stats.sequence import STAKES, RatioSequence, Verdict, verdict_of
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
 _LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
+_CASES_WITH_A_WHOLE_LOOK, _LEAST_SHARE_OF_A_LOOK = 4, 0.04
 _PAIRS_BEFORE_A_LOOK = 9
+_MOST_PAIRS_TO_CONFIRM = 6
 # Two processes rarely differ by more through noise alone.
 _FAR = math.log(1.1)
 _AGREEING_SHARE = 0.6
@@ -44,6 +47,8 @@ class Look:
     seconds: float
     is_judged: bool
     """The first only shows whether there is a rare cost. Later ones give its size."""
+    share: float = 1
+    """Of those seconds, for a case among many that reads no clock."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,19 @@ class Evidence:
         """`cases` is how many comparisons share the error rate."""
         self.threshold = threshold
         self.delta = math.log1p(threshold)
+        self._cases, self._error_rate = cases, ERROR_RATE / cases
+        self._trusts_forks = True
+        self._start_again()
+
+    def _start_again(self) -> None:
         self.pairs: list[PairRatios] = []
         self.look: Look | None = None
         """For the next pair. None asks for a short one."""
-        self._cases, self._error_rate = cases, ERROR_RATE / cases
-        self._typical, self._totals = RatioSequence(threshold, cases), RatioSequence(threshold, cases)
+        self._typical, self._totals = (RatioSequence(self.threshold, self._cases) for _ in range(2))
         self._long: list[PairRatios] = []
         self._is_uneven = False
         """Whether the long pairs' totals disagree with the typical ratio."""
+        self._is_confirming = False
         self._judgement = Judgement("undecided", "typical", wants_more=True)
 
     def add(self, pair: PairRatios) -> None:
@@ -83,6 +93,28 @@ class Evidence:
             self._is_uneven = self._totals_disagree()
         self._judgement = self._with_rounding(self._judge())
         self.look = self._next_look()
+        self._is_confirming = False
+        if self.verdict in ("slower", "faster") and any(each.forked for each in self.pairs):
+            self._confirm()
+
+    def _confirm(self) -> None:
+        """A change that forks show stands once fresh processes show the same. If they do not, only they count."""
+        fresh = [each.total if self._is_uneven else each.typical for each in self.judged_pairs if not each.forked]
+        holds = False if self.basis == "processes" else agrees(fresh, self.estimate, spread(self.values), self.delta)
+        if holds is None and len(fresh) < _MOST_PAIRS_TO_CONFIRM:
+            self._is_confirming, self._judgement = True, Judgement("undecided", self.basis, wants_more=True)
+        elif not holds:
+            last = list(itertools.takewhile(lambda each: not each.forked, reversed(self.pairs)))
+            self._trusts_forks = False
+            self._start_again()
+            for pair in reversed(last):
+                self.add(pair)
+
+    @property
+    def takes_forks(self) -> bool:
+        """Whether the next pair may be of forks. The first long pair of a likely change is also its confirmation."""
+        is_telling = self.look and not self._long and abs(statistics.median(self._typical.values)) > self.delta
+        return self._trusts_forks and not (self._is_confirming or is_telling)
 
     @property
     def verdict(self) -> Verdict:
@@ -211,13 +243,25 @@ class Evidence:
         return statistics.median([pair.total - pair.typical for pair in self.pairs if not pair.long] or [0])
 
     def _next_look(self) -> Look | None:
+        share = min(1, max(_LEAST_SHARE_OF_A_LOOK, _CASES_WITH_A_WHOLE_LOOK / self._cases))
         if self._long:
-            return Look(self.look.seconds if self.look else _LOOK_SECONDS, is_judged=True) if self._is_uneven else None
+            return Look(self.look.seconds if self.look else _LOOK_SECONDS, True, share) if self._is_uneven else None
         shows_already = len(self.pairs) > 2 and self._short_pairs_gap() > _FAR
         if len(self.pairs) < _PAIRS_BEFORE_A_LOOK and self._typical.verdict == "undecided" and not shows_already:
             return None
         is_slower = statistics.median(pair.typical for pair in self.pairs) > self.delta
-        return Look(_LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS, is_judged=False)
+        return Look(_LOOK_SECONDS if is_slower or shows_already else _LONGER_LOOK_SECONDS, False, share)
+
+
+def agrees(values: Sequence[float], estimate: float, noise: float, delta: float) -> bool | None:
+    """Whether a few log ratios show the change that others with this noise gave. None while they cannot tell."""
+    if not values:
+        return None
+    middle, error = statistics.median(values), 2.5 * noise / math.sqrt(len(values))
+    off = abs(middle - estimate) / max(error, abs(estimate) / 4, delta / 2)
+    if off <= 1 and math.copysign(1, estimate) * middle > max(error, delta / 2):
+        return True
+    return False if off > 2 and len(values) > 1 else None
 
 
 def total_log_ratio(pairs: list[PairRatios]) -> float:

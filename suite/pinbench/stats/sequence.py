@@ -19,7 +19,7 @@ from pinbench.stats.intervals import ERROR_RATE, location_interval
 Verdict = Literal["slower", "faster", "same", "undecided"]
 
 STAKES = (0.1, 0.3, 0.6, 0.95)
-_ROOT_STEPS = 40
+_ROOT_STEPS = 30
 _STUDENTS_SHARE = 0.1
 # Student's interval trusts the shape of the noise, so it must clear a margin that no noise reaches.
 _HUGE = math.log(1.25)
@@ -41,11 +41,15 @@ class BettingMartingale:
 
 class RatioSequence:
     def __init__(self, threshold: float, cases: int = 1, log_ratios: Iterable[float] = ()) -> None:
-        """`cases` is how many sequences share the error rate."""
+        """`cases` is how many sequences share the error rate of a change.
+
+        `same` has the whole rate, since it can only be wrong for the few cases that have changed.
+        """
         self.delta = math.log1p(threshold)
         self.values: list[float] = []
         self._error_rate = ERROR_RATE / cases
         self._winning = 2 / (self._error_rate * (1 - _STUDENTS_SHARE))
+        self._clearing = 2 / (ERROR_RATE * (1 - _STUDENTS_SHARE))
         self._huge: tuple[float, float] | None = None
         """Student's interval, once it has proven a huge change."""
         # By direction and location: the four games that a verdict rests on.
@@ -110,10 +114,10 @@ class RatioSequence:
         """None until there are enough values to refute anything."""
         if self.is_rough and self.verdict != "undecided":
             return self._huge
-        values = np.array(self.values)
-        if not self.values or not self._refutes(values, values.min() - 2 * self.delta):
+        values, bar = np.array(self.values), self._clearing if self.verdict == "same" else self._winning
+        if not self.values or self._highest_capital(values, values.min() - 2 * self.delta) < bar:
             return None
-        low, high = (sign * self._lowest_standing(sign * values) for sign in (1, -1))
+        low, high = (sign * self._lowest_standing(sign * values, bar) for sign in (1, -1))
         estimate = self.estimate
         return min(low, high, estimate), max(low, high, estimate)
 
@@ -121,13 +125,14 @@ class RatioSequence:
         """How many more would probably give a verdict, if they are like those so far."""
         estimate = self.estimate if self.values else 0.0
         games = [(1, -1), (-1, -1)] if abs(estimate) < self.delta else [(1 if estimate > 0 else -1, 0.5)]
-        return max(1, *(self._needed(sign, sign * share * self.delta, estimate) for sign, share in games))
+        return max(1, *(self._needed(sign, share, estimate) for sign, share in games))
 
-    def _needed(self, sign: int, location: float, estimate: float) -> int:
-        game = self._games[sign, location]
+    def _needed(self, sign: int, share: float, estimate: float) -> int:
+        location = sign * share * self.delta
+        game, bar = self._games[sign, location], self._bar(share)
         payoffs = [sign * self._payoff(value, location) for value in self.values or [estimate]]
         growth = max(sum(math.log1p(stake * payoff) for payoff in payoffs) / len(payoffs) for stake in STAKES)
-        shortfall = math.log(self._winning / max(game.now, 1e-9)) if game.highest < self._winning else 0
+        shortfall = math.log(bar / max(game.now, 1e-9)) if game.highest < bar else 0
         # An estimate on the threshold is soon carried to one side of it, which bounds the wait.
         return math.ceil(shortfall / max(growth, 0.005))
 
@@ -139,18 +144,19 @@ class RatioSequence:
         return sum(self._payoff(value, location) for value in self.values)
 
     def _is_won(self, sign: int, share: float) -> bool:
-        return self._games[sign, sign * share * self.delta].highest >= self._winning
+        return self._games[sign, sign * share * self.delta].highest >= self._bar(share)
 
-    def _refutes(self, values: np.ndarray, location: float) -> bool:
-        return self._highest_capital(values, location) >= self._winning
+    def _bar(self, share: float) -> float:
+        return self._winning if share > 0 else self._clearing
 
     def _highest_capital(self, values: np.ndarray, location: float) -> float:
         payoffs = np.clip((values - location) / self.delta, -1, 1)
         logs = np.cumsum(np.log1p(np.outer(payoffs, STAKES)), axis=0)
         return float(np.exp(np.minimum(logs, 500)).mean(axis=1).max())
 
-    def _lowest_standing(self, values: np.ndarray) -> float:
-        return _boundary(lambda location: self._refutes(values, location), values.min() - 2 * self.delta, values.max())
+    def _lowest_standing(self, values: np.ndarray, bar: float) -> float:
+        lowest = values.min() - 2 * self.delta
+        return _boundary(lambda location: self._highest_capital(values, location) >= bar, lowest, values.max())
 
 
 def verdict_of(estimate: float, interval: tuple[float, float], delta: float) -> Verdict:
@@ -165,11 +171,10 @@ def verdict_of(estimate: float, interval: tuple[float, float], delta: float) -> 
 def huber_location(values: Sequence[float], delta: float) -> float:
     """The middle of the solutions, where there is a stretch of them."""
     array = np.array(values)
-
-    def edge(slack: float) -> float:
-        return _boundary(lambda at: np.clip(array - at, -delta, delta).sum() > slack, array.min(), array.max())
-
-    return (edge(1e-12) + edge(-1e-12)) / 2
+    # The pull falls in straight pieces between these.
+    knots = np.sort(np.concatenate([array - delta, array + delta]))
+    pulls = np.clip(array - knots[:, None], -delta, delta).sum(axis=1)
+    return float(np.interp([-1e-12, 1e-12], -pulls, knots).mean())
 
 
 def _boundary(holds: Callable[[float], bool], low: float, high: float) -> float:

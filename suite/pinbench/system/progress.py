@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from collections.abc import Callable
 
 _ERASE_LINE = "\r\x1b[K"
 _next_line = 0.0
@@ -23,12 +24,12 @@ def status(message: str) -> None:
         say(message)
 
 
-def now_and_then(message: str) -> None:
-    """A status that may come many times a second. A log gets one in five seconds."""
+def now_and_then(message: str | Callable[[], str]) -> None:
+    """A status that may come many times a second. A terminal gets ten a second, and a log one in five seconds."""
     global _next_line
-    if sys.stderr.isatty() or time.monotonic() >= _next_line:
-        _next_line = time.monotonic() + 5
-        status(message)
+    if time.monotonic() >= _next_line:
+        _next_line = time.monotonic() + (0.1 if sys.stderr.isatty() else 5)
+        status(message if isinstance(message, str) else message())
 
 
 def when_changed(message: str) -> None:

@@ -109,7 +109,13 @@ def select(
         raise UsageError("--metric-unit is the unit of --metric. Give that too.")
     files = None if data is None else DataFiles(data)
     chosen = patterns or [DEFAULT_SUITE] * (command is None)
-    parts = [part for pattern in chosen for part in _parts(pattern, files, embed)]
+    parts: list[Part] = []
+    asv_folders: dict[str, AsvFolder] = {}
+    for typed in chosen:
+        name, _, pattern = typed.partition("::")
+        parts += (own := [asv_folders[name].choosing(pattern)] if name in asv_folders else _parts(typed, files, embed))
+        if len(own) == 1 and isinstance(own[0], AsvFolder):
+            asv_folders[name] = own[0]
     parts += [] if command is None else [Command(command, metric, metric_unit, files, embed)]
     if embed and all(isinstance(part, Workload | Model) for part in parts):
         raise UsageError("--embed is for the files of your own workloads. Name one with -w FILE or --command.")

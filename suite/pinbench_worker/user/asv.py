@@ -21,7 +21,7 @@ from pinbench_worker.user.repeating.rehearsal import Rehearsal
 from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
 from pinbench_worker.user.repeating.work import Plain, Repeated
 from pinbench_worker.user.step import Step
-from pinbench_worker.work import Failure, Unsupported, Work
+from pinbench_worker.work import Cases, Failure, Unsupported, Work
 
 
 def list_benchmarks(spec: AsvSpec) -> List[Listed]:
@@ -42,9 +42,13 @@ def list_benchmarks(spec: AsvSpec) -> List[Listed]:
     return list(listed.values())
 
 
-def prepare(spec: AsvSpec, is_plain: bool) -> Work:
-    runner, root = _runner(), _root(spec)
+def prepare(cases: Cases, is_plain: bool) -> Work:
+    runner, root = _runner(), _root(cases.specs[0])
     stopwatch.restart()
+    runner.discovery.update_sys_path(root)
+    for module in dict.fromkeys(_module_of(root, each["name"]) for each in cases.specs):
+        importlib.import_module(module)
+    spec: AsvSpec = cases.chosen()
     benchmark = runner.discovery.get_benchmark_from_name(root, spec["name"])
     for hooks in (benchmark._setups, benchmark._teardowns):
         hooks[:] = map(_completing, hooks)
@@ -147,6 +151,14 @@ def _completing(hook: Any) -> Any:
 def _root(spec: AsvSpec) -> str:
     complete_copy(spec, replaces=False)
     return os.path.abspath(os.path.join(spec["folder"], spec["package"]))
+
+
+def _module_of(root: str, name: str) -> str:
+    """The one whose file the name starts with. A benchmark may also have a name of its own."""
+    parts = name.split(".")
+    while parts and not os.path.isfile(os.path.join(root, *parts) + ".py"):
+        parts.pop()
+    return ".".join([os.path.basename(root), *parts])
 
 
 def _runner() -> Any:

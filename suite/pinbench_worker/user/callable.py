@@ -4,18 +4,20 @@ from typing import Any, Callable
 
 from pinbench_worker.protocol import CallableSpec
 from pinbench_worker.user.lazy import completed
-from pinbench_worker.user.loading import load_function
+from pinbench_worker.user.loading import function_of, load_module
 from pinbench_worker.user.repeating.planning import plan_for
 from pinbench_worker.user.repeating.rehearsal import Rehearsal
 from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
 from pinbench_worker.user.repeating.work import Plain, Repeated
 from pinbench_worker.user.step import Step
 from pinbench_worker.user.waiting import may_swallow_errors, raising_swallowed_errors
-from pinbench_worker.work import Failure, Unsupported, Work
+from pinbench_worker.work import Cases, Failure, Unsupported, Work
 
 
-def prepare(spec: CallableSpec, is_plain: bool) -> Work:
-    function = load_function(spec)
+def prepare(cases: Cases, is_plain: bool) -> Work:
+    module = load_module(cases.specs[0])
+    spec: CallableSpec = cases.chosen()
+    function = function_of(module, spec)
     arguments = {name: _like_default(function, name, value) for name, value in spec["arguments"].items()}
 
     def set_up() -> Any:

@@ -6,14 +6,14 @@ from typing import List
 from pinbench_worker.protocol import CommandSpec, FirstUse, Spans
 from pinbench_worker.user.metric import read_metric
 from pinbench_worker.user.process import Process
-from pinbench_worker.work import Failure, Work
+from pinbench_worker.work import Cases, Failure, Work
 
 # Without pipefail, a crash before `| tee` would be timed as a success.
 _SHELL = ["bash", "-o", "pipefail"] if shutil.which("bash") else ["sh"]
 
 
-def prepare(spec: CommandSpec, is_plain: bool) -> Work:
-    return Command(spec, is_plain)
+def prepare(cases: Cases, is_plain: bool) -> Work:
+    return Command(cases.chosen(), is_plain)
 
 
 class Command(Process[CommandSpec]):

@@ -11,9 +11,12 @@ from pinbench_worker.user.built_files import complete_copy
 from pinbench_worker.work import Unsupported
 
 
-def load_function(spec: CallableSpec) -> Any:
+def load_module(spec: CallableSpec) -> Any:
     complete_copy(spec, replaces=False)
-    module = _load(enter_copy(spec, spec["file"]))
+    return _load(enter_copy(spec, spec["file"]))
+
+
+def function_of(module: Any, spec: CallableSpec) -> Any:
     if not hasattr(module, spec["function"]):
         raise Unsupported("the file does not define {} on this setup".format(spec["function"]))
     function = getattr(module, spec["function"])

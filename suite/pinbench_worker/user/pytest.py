@@ -16,7 +16,7 @@ from pinbench_worker.user.built_files import complete_copy
 from pinbench_worker.user.callable import Call
 from pinbench_worker.user.repeating.work import Plain
 from pinbench_worker.user.step import Function, Step
-from pinbench_worker.work import Failure, Reached, Unsupported, Work
+from pinbench_worker.work import Cases, Failure, Reached, Unsupported, Work
 
 _FIXTURES = {"benchmark": "pytest_benchmark.fixture", "codspeed_benchmark": "pytest_codspeed.plugin"}
 _OF_TESTS = re.compile(r"bench|perf|^tests?$|^testing$")
@@ -36,9 +36,9 @@ def list_benchmarks(spec: PytestSpec) -> List[Listed]:
     ]
 
 
-def enclose(spec: PytestSpec, is_plain: bool, reached: Reached) -> None:
-    plugin = _Measuring(spec, is_plain, reached)
-    _run(spec, [], plugin)
+def enclose(cases: Cases, is_plain: bool, reached: Reached) -> None:
+    plugin = _Measuring(cases, is_plain, reached)
+    _run(cases.specs[0], [], plugin)
     if not plugin.is_measured:
         found = "it never calls its benchmark" if plugin.items else "pytest does not find it this time"
         raise Unsupported("skipped: " + next(iter(plugin.skipped.values())) if plugin.skipped else found)
@@ -120,13 +120,14 @@ def _reason(report: Any) -> str:
 
 
 class _Measuring(_Plugin):
-    def __init__(self, spec: PytestSpec, is_plain: bool, reached: Reached) -> None:
-        super().__init__(spec)
-        self._test, self._is_plain, self._reached = spec["test"], is_plain, reached
+    def __init__(self, cases: Cases, is_plain: bool, reached: Reached) -> None:
+        super().__init__(cases.specs[0])
+        self._cases, self._is_plain, self._reached = cases, is_plain, reached
         self.is_measured = False
 
     def pytest_collection_modifyitems(self, items: List[Any]) -> None:
-        items[:] = [item for item in items if self.name_of(item) == self._test][:1]
+        test = self._cases.chosen()["test"]
+        items[:] = [item for item in items if self.name_of(item) == test][:1]
         for module in filter(None, map(sys.modules.get, _FIXTURES.values())):
             self._take_over(module.BenchmarkFixture)
         stopwatch.restart()

@@ -9,7 +9,7 @@ from typing import Any, Dict, List, Tuple
 from pinbench_worker.protocol import FirstUse, Listed, ScriptSpec
 from pinbench_worker.user.process import Process
 from pinbench_worker.user.scripts.printed import printed_figures
-from pinbench_worker.work import Failure, Work
+from pinbench_worker.work import Cases, Failure, Work
 
 _START = "import sys; sys.path[0] = sys.argv[1]; from pinbench_worker.user.scripts.whole_run import main; main()"
 _MOST_CASES = 200
@@ -34,8 +34,8 @@ def list_benchmarks(spec: ScriptSpec) -> List[Listed]:
     ]
 
 
-def prepare(spec: ScriptSpec, is_plain: bool) -> Work:
-    return Script(spec, "cold" if is_plain else "time")
+def prepare(cases: Cases, is_plain: bool) -> Work:
+    return Script(cases.chosen(), "cold" if is_plain else "time")
 
 
 class Script(Process[ScriptSpec]):

@@ -13,7 +13,7 @@ from pinbench_worker.user.repeating.work import Plain
 from pinbench_worker.user.scripts.running import run_script
 from pinbench_worker.user.scripts.timers import Timer, watch_timers
 from pinbench_worker.user.step import Function, Step
-from pinbench_worker.work import Failure, Reached, Work
+from pinbench_worker.work import Cases, Failure, Reached, Work
 
 _TEMPLATE = """
 def _set_up():
@@ -35,7 +35,8 @@ class _Measured(BaseException):
     """Ends the script."""
 
 
-def enclose(spec: TimerSpec, is_plain: bool, reached: Reached) -> None:
+def enclose(cases: Cases, is_plain: bool, reached: Reached) -> None:
+    spec: TimerSpec = cases.chosen()
     complete_copy(spec, replaces=False)
     spec, met = fresh_copy(spec), []
     stopwatch.restart()

@@ -13,9 +13,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pinbench.measure.pairs import blaming, measure_pair
+from pinbench.measure.pairs import measure_pair
 from pinbench.measure.profiling.py_spy import install_py_spy
 from pinbench.measure.replicate import Sampler, warm_sampler
+from pinbench.measure.starts import blaming
 from pinbench.measure.workers import CaseError, Supervisor
 from pinbench.request.measures import FIRST_CALL, GROWTH, IMPORT, TIME
 from pinbench.results.comparison import PairRatios

@@ -1,5 +1,6 @@
 """A folder of asv benchmarks. Only a worker in the build can list them, because that imports them."""
 
+import copy
 import fnmatch
 import functools
 import json
@@ -8,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import JsonValue
 
@@ -63,12 +64,19 @@ class AsvFolder(ListingReader):
         super().__init__(path.resolve(), data, embed)
         self.path, self._pattern = path, pattern
         self._inside: list[Path] = []
+        self._snapshots: list[tuple[UnderTest, Snapshot]] = []
         for file in walk(self.folder, lambda each: is_plain(each) and Path(os.path.realpath(each)) != self._data_path):
             self._files.read(file)
             self._inside.append(file)
         self.requirements = list(_requirements(self.folder))
         code = (self._files.read(file) for file in self._inside if file.suffix == ".py")
         self.tools = ["pympler"] * any(map(_MEMORY_BENCHMARK.search, code))
+
+    def choosing(self, pattern: str) -> Self:
+        """Other benchmarks of the same folder, which is not read again."""
+        other = copy.copy(self)
+        other._pattern = pattern
+        return other
 
     def lister(self, project: UnderTest) -> Workload:
         return AsvBenchmark(None, self.folder.name, self._whole_snapshot(project), None)
@@ -96,6 +104,11 @@ class AsvFolder(ListingReader):
         return found, ownership
 
     def _whole_snapshot(self, project: UnderTest) -> Snapshot:
+        if not self._snapshots or self._snapshots[0][0] != project:
+            self._snapshots[:] = [(project, self._new_snapshot(project))]
+        return self._snapshots[0][1]
+
+    def _new_snapshot(self, project: UnderTest) -> Snapshot:
         found, ownership = self._search(project, [path for path in self._inside if path.suffix == ".py"])
         _, copied, checkout = ownership.split(found, self.folder)
         places = Places([self.folder.parent, checkout], [*copied, *found.data_links])

@@ -1,0 +1,52 @@
+"""How long a pair is timed. A start that is dear, or turns that are noisy, are worth more turns."""
+
+import collections
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pinbench.stats.intervals import spread
+
+# Eleven turns meet every tenth iteration.
+TURNS = 11
+_FEWEST_TURNS, _MOST_TURNS = 3, 51
+_SLOW_SECONDS = 0.25
+_WINDOW_SHARE_OF_START, _WINDOW_SECONDS = 1 / 50, (0.0005, 0.005)
+_LONGEST_TURN_SECONDS = 0.002
+
+
+@dataclass
+class Pace:
+    """What a case's earlier pairs have shown. It never goes by their ratios, so it cannot steer a verdict."""
+
+    threshold: float = 0.02
+    has_taken_turns: bool = False
+    """Then both sides fit in memory, and can start at once."""
+    _spreads: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=9))
+    _start_seconds: float = math.inf
+
+    @property
+    def window_seconds(self) -> float:
+        """Of the warm-up."""
+        return min(max(_WINDOW_SECONDS[0], _WINDOW_SHARE_OF_START * self._start_seconds), _WINDOW_SECONDS[1])
+
+    @property
+    def turn_seconds(self) -> float:
+        return min(self.window_seconds, _LONGEST_TURN_SECONDS)
+
+    def turns(self, start_seconds: float, sample_seconds: Sequence[float], is_long: bool) -> int:
+        """The count that gives a verdict soonest, if processes differ by half the threshold."""
+        self._start_seconds = start_seconds
+        usual = _FEWEST_TURNS if max(sample_seconds) > _SLOW_SECONDS else TURNS
+        if not self._spreads:
+            return usual
+        seconds = sum(max(each, self.turn_seconds) for each in sample_seconds)
+        best = math.sqrt(start_seconds / seconds) * statistics.median(self._spreads) / (self.threshold / 2)
+        # A long pair's turns are what its total is checked against.
+        return max(usual if is_long else _FEWEST_TURNS, min(_MOST_TURNS, round(best))) | 1
+
+    def note(self, log_ratios: Sequence[float]) -> None:
+        """Of a pair's turns."""
+        # A few values lie closer to their own median than to the truth.
+        self._spreads.append(spread(log_ratios) * len(log_ratios) / (len(log_ratios) - 1.5))
