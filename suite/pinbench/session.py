@@ -1,10 +1,12 @@
 """One command's measuring: its lock, its budget, its journal, and the one loop over pairs."""
 
 import contextlib
+import functools
 import importlib.metadata
 import math
 import platform
 import random
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ from typing import Generic, TypeVar
 from pinbench.build.resolve import Resolved
 from pinbench.build.sources.repository import forget_fetches
 from pinbench.measure.gpus import check_gpus
+from pinbench.measure.lanes import Lanes, lane_cpus
+from pinbench.measure.machine import free_memory
 from pinbench.measure.measurer import Company, Measurer
 from pinbench.measure.pairs import Pair
 from pinbench.measure.profiling.recording import Recorded
@@ -42,8 +46,13 @@ DEFAULT_TIMEOUT_SECONDS = 300
 # After that long, the machine may no longer be as it was.
 _FRESH_SECONDS = 24 * 3600
 # A document of thousands of cases takes seconds to check and write.
-_LARGEST_SHARE_FOR_SAVING = 0.05
+_LARGEST_SHARE_FOR_SAVING = 0.02
 _LONGEST_CREDIT_SECONDS = 30
+_MOST_OVER_THE_MIDDLE = 8
+
+
+class _NotBesideError(Exception):
+    """A case failed beside others, and gets its next pair alone."""
 
 
 @dataclass(eq=False)
@@ -55,6 +64,12 @@ class Trial:
     """None if it cannot be measured."""
     most_pairs: float = math.inf
     is_given_up: bool = False
+    subject: tuple[Sequence[Side], Task] | None = None
+    """Its sides and its task, where its pairs may be taken beside those of other trials."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(pair.seconds for pair in self.evidence.pairs)
 
     @property
     def is_open(self) -> bool:
@@ -80,7 +95,8 @@ class Session:
         self._measurer, self._held = Measurer(request.threshold.of), contextlib.ExitStack()
         self._output = request.output and request.output.absolute()
         self._journal: Path | None = None
-        self._may_save_from = 0.0
+        self._may_save_from = self._counted_until = 0.0
+        self._lanes = Lanes()
         self._has_measured = self._is_finished = False
 
     def run(self, steps: Callable[[], Made_co]) -> Made_co:
@@ -138,12 +154,32 @@ class Session:
     def settle(self, trials: Sequence[Trial], rounds: float = math.inf) -> None:
         """In rounds over those that are still open, until none is or the budget ends."""
         with contextlib.suppress(OutOfTimeError):
-            while any(trial.is_open for trial in trials) and (rounds := rounds - 1) >= 0:
-                for trial in (trial for trial in trials if trial.is_open):
-                    if ratios := trial.take_pair(trial.evidence.look):
-                        trial.evidence.add(ratios)
-                    trial.is_given_up |= ratios is None
-                    self.save()
+            while (waiting := [trial for trial in trials if trial.is_open]) and (rounds := rounds - 1) >= 0:
+                # A dear case sits out, so that it cannot keep many cheap ones from their verdicts.
+                most = _MOST_OVER_THE_MIDDLE * statistics.median_high(trial.seconds for trial in waiting)
+                for trial in self._side_by_side([trial for trial in waiting if trial.seconds <= most or not most]):
+                    self._step(trial)
+
+    def _step(self, trial: Trial) -> None:
+        if trial.is_open:
+            with contextlib.suppress(_NotBesideError):
+                if ratios := trial.take_pair(trial.evidence.look):
+                    trial.evidence.add(ratios)
+                trial.is_given_up |= ratios is None
+            self.save()
+
+    def _side_by_side(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """Takes a pair for those that can share the machine, and gives the others."""
+        timed = {trial: trial.subject for trial in trials if trial.subject and trial.evidence.may_share}
+        cpus = lane_cpus([side.settings for side in next(iter(timed.values()))[0]]) if len(timed) > 1 else []
+        room_bytes = free_memory() / len(cpus) if cpus else 0
+        quiet = {trial: task for trial, (_, task) in timed.items() if self._measurer.is_quiet(task, room_bytes)}
+        if min(len(quiet), len(cpus)) < 2:
+            return trials
+        # The longest first, so that the lanes end together.
+        in_order = sorted(quiet, key=lambda x: (quiet[x].workload.family, not x.evidence.look, -x.seconds))
+        self._lanes.run(cpus[: len(quiet)], (functools.partial(self._step, trial) for trial in in_order))
+        return [trial for trial in trials if trial not in quiet]
 
     def pair(
         self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None = None
@@ -151,7 +187,13 @@ class Session:
         """Of the tasks' measure, whatever is left of the budget. Raises PairError."""
         self._has_measured = True
         with self._on_the_clock():
-            return self._measurer.pair(sides, tasks, look, company)
+            if self._lanes.cpu is None:
+                return self._measurer.pair(sides, tasks, look, company)
+            lane = self._measurer.lane(self._lanes.cpu, sides)
+            with self._lanes.waiting():
+                if not (pair := lane.pair_beside(sides, tasks, look, company)):
+                    raise _NotBesideError
+                return pair
 
     def alone(self, side: Side, task: Task, seed: int | None = None) -> Replicate:
         """One process, whatever is left of the budget. Raises CaseError."""
@@ -212,7 +254,9 @@ class Session:
         try:
             yield
         finally:
-            self.measuring_seconds += time.monotonic() - started
+            # Time in which several lanes measured counts once.
+            since, self._counted_until = max(started, self._counted_until), time.monotonic()
+            self.measuring_seconds += self._counted_until - since
 
 
 @dataclass(frozen=True)

@@ -167,12 +167,14 @@ class Identity(TypedDict):
 
 
 class Prepared(TypedDict):
-    """The fields of `Work` with these names."""
+    """Mostly the fields of `Work` with these names."""
 
     loops: Optional[int]
     warnings: Sequence[str]
     compile_seconds: Optional[float]
     reads_clock: bool
+    writes: bool
+    """Whether setting up or rehearsing wrote to any file."""
 
 
 class Timings(TypedDict):

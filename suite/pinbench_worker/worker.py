@@ -16,7 +16,7 @@ import time
 from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar, cast
 
 from pinbench_worker.errors import describe
-from pinbench_worker.helpers import Helpers
+from pinbench_worker.helpers import Helpers, written_bytes
 from pinbench_worker.preemption import Preemption
 from pinbench_worker.protocol import (
     ColdStart,
@@ -46,6 +46,7 @@ Answer = TypeVar("Answer")
 
 class Worker(WorkerOrders):
     _work: Work
+    _written: Optional[int] = None
 
     def __init__(self, host: socket.socket, line: Optional[socket.socket] = None) -> None:
         """The supervisor asks for forks over `line`."""
@@ -55,6 +56,8 @@ class Worker(WorkerOrders):
         """That order is left unanswered, and its arguments are given."""
         for order in self._orders:
             name = order.pop("order")
+            if name == "prepare":
+                self._written = written_bytes()
             if name == until:
                 return order
             self._answer(functools.partial(getattr(self, name), **order))
@@ -135,7 +138,11 @@ class Worker(WorkerOrders):
     def _prepared(self) -> Prepared:
         work = self._work
         return Prepared(
-            loops=work.loops, warnings=work.warnings, compile_seconds=work.compile_seconds, reads_clock=work.reads_clock
+            loops=work.loops,
+            warnings=work.warnings,
+            compile_seconds=work.compile_seconds,
+            reads_clock=work.reads_clock,
+            writes=self._written is None or written_bytes() != self._written,
         )
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]:

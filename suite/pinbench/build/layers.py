@@ -34,6 +34,7 @@ from pinbench.system.processes import host_module, run_logged
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Other packages load these from beside themselves, or from the prefix's lib folder.
 _FOUND_BY_PLACE = ("nvidia-", "cuda-", "mkl", "intel-", "tbb", "tcmlib", "umf")
+_QUICKER_THAN_A_CHILD_BYTES = 2 * 10**6
 
 
 @dataclass(frozen=True)
@@ -92,20 +93,28 @@ def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
 
 def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path) -> None:
     order = _framework_order(stack, staged, final, dependencies, fetch(stack.wheels))
-    _install_in_child(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
+    if len(order.wheels) == 1 and order.wheels[0].stat().st_size < _QUICKER_THAN_A_CHILD_BYTES:
+        progress.status(f"Installing {stack.wheels[0].file}")
+        _unpack_here(stack.wheels[0], order)
+        install(order.model_copy(update={"wheels": []}), staged)
+    else:
+        _install_in_child(order, ", ".join(wheel.file for wheel in stack.wheels) or stack.label, stack.digest)
 
 
 def stage_part(stack: Stack, wheel: Pin, staged: Path, dependencies: Path) -> None:
     """One wheel alone. A search mixes the same wheels again and again, and unpacks each once."""
     progress.now_and_then(f"Installing {wheel.file}")
+    _unpack_here(wheel, _framework_order(stack, staged, staged, dependencies, []))
+    share_with_all(staged)
+
+
+def _unpack_here(wheel: Pin, order: InstallOrder) -> None:
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # about files that it skips, which only the wheel's maker can mend
-            _unpack_wheel(fetch([wheel])[0], _framework_order(stack, staged, staged, dependencies, []))
+        # The warnings are about files that it skips, which only the wheel's maker can mend.
+        with warnings.catch_warnings(action="ignore"):
+            _unpack_wheel(fetch([wheel])[0], order)
     except (ValueError, KeyError, zipfile.BadZipFile, installer.exceptions.InstallerError) as error:
         raise BuildError(f"Could not install {wheel.file}: {error}. Try another release.") from None
-    share_with_all(staged)
 
 
 def join_parts(stack: Stack, parts: Sequence[Path], staged: Path, dependencies: Path) -> None:

@@ -19,12 +19,14 @@ from pinbench.commands.measures import (
     PAIRS_TO_CHECK_OUTPUTS,
     Glance,
     Glances,
+    Hints,
     asked_measures,
     check_some_are_asked,
     give_up_glances,
     most_pairs,
     refusal,
     threshold_of,
+    worth_a_glance,
 )
 from pinbench.commands.saved import compare_saved, load_run
 from pinbench.commands.verdicts import failed_case, paired_case, unjudged_case, with_measures
@@ -36,7 +38,7 @@ from pinbench.measure.side import PlannedSide, Side, pin_notes
 from pinbench.measure.starts import PairError, imports_of
 from pinbench.measure.workers import CaseError
 from pinbench.request import Request
-from pinbench.request.measures import TIME, Measure, measure_of_unit
+from pinbench.request.measures import IMPORT, TIME, Measure, measure_of_unit
 from pinbench.results.comparison import ComparedCase, Comparison, Explanation, PairRatios, is_time
 from pinbench.session import Job, Session, Trial
 from pinbench.stats.evidence import Evidence, Look
@@ -89,6 +91,7 @@ class _Case:
     trials: dict[Measure, Trial] = field(default_factory=dict)
     """Its time, or its own figure, is first, even where that is not asked for."""
     took_turns: bool = True
+    hints: Hints = field(default_factory=Hints)
     company: list["_Case"] = field(default_factory=list)
     """The cases that import the same, itself among them."""
 
@@ -102,6 +105,7 @@ class Comparing:
 
     def __init__(self, session: Session, sides: Sequence[Side]) -> None:
         self._session, self.sides, request = session, sides, session.request
+        self._command = request.command_line()
         request.threshold.check(task.workload.name for side in sides for task in side.tasks)
         request.accept.check(task.key for task in sides[0].tasks)
         check_some_are_asked(request, sides[0].tasks)
@@ -141,7 +145,7 @@ class Comparing:
         asked = [trial for trial in trials if not isinstance(trial, Glance)]
         # A case that never settles would leave the other measures no time.
         self._session.settle(asked, _ROUNDS_BEFORE_GLANCES)
-        self._glances.take([trial for trial in trials if isinstance(trial, Glance)])
+        self._glance()
         self._session.settle(asked)
         for case in self._cases:
             # Where only long pairs or only fresh processes are judged, each side's own time is of those too.
@@ -150,6 +154,16 @@ class Comparing:
         for record in self._records:
             record.profile(self._session.profile)
         return self._document(has_ended=True)
+
+    def _glance(self) -> None:
+        glances = [[each for each in case.trials.values() if isinstance(each, Glance)] for case in self._cases]
+        chosen = worth_a_glance([case.hints for case in self._cases])
+        self._glances.take([x for at, own in enumerate(glances) for x in own if at in chosen or x.measure == IMPORT])
+        if left := sum(bool(own) and at not in chosen for at, own in enumerate(glances)):
+            self._notes.append(
+                f"Memory, growth and the first call were not looked at in {left} cases, whose timed processes "
+                "showed the least sign of a change in them. --measure judges them in every case."
+            )
 
     def so_far(self) -> Comparison | None:
         return self._document(has_ended=False) if any(record.has_cases for record in self._records) else None
@@ -161,6 +175,8 @@ class Comparing:
             evidence = Evidence(threshold_of(request, task, measure), sharing)
             most = most_pairs(request, task.on(measure)) if measure in case.asked else PAIRS_TO_CHECK_OUTPUTS
             case.trials[measure] = Trial(evidence, functools.partial(take_pair, measure), most)
+        if own == TIME and task.workload.figure is None:
+            case.timed.subject = self.sides, task
         case.trials |= {each.measure: each for each in self._glances.of(task, case.timed.evidence, take_pair)}
         for measure, trial in case.trials.items():
             trial.is_given_up = bool(_other_work(*case.tasks) or _refusal(case, measure))
@@ -178,7 +194,7 @@ class Comparing:
         progress.now_and_then(lambda: self._state(tasks[0], evidence))
         self._probe(case.tasks)
         try:
-            pair = self._session.pair(self.sides, tasks, look, _company(case) if evidence.takes_forks else None)
+            pair = self._session.pair(self.sides, tasks, look, _company(case) if evidence.may_share else None)
         except PairError as error:
             if is_glance:
                 self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))
@@ -191,6 +207,7 @@ class Comparing:
         for record, task, replicate in zip(self._records, case.tasks, pair.replicates, strict=False):
             record.add(task, replicate)
             case.took_turns &= pair.took_turns
+        case.hints.note(pair)
         return pair.ratios
 
     def _state(self, task: Task, evidence: Evidence) -> str:
@@ -227,7 +244,7 @@ class Comparing:
             differences=circumstance_differences(a, b),
             cases=cases,
             warnings=self._notes,
-            command=request.command_line(),
+            command=self._command,
         )
 
     def _compared(self, case: _Case) -> ComparedCase:
@@ -263,15 +280,12 @@ class Comparing:
 def _company(case: _Case) -> Company | None:
     """While enough of its cases are open for forks to pay."""
 
-    def others() -> Iterator[_Case]:
-        return (each for each in case.company if each.timed.is_open and each.timed.evidence.takes_forks)
+    def sharing() -> Iterator[tuple[Task, Task]]:
+        return (each.tasks for each in case.company if each.timed.is_open and each.timed.evidence.may_share)
 
-    # A round that began with enough of them ends as it began.
-    rounds = len(case.timed.evidence.pairs)
-    peers = (each for each in case.company if each.timed.is_open or len(each.timed.evidence.pairs) > rounds)
-    if len(list(itertools.islice(peers, _FEWEST_CASES_TO_FORK))) < _FEWEST_CASES_TO_FORK:
+    if len(list(itertools.islice(sharing(), _FEWEST_CASES_TO_FORK))) < _FEWEST_CASES_TO_FORK:
         return None
-    return Company(case.company[0].tasks[0].label, lambda: list(zip(*(each.tasks for each in others()), strict=True)))
+    return Company(case.company[0].tasks[0].label, lambda: list(zip(case.tasks, *sharing(), strict=True)))
 
 
 def _refusal(case: _Case, measure: Measure) -> str | None:

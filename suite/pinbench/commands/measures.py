@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 from pinbench.measure.gpus import reports_memory
+from pinbench.measure.pairs import Pair
 from pinbench.request import Request
 from pinbench.request.measures import (
     DEVICE_MEMORY,
@@ -30,6 +31,7 @@ PAIRS_TO_CHECK_OUTPUTS = 3
 # Starting a process is noisy, and a script's own figures have said what its whole run would.
 _MOST_PAIRS_FOR_A_WHOLE_RUN = 30
 _MOST_PAIRS_UNASKED = 30
+_CASES_TO_GLANCE_AT = 10
 _SECONDS_UNASKED, _SHARE_OF_BUDGET = 60, 0.25
 
 
@@ -138,6 +140,40 @@ class Glances:
         seconds = min(max(_SECONDS_UNASKED, session.measuring_seconds), _SHARE_OF_BUDGET * session.budget_seconds)
         with session.at_most(seconds):
             session.settle(list(glances))
+
+
+@dataclasses.dataclass
+class Hints:
+    """What a case's timed processes suggest of its other measures."""
+
+    _first_seconds: list[Sequence[float]] = dataclasses.field(default_factory=list)
+    _peak_gaps: list[int] = dataclasses.field(default_factory=list)
+    _long_peak_gap: int = 0
+    """A leak shows in this one."""
+
+    def note(self, pair: Pair) -> None:
+        self._first_seconds += filter(None, [pair.first_seconds])
+        peaks = [each.peak_memory_bytes for each in pair.replicates if each.peak_memory_bytes]
+        if len(peaks) == 2:
+            self._peak_gaps.append(peaks[1] - peaks[0])
+            self._long_peak_gap = self._peak_gaps[-1] if pair.ratios.long else self._long_peak_gap
+
+    @property
+    def strength(self) -> float:
+        """From 1 on, they look like a clear change."""
+        peak_gap = max(abs(statistics.median(self._peak_gaps or [0])), abs(self._long_peak_gap))
+        a, b = map(statistics.median, zip(*self._first_seconds or [(0, 0)], strict=True))
+        first = min(
+            abs(b - a) / FIRST_CALL.clear_gap, abs(FIRST_CALL.log_ratio(a, b)) / math.log(FIRST_CALL.clear_ratio)
+        )
+        return float(max(peak_gap / MEMORY.clear_gap, first))
+
+
+def worth_a_glance(hints: Sequence[Hints]) -> set[int]:
+    """Positions. In a large suite, glances at every case would take longer than what was asked for."""
+    strengths = [each.strength for each in hints]
+    order = sorted(range(len(hints)), key=lambda at: -strengths[at])
+    return {at for rank, at in enumerate(order) if rank < _CASES_TO_GLANCE_AT or strengths[at] >= 1}
 
 
 def give_up_glances(trials: Iterable[Trial], failed: Measure) -> None:

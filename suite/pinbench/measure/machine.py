@@ -54,6 +54,12 @@ def socket_of(cpu: int) -> int:
     return int(read_sysfs(CPU_FOLDER / f"cpu{cpu}/topology/physical_package_id") or 0)
 
 
+def are_alike(one: int, other: int) -> bool:
+    """Of one socket, and not a fast and an efficient core."""
+    a, b = (int(read_sysfs(CPU_FOLDER / f"cpu{cpu}/cpufreq/cpuinfo_max_freq") or 1) for cpu in (one, other))
+    return socket_of(one) == socket_of(other) and max(a, b) < 1.1 * min(a, b)
+
+
 def read_limits(membership: str | None = None, root: Path = Path("/sys/fs/cgroup")) -> Limits:
     """The tightest limits of a process's groups and their ancestors. `membership` is /proc/PID/cgroup."""
     cpus: list[float] = []

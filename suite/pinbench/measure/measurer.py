@@ -58,9 +58,10 @@ class _Parents:
 
 
 class Measurer:
-    def __init__(self, threshold_of: Callable[[str], float]) -> None:
-        """That gives a workload's threshold by its name."""
-        self._threshold_of = threshold_of
+    def __init__(self, threshold_of: Callable[[str], float], cpu: int | None = None) -> None:
+        """That gives a workload's threshold by its name. `cpu` is for a lane, and replaces each side's own."""
+        self._threshold_of, self._cpu = threshold_of, cpu
+        self._lanes: dict[int, Measurer] = {}
         self._paces: dict[str, Pace] = {}
         self._parents: _Parents | None = None
         self._unforkable: set[object] = set()
@@ -81,6 +82,30 @@ class Measurer:
             self._last = _Taken(key, self._take(sides, tasks, look, company), time.monotonic() - started)
         self._last.served.add(tasks[0].label)
         return _reading(self._last, tasks, is_long=bool(look))
+
+    def is_quiet(self, task: Task, room_bytes: float) -> bool:
+        """Whether its last pair showed that it can run beside others, with no file or memory to fight over."""
+        pace = self._paces.get(task.fingerprint)
+        return bool(pace and pace.has_taken_turns and not pace.writes and 1.5 * pace.peak_bytes < room_bytes)
+
+    def lane(self, cpu: int, sides: Sequence[Side]) -> "Measurer":
+        if [cpu] == sides[0].settings.cpus:
+            return self
+        if cpu not in self._lanes:
+            self._lanes[cpu] = lane = Measurer(self._threshold_of, cpu)
+            lane._paces, lane._unforkable = self._paces, self._unforkable
+        return self._lanes[cpu]
+
+    def pair_beside(
+        self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None
+    ) -> Pair | None:
+        """While other lanes measure. None if it fails, which it then has to show alone."""
+        try:
+            pair = self.pair(sides, tasks, look, company)
+        except PairError:
+            self._paces[tasks[0].fingerprint].has_taken_turns = False
+            return None
+        return replace(pair, ratios=pair.ratios.model_copy(update={"shared": True}))
 
     def _take(
         self, sides: Sequence[Side], tasks: Sequence[Task], look: Look | None, company: Company | None
@@ -141,6 +166,8 @@ class Measurer:
         if only:
             self._end_parents()  # otherwise their supervisors' end is theirs, also after Ctrl-C
         with contextlib.ExitStack() as each:
+            for lane in self._lanes.values():
+                each.callback(lane.close, only)
             for side in self._open.keys() & (only or self._open):
                 each.callback(self._open.pop(side)[1].close)
 
@@ -150,7 +177,9 @@ class Measurer:
             if len(self._open) >= _MOST_SUPERVISORS:
                 self.close([next(iter(self._open))])
             stack = contextlib.ExitStack()
-            self._open[side] = stack.enter_context(side.supervisor()), stack
+            cpus = side.settings.cpus if self._cpu is None else [self._cpu]
+            placed = replace(side, settings=side.settings.model_copy(update={"cpus": cpus}))
+            self._open[side] = stack.enter_context(placed.supervisor()), stack
         self._open[side] = self._open.pop(side)
         return self._open[side][0]
 

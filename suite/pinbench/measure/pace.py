@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from pinbench.stats.intervals import spread
 
-# Eleven turns meet every tenth iteration.
 TURNS = 11
 _FEWEST_TURNS, _MOST_TURNS = 3, 51
 _SLOW_SECONDS = 0.25
@@ -23,6 +22,10 @@ class Pace:
     threshold: float = 0.02
     has_taken_turns: bool = False
     """Then both sides fit in memory, and can start at once."""
+    writes: bool = True
+    peak_bytes: int = 0
+    quick_loops: dict[object, int | None] = field(default_factory=dict)
+    """Of each side's last process."""
     _spreads: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=9))
     _start_seconds: float = math.inf
 
@@ -38,13 +41,13 @@ class Pace:
     def turns(self, start_seconds: float, sample_seconds: Sequence[float], is_long: bool) -> int:
         """The count that gives a verdict soonest, if processes differ by half the threshold."""
         self._start_seconds = start_seconds
-        usual = _FEWEST_TURNS if max(sample_seconds) > _SLOW_SECONDS else TURNS
-        if not self._spreads:
-            return usual
         seconds = sum(max(each, self.turn_seconds) for each in sample_seconds)
-        best = math.sqrt(start_seconds / seconds) * statistics.median(self._spreads) / (self.threshold / 2)
+        best = start_seconds / seconds
+        if self._spreads:
+            best = math.sqrt(start_seconds / seconds) * statistics.median(self._spreads) / (self.threshold / 2)
         # A long pair's turns are what its total is checked against.
-        return max(usual if is_long else _FEWEST_TURNS, min(_MOST_TURNS, round(best))) | 1
+        least = TURNS if is_long and max(sample_seconds) < _SLOW_SECONDS else _FEWEST_TURNS
+        return max(least, min(_MOST_TURNS if self._spreads else TURNS, round(best))) | 1
 
     def note(self, log_ratios: Sequence[float]) -> None:
         """Of a pair's turns."""

@@ -38,6 +38,8 @@ class Pair:
     took_turns: bool = False
     figures: Sequence[Mapping[str, Figure]] = ()
     """Those that each side's work gave."""
+    first_seconds: Sequence[float] = ()
+    """Roughly how long each side took to set up and make its first calls."""
 
 
 def measure_pair(
@@ -51,6 +53,7 @@ def measure_pair(
     """Without `forks`, of fresh processes."""
     started, pace, seed = time.monotonic(), pace or Pace(), rng.randrange(2**32)
     look_seconds = look.seconds if look else 0
+    known = [pace.quick_loops.get(each.folder) for each in supervisors]
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
     for side, task in enumerate(tasks):
@@ -68,7 +71,9 @@ def measure_pair(
             with blaming(side):
                 sampler = Sampler(stack.enter_context(starts[side]()), tasks[side], supervisors[side].gpus)
                 sampler.worker.come_home()  # a library may have gone back to the core that it started on
-                sampler.warm_up(pace.window_seconds)
+                # One side that needs a whole warm-up gives the other one too.
+                sampler.warm_up(pace.window_seconds, known[side] if all(known) and not look else None)
+                pace.quick_loops[supervisors[side].folder] = sampler.quick_loops
                 took_turns = took_turns and not sampler.works_ahead and (bool(samplers) or _leaves_room(sampler))
                 samplers[side] = sampler
                 if took_turns:
@@ -80,6 +85,8 @@ def measure_pair(
         for side in samplers.keys() - replicates.keys():
             with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
+    pace.writes = any(each.writes for each in samplers.values())
+    pace.peak_bytes = sum(each.peak_memory_bytes or 0 for each in replicates.values())
     a_seconds, b_seconds = map(statistics.fmean, _timings(samplers))
     total = math.log(b_seconds / a_seconds)
     ratios = PairRatios(
@@ -88,9 +95,11 @@ def measure_pair(
         seconds=time.monotonic() - started,
         long=bool(look_seconds),
         a_seconds=a_seconds,
-        forked=bool(forks),
+        shared=bool(forks),
     )
-    return Pair((replicates[0], replicates[1]), ratios, took_turns, (samplers[0].figures, samplers[1].figures))
+    a, b = samplers[0], samplers[1]
+    first_seconds = [samplers[side].prepare_seconds + sum(replicates[side].warmup[:1]) for side in (0, 1)]
+    return Pair((replicates[0], replicates[1]), ratios, took_turns, (a.figures, b.figures), first_seconds)
 
 
 def _resumed(worker: Worker) -> AbstractContextManager[Worker]:

@@ -5,6 +5,7 @@ import dataclasses
 import math
 import random
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 
 from pinbench.measure.gpus import gpu_state
@@ -23,6 +24,7 @@ _SHORTEST_SAMPLE_SECONDS = 0.0005
 _FASTEST_GROWTH = 30
 _WINDOW_SECONDS = 0.02
 _LONGEST_WARMUP_SECONDS = 10.0
+_STEADY = 1.08
 _MEASURING_SECONDS = 0.5
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 100
 # A user's own work may flush, log or collect garbage once in a hundred calls. It is waited for this long at most.
@@ -49,20 +51,33 @@ class Sampler:
         self._has_helpers = self._is_sized = False
         self.sample_seconds = 0.0
         """How long one sample takes once warm, with any set-up around it."""
+        started = time.monotonic()
         prepared = worker.orders.prepare(spec=task.spec)
+        self.prepare_seconds = time.monotonic() - started
         self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1
         self._compile_seconds = prepared["compile_seconds"]
-        self.reads_clock = prepared["reads_clock"]
+        self.reads_clock, self.writes = prepared["reads_clock"], prepared["writes"]
+        self.quick_loops: int | None = None
+        """Its loops, if it was steady from its second sample on."""
 
-    def warm_up(self, window_seconds: float) -> None:
-        """Until the timings stop falling. The first iteration, which sets things up, never counts."""
+    def warm_up(self, window_seconds: float, quick_loops: int | None = None) -> None:
+        """Until the timings stop falling. The first iteration, which sets things up, never counts.
+
+        `quick_loops` are those of an earlier process of the same build, which needed no more than that.
+        """
         if self._task.workload.is_whole_process:
             self._settled = True
             return
+        self._loops = self._fixed_loops or quick_loops or 1
         self._warm(1)
         while not self._is_sized:
             self._warm(1)
+        if quick_loops:
+            self._settled, self.quick_loops = True, quick_loops
+            if self.sample_seconds < _WINDOW_SECONDS:
+                self._warm(self.samples_in(window_seconds), 2 * window_seconds)
+            return
         windows: list[float] = []
         spent = 0.0
         while not self._settled and (spent < _LONGEST_WARMUP_SECONDS or len(windows) < 3):
@@ -70,6 +85,7 @@ class Sampler:
             windows.append(self._warm(count, 2 * window_seconds))
             spent += count * self.sample_seconds
             self._settled = has_settled(windows)
+        self.quick_loops = self._loops if self._settled and max(windows) < _STEADY * min(windows) else None
 
     @property
     def works_ahead(self) -> bool:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from pinbench.build.resolve import Resolved
 from pinbench.build.targets import Modes
-from pinbench.measure.machine import one_per_core, read_limits, socket_of
+from pinbench.measure.machine import are_alike, one_per_core, read_limits
 from pinbench.request.setup import Setup
 from pinbench.request.values import MOST_THREADS, format_value, is_thread_count
 from pinbench.results.run import Settings
@@ -91,12 +91,14 @@ def pick_cpus(threads: int, allowed: list[int], cores: list[int]) -> list[int]:
 
 
 def spare_cpus(settings: Settings) -> list[int]:
-    """A core on which the other side of a pair may start. Only for one thread, since a pool remembers its cores."""
+    """Other cores like its own, the last first. Only for one thread, since a pool remembers its cores."""
     allowed = sorted(os.sched_getaffinity(0))
-    if len(settings.cpus) > 1 or _usable_cores(allowed) < 2:
+    if len(settings.cpus) > 1 or settings.is_gpu:
         return []
     (own,) = settings.cpus
-    return [cpu for cpu in one_per_core(allowed) if cpu != own and socket_of(cpu) == socket_of(own)][-1:]
+    return [cpu for cpu in one_per_core(allowed)[::-1] if cpu != own and are_alike(cpu, own)][
+        : _usable_cores(allowed) - 1
+    ]
 
 
 def asked_threads(setup: Setup) -> int | None:

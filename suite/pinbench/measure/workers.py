@@ -241,7 +241,7 @@ def open_supervisor(
         for workload in {task.workload for task in tasks if not task.refusal}:
             workload.write_files(folder, export)
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
-        spare, own = spare_cpus(settings), ",".join(map(str, settings.cpus))
+        spare, own = spare_cpus(settings)[:1], ",".join(map(str, settings.cpus))
         variables = {"PYTHONDONTWRITEBYTECODE": "1", "PINBENCH_CPUS": own}
         launch = Launch(command, folder, mounts, variables, [*settings.cpus, *spare], gpus=gpus)
         with environment.background(launch, _LOG_NAME) as process:

@@ -213,7 +213,7 @@ OF_COMMAND: dict[str, tuple[Option, ...]] = {
             read=partial(values.parse_pairs, "--repo-of takes PACKAGE=PATH_OR_URL"),
             write=values.write_flags,
         ),
-        Option("--thorough", "Among packages, go on after the culprits explain the gap."),
+        Option("--thorough", "Go on after the culprits explain the gap, to smaller steps and steps that cancel."),
         *(*WORK, *_MEASURING, *SETUP, *RUNTIME, _ON),
     ),
     "explain": (

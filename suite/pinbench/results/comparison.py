@@ -26,8 +26,8 @@ class PairRatios(Record):
     """How long the pair took, with starting its processes."""
     long: bool = False
     """Whether it ran for long enough to meet a cost that comes on few calls."""
-    forked: bool = False
-    """Whether each was a fork of a process that had imported for several cases."""
+    shared: bool = False
+    """Whether they were forks of processes that served several cases, or ran beside pairs on other cores."""
     a_seconds: PositiveFloat | None = None
     """A's mean time."""
     figures: tuple[float, float] | None = None

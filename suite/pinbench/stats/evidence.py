@@ -16,7 +16,7 @@ from pinbench.stats.sequence import STAKES, RatioSequence, Verdict, verdict_of
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
 _LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
-_CASES_WITH_A_WHOLE_LOOK, _LEAST_SHARE_OF_A_LOOK = 4, 0.04
+_CASES_WITH_A_WHOLE_LOOK, _LEAST_SHARE_OF_A_LOOK = 3, 0.03
 _PAIRS_BEFORE_A_LOOK = 9
 _MOST_PAIRS_TO_CONFIRM = 6
 # Two processes rarely differ by more through noise alone.
@@ -68,7 +68,7 @@ class Evidence:
         self.threshold = threshold
         self.delta = math.log1p(threshold)
         self._cases, self._error_rate = cases, ERROR_RATE / cases
-        self._trusts_forks = True
+        self._trusts_shared = True
         self._start_again()
 
     def _start_again(self) -> None:
@@ -94,27 +94,27 @@ class Evidence:
         self._judgement = self._with_rounding(self._judge())
         self.look = self._next_look()
         self._is_confirming = False
-        if self.verdict in ("slower", "faster") and any(each.forked for each in self.pairs):
+        if self.verdict in ("slower", "faster") and any(each.shared for each in self.pairs):
             self._confirm()
 
     def _confirm(self) -> None:
-        """A change that forks show stands once fresh processes show the same. If they do not, only they count."""
-        fresh = [each.total if self._is_uneven else each.typical for each in self.judged_pairs if not each.forked]
+        """A change in shared pairs stands once pairs of its own show the same. If they do not, only they count."""
+        fresh = [each.total if self._is_uneven else each.typical for each in self.judged_pairs if not each.shared]
         holds = False if self.basis == "processes" else agrees(fresh, self.estimate, spread(self.values), self.delta)
         if holds is None and len(fresh) < _MOST_PAIRS_TO_CONFIRM:
             self._is_confirming, self._judgement = True, Judgement("undecided", self.basis, wants_more=True)
         elif not holds:
-            last = list(itertools.takewhile(lambda each: not each.forked, reversed(self.pairs)))
-            self._trusts_forks = False
+            last = list(itertools.takewhile(lambda each: not each.shared, reversed(self.pairs)))
+            self._trusts_shared = False
             self._start_again()
             for pair in reversed(last):
                 self.add(pair)
 
     @property
-    def takes_forks(self) -> bool:
-        """Whether the next pair may be of forks. The first long pair of a likely change is also its confirmation."""
+    def may_share(self) -> bool:
+        """Whether the next pair may be shared. The first long pair of a likely change is also its confirmation."""
         is_telling = self.look and not self._long and abs(statistics.median(self._typical.values)) > self.delta
-        return self._trusts_forks and not (self._is_confirming or is_telling)
+        return self._trusts_shared and not (self._is_confirming or is_telling)
 
     @property
     def verdict(self) -> Verdict:

@@ -167,6 +167,8 @@ def _runner() -> Any:
     sys.modules.setdefault("importlib_metadata", stand_in)
     for module in ("discovery", "benchmarks.mark"):
         importlib.import_module("asv_runner." + module)
+    # It would parse each benchmark's file for a version, which only asv's own results have.
+    vars(sys.modules["asv_runner.benchmarks._base"])["get_source_code"] = lambda _: ""
     if sys.modules["importlib_metadata"] is stand_in:
         del sys.modules["importlib_metadata"]
     return sys.modules["asv_runner"]

@@ -1,4 +1,4 @@
-"""One trial, by pinbench or by asv. Each builds and installs the project's wheels, and measures on the same one core."""
+"""One trial, by pinbench or by asv. Each builds and installs the project's wheels, and measures on one core."""
 
 import json
 import os

@@ -8,6 +8,7 @@ import stat
 from typing import Any, Callable, Dict, Iterator, List, Optional, Set
 
 _ASIDE = ".pinbench-aside"
+_OWN = ("pinbench_worker", "asv_runner")
 
 
 class _Opener:
@@ -95,5 +96,5 @@ def _own_paths() -> Set[str]:
     for folder, folders, files in os.walk(os.environ["PINBENCH_WORK"]):
         found.update(os.path.join(folder, name) for name in (*folders, *files))
         # --data is mounted read-only, and may be vast.
-        folders[:] = [name for name in folders if os.access(os.path.join(folder, name), os.W_OK)]
+        folders[:] = [name for name in folders if name not in _OWN and os.access(os.path.join(folder, name), os.W_OK)]
     return found
