@@ -22,7 +22,7 @@ CPU_FOLDER = Path("/sys/devices/system/cpu")
 _UNLIMITED_BYTES = 1 << 60
 
 _KERNEL_FEATURES = re.compile(r"sse4_2|avx.*|fma|f16c|amx_.*|asimd.*|sve.*|bf16")
-_LOAD_SAMPLE_SECONDS = 0.2
+_LOAD_SAMPLE_SECONDS = 0.1
 
 # Virtual machines hide the boost clock. No CPU sustains more than this.
 _FASTEST_CLOCK_MHZ = 6000

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from pinbench.build.resolve import Resolved
 from pinbench.measure.footprint import EARLY_GROWTH, Readings, cold_pair, growing_pair
+from pinbench.measure.machine import free_memory
 from pinbench.measure.own_figures import own_log_ratio, with_own_figure
 from pinbench.measure.pace import Pace
 from pinbench.measure.pairs import Pair, measure_pair
@@ -157,7 +158,8 @@ class Measurer:
         return profile(self.open(side), task)
 
     def record_time(self, sides: Sequence[Side], tasks: Sequence[Task], pairs: Sequence[PairRatios]) -> list[Recorded]:
-        return record_time(list(map(self.open, sides)), tasks, pairs, self._rng)
+        at_once = self.is_quiet(tasks[0], free_memory())
+        return record_time(list(map(self.open, sides)), tasks, pairs, self._rng, at_once)
 
     def record_memory(self, sides: Sequence[Side], tasks: Sequence[Task]) -> list[Profile]:
         return record_memory(list(map(self.open, sides)), tasks)

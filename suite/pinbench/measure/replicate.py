@@ -206,9 +206,9 @@ class Sampler:
 
 
 @contextlib.contextmanager
-def warm_sampler(supervisor: Supervisor, task: Task, seed: int) -> Iterator[Sampler]:
+def warm_sampler(supervisor: Supervisor, task: Task, seed: int, is_elsewhere: bool = False) -> Iterator[Sampler]:
     check_not_refused(task)
-    with supervisor.worker(seed) as worker:
+    with supervisor.worker(seed, is_elsewhere=is_elsewhere) as worker:
         sampler = Sampler(worker, task, supervisor.gpus)
         sampler.warm_up(_WINDOW_SECONDS)
         yield sampler

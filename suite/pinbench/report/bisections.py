@@ -119,9 +119,10 @@ def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         cause = f"by changes that are each under {size}. A lower --threshold may find them."
         yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
     if case.unsearched:
+        unseen = "Smaller steps, and steps that cancel, were not looked for. --thorough does that."
         is_left = abs(math.log(case.unsearched)) > math.log1p(case.threshold)
         left = f" but for a factor of {format_ratio(case.unsearched)}, which may be noise" * is_left
-        yield f"note: {name}: The culprits explain the gap{left}. Only --thorough looks for more.", ""
+        yield (f"note: {name}: The culprits explain the gap{left}. {unseen}", "")
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 

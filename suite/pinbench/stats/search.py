@@ -20,6 +20,7 @@ MOST_PAIRS = 400
 _MOST_PAIRS_FOR_THE_REST = 60
 _FEWEST_PAIRS_TO_SPLIT = 10
 _SURE_TO_CONFIRM = 0.99
+_PAIRS_TO_RETREAT, _MOST_RETREATS = 9, 2
 _LEVELS_FORESEEN = 3
 # Where a cost comes in some processes, a reading takes enough pairs to meet it this often.
 _SLOW_PROCESSES_IN_A_READING = 3
@@ -226,6 +227,7 @@ class Search:
         """Gives the parts of it that still hold a change."""
         posterior = Posterior(stretch.low, stretch.high, stretch.step, stretch.gauge.noise)
         readings: dict[tuple[int, int], list[float]] = collections.defaultdict(list)
+        retreats = 0
         while True:
             built = sorted(position for position in self.line.built() if stretch.low <= position <= stretch.high)
             if built[:1] + built[-1:] != [stretch.low, stretch.high]:
@@ -235,8 +237,12 @@ class Search:
             if posterior.mass(a, b) >= (_SURE_TO_CONFIRM if untried is None else self._sure_to_build()):
                 self.line.show(a, b)
                 if untried is None:
-                    self._confirm(stretch, a, b, whole)
-                    return []
+                    begun = self._begin_confirming(stretch, a, b, posterior, may_retreat=retreats < _MOST_RETREATS)
+                    if begun:
+                        self._confirm(stretch, a, b, whole, begun)
+                        return []
+                    retreats += 1
+                    continue
                 self.line.build(untried, posterior.next_levels(a, b, self.line.broken(), _LEVELS_FORESEEN)[1:])
                 continue
             if sum(map(len, readings.values())) >= MOST_PAIRS:
@@ -270,15 +276,33 @@ class Search:
         self._suspect(outside)
         return [_Stretch(*ends, inside, stretch.gauge)]
 
-    def _confirm(self, stretch: _Stretch, a: int, b: int, ends: Evidence) -> None:
+    def _begin_confirming(
+        self, stretch: _Stretch, a: int, b: int, posterior: Posterior, may_retreat: bool
+    ) -> Evidence | None:
+        """None if its first pairs show that noise led here. To prove them `same` would take many more."""
+        evidence = Evidence(self.threshold, self.cases)
+        self._confirmations += 1
+        if self.other_proof or stretch.gauge.look or stretch.gauge.pairs > 1 or not may_retreat:
+            return evidence
+        for count in range(1, _PAIRS_TO_RETREAT + 1):
+            self.line.settle(a, b, evidence, count)
+            if len(evidence.pairs) < count:
+                break
+            posterior.observe(a, b, evidence.pairs[-1].typical)
+            if posterior.mass(a, b) < 0.5 and abs(evidence.estimate) < min(evidence.delta, abs(stretch.step) / 2):
+                return None
+        return evidence
+
+    def _confirm(self, stretch: _Stretch, a: int, b: int, ends: Evidence, begun: Evidence) -> None:
         """Then both flanks are compared. That finds other steps, and the true one if noise led astray."""
         most_pairs = _MOST_PAIRS_FOR_THE_REST if self.steps and stretch.gauge.pairs == 1 else MOST_PAIRS
         other = self.other_proof(a, b, stretch.step) if self.other_proof and not self.steps else None
         # Ratios that were taken elsewhere do not multiply to the line's, so one serves only if it is the whole change.
         is_whole = other and other.interval and is_explained(ends, [(other.estimate, other.interval)])
-        fresh = other if other and is_whole else self.compare(a, b, most_pairs)
+        fresh = other if other and is_whole else begun
+        if fresh is begun:
+            self.line.settle(a, b, begun, most_pairs)
         self._suspect([(stretch.low, a), (b, stretch.high)])
-        self._confirmations += 1
         if fresh.verdict == "undecided":
             log_ratio = fresh.estimate if fresh.pairs else stretch.step
             self.unfinished.append(Unfinished(a, b, why_undecided(fresh, most_pairs), log_ratio))

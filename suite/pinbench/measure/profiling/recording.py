@@ -11,12 +11,13 @@ import random
 import statistics
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from pinbench.measure.pairs import measure_pair
 from pinbench.measure.profiling.py_spy import install_py_spy
 from pinbench.measure.replicate import Sampler, warm_sampler
-from pinbench.measure.starts import blaming
+from pinbench.measure.starts import PairError, blaming
 from pinbench.measure.workers import CaseError, Supervisor
 from pinbench.request.measures import FIRST_CALL, GROWTH, IMPORT, TIME
 from pinbench.results.comparison import PairRatios
@@ -64,17 +65,18 @@ def record_memory(supervisors: Sequence[Supervisor], tasks: Sequence[Task]) -> l
 
 
 def record_time(
-    supervisors: Sequence[Supervisor], tasks: Sequence[Task], pairs: Sequence[PairRatios], rng: random.Random
+    supervisors: Sequence[Supervisor],
+    tasks: Sequence[Task],
+    pairs: Sequence[PairRatios],
+    rng: random.Random,
+    at_once: bool = False,
 ) -> list[Recorded]:
-    """`pairs` are any that have been taken already."""
+    """`pairs` are any that have been taken already. `at_once` is for work that can run beside itself."""
     for supervisor in supervisors:
         install_py_spy(supervisor.folder)
     if is_run(tasks[0]) or tasks[0].measure != TIME:
         return _of_runs(supervisors, tasks, rng)
-    recorded, seed = [], rng.randrange(2**32)
-    for side, task in enumerate(tasks):
-        with blaming(side), warm_sampler(supervisors[side], task, seed) as sampler:
-            recorded.append(_of_iterations(sampler, task))
+    recorded = _of_both(supervisors, tasks, rng.randrange(2**32), at_once)
     # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
     timed = _judged(pairs if tasks[0].workload.figure is None else ())
     started = time.monotonic()
@@ -83,6 +85,27 @@ def record_time(
     a = [pair.a_seconds or 0 for pair in timed]
     b = [seconds * math.exp(pair.total if pair.long else pair.typical) for seconds, pair in zip(a, timed, strict=True)]
     return [replace(recorded[0], seconds=a), replace(recorded[1], seconds=b)]
+
+
+def _of_both(supervisors: Sequence[Supervisor], tasks: Sequence[Task], seed: int, at_once: bool) -> list[Recorded]:
+    """A profile gives only shares of the time, so one side may have a spare core."""
+    at_once = at_once and all(each.spare_cpus for each in supervisors)
+
+    def record(side: int) -> Recorded:
+        with blaming(side), warm_sampler(supervisors[side], tasks[side], seed, at_once and not side) as sampler:
+            return _of_iterations(sampler, tasks[side])
+
+    if not at_once:
+        return [record(0), record(1)]
+    pool = ThreadPoolExecutor(1)
+    other = pool.submit(record, 0)
+    pool.shutdown(wait=False)  # Ctrl-C ends it with its supervisor
+    try:
+        own = record(1)
+    except PairError:
+        other.exception()  # its supervisor takes one order at a time
+        raise
+    return [other.result(), own]
 
 
 def _recorder(task: Task, earlier: Profile | None = None) -> Recorder:
