@@ -87,7 +87,7 @@ class Cases:
     """Those that a process imports for. Which of them it prepares is said only afterwards."""
 
     def __init__(self, specs: List[Any], choose: Optional[Callable[[], Spec]] = None) -> None:
-        self.specs, self._choose = specs, choose
+        self.specs, self._choose, self.are_loaded_ahead = specs, choose, bool(choose)
 
     def chosen(self) -> Any:
         """Called once, when the imports are done."""

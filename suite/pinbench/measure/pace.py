@@ -17,16 +17,18 @@ _LONGEST_TURN_SECONDS = 0.002
 
 @dataclass
 class Pace:
-    """What a case's earlier pairs have shown. It never goes by their ratios, so it cannot steer a verdict."""
+    """What a case's earlier pairs have shown."""
 
     threshold: float = 0.02
     has_taken_turns: bool = False
     """Then both sides fit in memory, and can start at once."""
     writes: bool = True
+    compiles: bool = True
     peak_bytes: int = 0
     quick_loops: dict[object, int | None] = field(default_factory=dict)
     """Of each side's last process."""
     _spreads: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=9))
+    _typicals: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=5))
     _start_seconds: float = math.inf
 
     @property
@@ -39,17 +41,20 @@ class Pace:
         return min(self.window_seconds, _LONGEST_TURN_SECONDS)
 
     def turns(self, start_seconds: float, sample_seconds: Sequence[float], is_long: bool) -> int:
-        """The count that gives a verdict soonest, if processes differ by half the threshold."""
+        """The count that gives a verdict soonest, if processes differ by about the threshold."""
         self._start_seconds = start_seconds
         seconds = sum(max(each, self.turn_seconds) for each in sample_seconds)
         best = start_seconds / seconds
         if self._spreads:
-            best = math.sqrt(start_seconds / seconds) * statistics.median(self._spreads) / (self.threshold / 2)
+            # A large change shows through more noise.
+            precision = max(self.threshold, abs(statistics.median(self._typicals)) / 3)
+            best = math.sqrt(start_seconds / seconds) * statistics.median(self._spreads) / precision
         # A long pair's turns are what its total is checked against.
         least = TURNS if is_long and max(sample_seconds) < _SLOW_SECONDS else _FEWEST_TURNS
-        return max(least, min(_MOST_TURNS if self._spreads else TURNS, round(best))) | 1
+        return max(least, min(_MOST_TURNS if self._spreads and not is_long else TURNS, round(best))) | 1
 
     def note(self, log_ratios: Sequence[float]) -> None:
         """Of a pair's turns."""
+        self._typicals.append(statistics.median(log_ratios))
         # A few values lie closer to their own median than to the truth.
         self._spreads.append(spread(log_ratios) * len(log_ratios) / (len(log_ratios) - 1.5))

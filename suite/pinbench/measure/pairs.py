@@ -16,13 +16,14 @@ from pinbench.measure.gpus import gpu_memory_share
 from pinbench.measure.machine import free_memory
 from pinbench.measure.pace import TURNS, Pace
 from pinbench.measure.replicate import Sampler, check_not_refused
-from pinbench.measure.starts import Start, afresh, blaming, loaded_together
+from pinbench.measure.starts import Start, afresh, blaming, loaded_together, together
 from pinbench.measure.workers import Supervisor, Worker
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.stats.evidence import Look
 from pinbench.workloads import Task
-from pinbench_worker.protocol import Figure
+from pinbench.workloads.built_in import BuiltIn
+from pinbench_worker.protocol import Figure, Prepared
 
 _LEAD_IN_SHARES = (0.05, 0.3)
 # The other side may need somewhat more.
@@ -54,6 +55,7 @@ def measure_pair(
     started, pace, seed = time.monotonic(), pace or Pace(), rng.randrange(2**32)
     look_seconds = look.seconds if look else 0
     known = [pace.quick_loops.get(each.folder) for each in supervisors]
+    prepared: Sequence[Prepared | None] = [None, None]
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
     for side, task in enumerate(tasks):
@@ -64,13 +66,18 @@ def measure_pair(
         if pace.has_taken_turns and not (forks or any(each.gpus for each in supervisors)):
             workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
             starts = [partial(_resumed, worker) for worker in workers]
+            # A user's own work is rehearsed by the clock, and a compiler is timed, so neither may be disturbed.
+            if isinstance(tasks[0].workload, BuiltIn) and not pace.compiles:
+                prepared = together(workers, "prepare", [{"spec": task.spec} for task in tasks])
             for worker in workers:
                 worker.suspend()
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
             with blaming(side):
-                sampler = Sampler(stack.enter_context(starts[side]()), tasks[side], supervisors[side].gpus)
-                sampler.worker.come_home()  # a library may have gone back to the core that it started on
+                worker = stack.enter_context(starts[side]())
+                worker.come_home()
+                sampler = Sampler(worker, tasks[side], supervisors[side].gpus, prepared[side])
+                worker.come_home()  # a library may have gone back to the core that it started on
                 # One side that needs a whole warm-up gives the other one too.
                 sampler.warm_up(pace.window_seconds, known[side] if all(known) and not look else None)
                 pace.quick_loops[supervisors[side].folder] = sampler.quick_loops
@@ -85,6 +92,7 @@ def measure_pair(
         for side in samplers.keys() - replicates.keys():
             with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
+    pace.compiles = any(each.compile_seconds is not None for each in replicates.values())
     pace.writes = any(each.writes for each in samplers.values())
     pace.peak_bytes = sum(each.peak_memory_bytes or 0 for each in replicates.values())
     a_seconds, b_seconds = map(statistics.fmean, _timings(samplers))

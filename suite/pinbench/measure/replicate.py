@@ -17,7 +17,7 @@ from pinbench.stats.trends import has_settled
 from pinbench.system import progress
 from pinbench.workloads import Task, WrongOutputError
 from pinbench.workloads.built_in import BuiltIn
-from pinbench_worker.protocol import Figure
+from pinbench_worker.protocol import Figure, Prepared
 
 # Shorter iterations are looped, so that the clock's own cost stays below 0.1%.
 _SHORTEST_SAMPLE_SECONDS = 0.0005
@@ -35,7 +35,7 @@ _MOST_UNLOOPED_SAMPLES = 2000
 class Sampler:
     """A prepared worker, and the timings that it has given."""
 
-    def __init__(self, worker: Worker, task: Task, gpus: Sequence[str] = ()) -> None:
+    def __init__(self, worker: Worker, task: Task, gpus: Sequence[str] = (), prepared: Prepared | None = None) -> None:
         self.worker = worker
         self.gpus = gpus
         self._gpu_states: list[GpuState] = []
@@ -52,7 +52,7 @@ class Sampler:
         self.sample_seconds = 0.0
         """How long one sample takes once warm, with any set-up around it."""
         started = time.monotonic()
-        prepared = worker.orders.prepare(spec=task.spec)
+        prepared = prepared or worker.orders.prepare(spec=task.spec)
         self.prepare_seconds = time.monotonic() - started
         self._fixed_loops, self._warnings = prepared["loops"], prepared["warnings"]
         self._loops = self._fixed_loops or 1

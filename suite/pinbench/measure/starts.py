@@ -2,9 +2,10 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from typing import Any
 
 from pinbench.measure.workers import CaseError, Supervisor, Worker
 from pinbench.workloads import Task
@@ -57,15 +58,19 @@ def loaded_together(
             stack.enter_context(supervisor.worker(seed, is_elsewhere=side == seed % 2, is_parent=is_parent))
             for side, supervisor in enumerate(supervisors)
         ]
-        answers = [
-            worker.order_ahead("load", specs=[task.spec for task in own])
-            for worker, own in zip(workers, tasks, strict=True)
-        ]
-        for side, (worker, answer) in enumerate(zip(workers, answers, strict=True)):
-            with blaming(side):
-                answer()
-                worker.come_home()
+        together(workers, "load", [{"specs": [task.spec for task in own]} for own in tasks])
         yield workers
+
+
+def together(workers: Sequence[Worker], order: str, arguments: Sequence[Mapping[str, object]]) -> list[Any]:
+    """Their answers to an order that they carry out at once."""
+    for worker, own in zip(workers, arguments, strict=True):
+        worker.order_ahead(order, **own)
+    answers = []
+    for side, worker in enumerate(workers):
+        with blaming(side):
+            answers.append(worker.answer())
+    return answers
 
 
 @contextlib.contextmanager
@@ -77,6 +82,8 @@ def forks_of(
         starts: list[Start] | None = None
         with contextlib.suppress(PairError, CaseError):
             parents = stack.enter_context(loaded_together(supervisors, tasks, seed, is_parent=True))
+            for parent in parents:
+                parent.come_home()
             if all(parent.orders.become_parent() for parent in parents):
                 starts = [partial(one.fork, parent) for one, parent in zip(supervisors, parents, strict=True)]
         if not starts:

@@ -94,10 +94,9 @@ class Worker:
         self.started_on: list[int] | None = None
         """The spare cores, if it started there."""
 
-    def order_ahead(self, order: str, **arguments: object) -> Callable[[], object]:
-        """Gives what waits for the answer."""
+    def order_ahead(self, order: str, **arguments: object) -> None:
+        """`answer` then waits for it."""
         self._connection.send(order, arguments)
-        return self.answer
 
     def come_home(self) -> None:
         if self.started_on:
@@ -121,7 +120,8 @@ class Worker:
         return hide(self._ended()["log"], self._supervisor.secrets)
 
     def _ask(self, order: str, **arguments: object) -> object:
-        return self.order_ahead(order, **arguments)()
+        self.order_ahead(order, **arguments)
+        return self.answer()
 
     def answer(self) -> object:
         patience = self._supervisor.timeout_seconds

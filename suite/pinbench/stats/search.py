@@ -21,6 +21,7 @@ _MOST_PAIRS_FOR_THE_REST = 60
 _FEWEST_PAIRS_TO_SPLIT = 10
 _SURE_TO_CONFIRM = 0.99
 _PAIRS_TO_RETREAT, _MOST_RETREATS = 9, 2
+_PAIRS_TO_FOLLOW = 4
 _LEVELS_FORESEEN = 3
 # Where a cost comes in some processes, a reading takes enough pairs to meet it this often.
 _SLOW_PROCESSES_IN_A_READING = 3
@@ -212,7 +213,7 @@ class Search:
                 self.has_stopped_early = True
                 return
             if not waiting:
-                waiting = self._sample_a_flank()
+                waiting = self._sample_a_flank(0 if self.is_thorough else ends.estimate - sum(x for x, _ in found))
                 continue
             stretch = waiting.pop(max(range(len(waiting)), key=lambda index: abs(waiting[index].step)))
             try:
@@ -317,9 +318,16 @@ class Search:
     def _suspect(self, ranges: Sequence[tuple[int, int]]) -> None:
         self._flanks |= {(a, b): Evidence(self.threshold, self.cases) for a, b in ranges if a < b}
 
-    def _sample_a_flank(self) -> list[_Stretch]:
-        """One pair, for each flank in turn. Gives the flank back once it is seen to hold a change."""
-        ends = min(self._flanks, key=lambda each: len(self._flanks[each].pairs))
+    def _sample_a_flank(self, left: float) -> list[_Stretch]:
+        """One pair, for each flank in turn. Gives the flank back once it is seen to hold a change.
+
+        One that seems to hold what is `left` of the gap goes first, and needs no proof, since its steps get theirs.
+        """
+
+        def holds_it(evidence: Evidence) -> bool:
+            return bool(left and evidence.pairs) and all(value / left > 1 / 3 for value in evidence.values)
+
+        ends = min(self._flanks, key=lambda each: (not holds_it(self._flanks[each]), len(self._flanks[each].pairs)))
         evidence = self._flanks.pop(ends)
         try:
             evidence.add(self.line.pair(*ends, evidence.look))
@@ -329,6 +337,9 @@ class Search:
         except BrokenError:
             self.unfinished.append(Unfinished(*ends, _FLAKY_END))
             return []
+        is_likely = len(evidence.pairs) >= _PAIRS_TO_FOLLOW and holds_it(evidence)
+        if is_likely and min(map(abs, evidence.values)) > evidence.delta:
+            return [_Stretch(*ends, evidence.estimate, _Gauge.of(evidence))]
         if evidence.wants_more and len(evidence.pairs) < _MOST_PAIRS_FOR_THE_REST:
             self._flanks[ends] = evidence
         elif abs(evidence.estimate) > evidence.delta:

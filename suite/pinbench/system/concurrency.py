@@ -8,9 +8,10 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import psutil
@@ -19,6 +20,7 @@ from pinbench.system import progress
 
 # Not under TMPDIR, which differs between users and jobs; not in the cache, which hosts may share.
 _DEFAULT_PATH = "/tmp/pinbench.lock"
+Made = TypeVar("Made")
 
 
 def lock_path() -> str:
@@ -42,6 +44,21 @@ def file_lock(path: str | Path, who_holds_it: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def at_once(one: Callable[[], Made], other: Callable[[], Made]) -> list[Made]:
+    """An error of either waits for the other's end. Ctrl-C does not."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    pool = ThreadPoolExecutor(1)
+    second = pool.submit(other)
+    pool.shutdown(wait=False)
+    try:
+        first = one()
+    except Exception:
+        second.exception()
+        raise
+    return [first, second.result()]
 
 
 def new_name() -> str:

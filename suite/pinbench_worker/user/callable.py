@@ -4,7 +4,7 @@ from typing import Any, Callable
 
 from pinbench_worker.protocol import CallableSpec
 from pinbench_worker.user.lazy import completed
-from pinbench_worker.user.loading import function_of, load_module
+from pinbench_worker.user.loading import function_of, import_ahead, load_module
 from pinbench_worker.user.repeating.planning import plan_for
 from pinbench_worker.user.repeating.rehearsal import Rehearsal
 from pinbench_worker.user.repeating.set_up_each_time import plan_with_set_up
@@ -16,6 +16,8 @@ from pinbench_worker.work import Cases, Failure, Unsupported, Work
 
 def prepare(cases: Cases, is_plain: bool) -> Work:
     module = load_module(cases.specs[0])
+    if cases.are_loaded_ahead:
+        import_ahead(module, (each["function"] for each in cases.specs))
     spec: CallableSpec = cases.chosen()
     function = function_of(module, spec)
     arguments = {name: _like_default(function, name, value) for name, value in spec["arguments"].items()}

@@ -4,7 +4,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from typing import Any
+from typing import Any, Iterable
 
 from pinbench_worker.protocol import CallableSpec, CopiedFiles
 from pinbench_worker.user.built_files import complete_copy
@@ -14,6 +14,26 @@ from pinbench_worker.work import Unsupported
 def load_module(spec: CallableSpec) -> Any:
     complete_copy(spec, replaces=False)
     return _load(enter_copy(spec, spec["file"]))
+
+
+def import_ahead(module: Any, functions: Iterable[str]) -> None:
+    """The imports that all these functions begin with, which would be the next thing to run in any case."""
+    import ast
+
+    with open(module.__file__, "rb") as file:
+        tree = ast.parse(file.read())
+    plain = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef) and not node.decorator_list}
+    beginnings = []
+    for name in set(functions):
+        code = getattr(getattr(module, name, None), "__code__", None)
+        if name not in plain or not code or code.co_firstlineno != plain[name].lineno:
+            return
+        beginnings.append(plain[name].body[ast.get_docstring(plain[name]) is not None :])
+    for statements in zip(*beginnings):
+        if not isinstance(statements[0], (ast.Import, ast.ImportFrom)) or len(set(map(ast.dump, statements))) > 1:
+            return
+        tree.body = [statements[0]]
+        exec(compile(tree, module.__file__, "exec"), dict(vars(module)))
 
 
 def function_of(module: Any, spec: CallableSpec) -> Any:

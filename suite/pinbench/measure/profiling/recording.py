@@ -11,17 +11,17 @@ import random
 import statistics
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from pinbench.measure.pairs import measure_pair
 from pinbench.measure.profiling.py_spy import install_py_spy
 from pinbench.measure.replicate import Sampler, warm_sampler
-from pinbench.measure.starts import PairError, blaming
+from pinbench.measure.starts import blaming
 from pinbench.measure.workers import CaseError, Supervisor
 from pinbench.request.measures import FIRST_CALL, GROWTH, IMPORT, TIME
 from pinbench.results.comparison import PairRatios
 from pinbench.stats.evidence import Look
+from pinbench.system import concurrency
 from pinbench.workloads import Task
 from pinbench_worker.protocol import Profile, Recorder
 
@@ -95,17 +95,7 @@ def _of_both(supervisors: Sequence[Supervisor], tasks: Sequence[Task], seed: int
         with blaming(side), warm_sampler(supervisors[side], tasks[side], seed, at_once and not side) as sampler:
             return _of_iterations(sampler, tasks[side])
 
-    if not at_once:
-        return [record(0), record(1)]
-    pool = ThreadPoolExecutor(1)
-    other = pool.submit(record, 0)
-    pool.shutdown(wait=False)  # Ctrl-C ends it with its supervisor
-    try:
-        own = record(1)
-    except PairError:
-        other.exception()  # its supervisor takes one order at a time
-        raise
-    return [other.result(), own]
+    return concurrency.at_once(lambda: record(0), lambda: record(1)) if at_once else [record(0), record(1)]
 
 
 def _recorder(task: Task, earlier: Profile | None = None) -> Recorder:
