@@ -30,7 +30,7 @@ def benchmarks_in(file):
 def observe(reader, spec):
     """As the timing loop goes, which loops a call unless the work says how often."""
     sys.path.append(str(FOLDER))
-    work, done, found = reader(spec | PLACES, is_plain=False), Path(os.environ["DONE"]), set()
+    work, done, found = reader(Cases([spec | PLACES]), is_plain=False), Path(os.environ["DONE"]), set()
     work.before_timing()
     for _ in range(SAMPLES):
         work.before_sample()

@@ -70,3 +70,54 @@ def planted_history(path, rounds, broken=(), month="2018-03"):
         files = {"kernel.py": "def run(:\n"} if position in broken else work if isinstance(work, dict) else kernel(work)
         history.commit(str(position), files | {"setup.py": _SETUP, "changes.txt": f"{position}\n"})
     return history
+
+
+# With PLANTED set, the first case leaves something behind that slows a later one, and only the last is slower itself.
+FRAMING = """import os, tempfile
+
+PLANTED, FOLDER, litter = "PLANTED" in os.environ, tempfile.mkdtemp(), []
+
+
+def work(times=1):
+    return lambda: [sum(range(5000)) for _ in range(times)][0]
+
+
+def bench_littering():
+    if PLANTED:
+        litter.append(open(os.path.join(FOLDER, "litter"), "w"))
+    return work()
+
+
+def bench_after_memory():
+    return work(1 + 9 * len(litter))
+
+
+def bench_after_file():
+    return work(1 + 9 * len(os.listdir(FOLDER)))
+
+
+def bench_steady():
+    return work()
+
+
+def bench_guilty():
+    return work(10 if PLANTED else 1)
+"""
+
+_MODEL = """import torch
+
+torch.manual_seed(0)
+torch.set_grad_enabled(False)
+block = torch.nn.Sequential(torch.nn.Conv2d(64, 64, 3, padding=1), torch.nn.BatchNorm2d(64), torch.nn.ReLU()).eval()
+images = torch.randn(1, 64, 32, 32)
+
+
+def run():
+    for _ in range({blocks}):
+        features = block(images)
+    return features
+"""
+
+
+def pytorch_kernel(blocks):
+    return {"kernel.py": _MODEL.format(blocks=blocks)}

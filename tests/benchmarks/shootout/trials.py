@@ -9,7 +9,7 @@ import timeit
 from dataclasses import dataclass
 from functools import cache
 
-from tests.support.planted import BENCH, costly_kernel, kernel, periodic_kernel, planted_history
+from tests.support.planted import BENCH, costly_kernel, kernel, periodic_kernel, planted_history, pytorch_kernel
 from tests.support.simulation import broken_commits, fewest_candidates
 
 AGAINST_ASV = {"identical": 80, "slower": 80, "step": 20, "flat": 10, "broken": 10}
@@ -22,7 +22,8 @@ COSTS = {
     "import": ("at_import", 17, 34),
 }
 COUNTS |= dict.fromkeys(COSTS, 20) | {"all-measures": 80}
-_BUDGETS = {"slow-start": "1m", "hurried": "2s"}
+COUNTS |= {"pytorch-identical": 20, "pytorch-slower": 20, "pytorch-step": 10}
+_BUDGETS = {"slow-start": "1m", "hurried": "2s", "pytorch-identical": "3m", "pytorch-slower": "3m"}
 _PERIODS = (5, 10, 25, 50, 100)
 _SLOW_START = "import time\n\ntime.sleep(3)\n"
 COMMITS, COMMITS_WITH_A_COST = 64, 32
@@ -66,7 +67,11 @@ class Trial:
 
     @property
     def is_search(self):
-        return self.kind in ("step", "flat", "broken", "periodic-step", *COSTS)
+        return self.kind in ("step", "flat", "broken", "periodic-step", "pytorch-step", *COSTS)
+
+    @property
+    def is_of_pytorch(self):
+        return self.kind.startswith("pytorch")
 
     @property
     def commits(self):
@@ -80,7 +85,7 @@ class Trial:
 
     @property
     def culprit(self):
-        if self.kind in ("identical", "flat", "ranking", "hurried", "all-measures"):
+        if self.kind in ("identical", "flat", "ranking", "hurried", "all-measures", "pytorch-identical"):
             return None
         return random.Random(str(self)).randrange(1, self.commits) if self.is_search else 1
 
@@ -90,9 +95,10 @@ class Trial:
 
     @property
     def options(self):
+        words = ["--with", "conda:pytorch-cpu"] if self.is_of_pytorch else ["--threads", "1"]
         if self.kind in (*COSTS, "all-measures"):
-            return ["--measure", self.kind if self.kind in COSTS else ",".join(["time", *COSTS])]
-        return ["--budget", _BUDGETS[self.kind]] if self.kind in _BUDGETS else []
+            words += ["--measure", self.kind if self.kind in COSTS else ",".join(["time", *COSTS])]
+        return words + ["--budget", _BUDGETS.get(self.kind)] * (self.kind in _BUDGETS)
 
     @property
     def broken(self):
@@ -108,13 +114,15 @@ class Trial:
         """Its path and its commits. Comparisons of one kind share theirs, unless their periods differ."""
         path = folder / (f"{self.kind}-{self.number}" if self.is_search or self.kind == "periodic" else self.kind)
         if not path.exists():
-            positions = range(self.commits)
+            positions, month = range(self.commits), "2026-06" if self.is_of_pytorch else "2023-08"
             kernels = [self._kernel(bool(self.culprit) and position >= self.culprit) for position in positions]
-            planted_history(path.with_suffix(".partial"), kernels, self.broken, "2023-08").path.rename(path)
+            planted_history(path.with_suffix(".partial"), kernels, self.broken, month).path.rename(path)
         listed = subprocess.check_output(["git", "rev-list", "--reverse", "main"], cwd=path, text=True)
         return path, listed.split()
 
     def _kernel(self, is_slower):
+        if self.is_of_pytorch:
+            return pytorch_kernel(20 + is_slower)
         if self.kind in COSTS:
             name, *sizes = COSTS[self.kind]
             return costly_kernel(calibrated_rounds(), **{name: sizes[is_slower]})

@@ -1,0 +1,126 @@
+"""Suites, whose cases run in forks and side by side. No noise can turn a verdict on changes so large."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from pinbench.measure.lanes import lane_cpus
+from pinbench.results.run import Settings
+from tests.support.cli import document, eventually, read_until, started, worker_processes
+from tests.support.planted import FRAMING
+
+SIX = "pypi:six@1.11.0"
+SIDES = ("compare", SIX, f"PLANTED=1 {SIX}")
+OPTIONS = ("--threads", 1, "--runtime", "local", "--threshold", "50%", "--measure", "time")
+THREE = """
+import os, random
+{at_import}
+
+def bench_sum(size=0):
+    {in_set_up}
+    return lambda: sum(range(2000 + size))
+"""
+
+
+def three_cases(at_import="", in_set_up="pass", status=0):
+    Path("b.py").write_text(THREE.format(at_import=at_import, in_set_up=in_set_up))
+    return document(*SIDES, *OPTIONS, "-w", "b.py", "--set", "size=1,2,3", "--budget", "1.5s", status=status)
+
+
+def first_are_shared(comparison):
+    """The first pair of each case, which is never taken beside another."""
+    return [case["pairs"][0]["shared"] for case in comparison["cases"]]
+
+
+def test_a_case_is_not_blamed_for_what_another_leaves_in_memory_or_on_disk():
+    Path("b.py").write_text(FRAMING)
+    cases = {case["workload"]: case for case in document(*SIDES, *OPTIONS, "-w", "b.py", status=1)["cases"]}
+
+    assert {name: case["verdict"] for name, case in cases.items() if case["verdict"] != "same"} == {
+        "b/guilty": "slower"
+    }
+    assert {pair["shared"] for pair in cases["b/guilty"]["pairs"]} == {True, False}
+    assert cases["b/after_memory"]["pairs"][0]["shared"]
+    framed = cases["b/after_file"]
+    assert not any(pair["shared"] for pair in framed["pairs"])
+    assert framed["b_seconds"] < 1.5 * framed["a_seconds"] < 3 * cases["b/steady"]["a_seconds"]
+
+
+def test_a_fork_keeps_the_seed_that_its_file_set_and_counts_its_parents_memory():
+    seeded = "assert random.random() == random.Random(3).random()"
+    comparison = three_cases("random.seed(3); table = b'x' * 50_000_000", seeded)
+
+    assert first_are_shared(comparison) == [True] * 3
+    assert all(55e6 < case["b_peak_memory_bytes"] < 80e6 for case in comparison["cases"])
+
+
+@pytest.mark.parametrize(
+    "at_import",
+    [
+        "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "source = open(__file__)",
+        "import subprocess; subprocess.Popen(['sleep', '60'])",
+    ],
+    ids=["thread", "file", "child"],
+)
+def test_a_file_whose_forks_would_differ_from_it_gets_fresh_processes(at_import):
+    assert not any(pair["shared"] for case in three_cases(at_import)["cases"] for pair in case["pairs"][:1])
+
+
+def test_a_case_that_fails_only_in_a_fork_is_measured_afresh():
+    comparison = three_cases("importer = os.getpid()", "assert os.getpid() == importer")
+
+    assert first_are_shared(comparison) == [False] * 3
+
+
+def test_a_crash_in_a_fork_fails_that_case_alone_with_its_log():
+    crash = "size == 2 and (print('last words', flush=True), os.abort())"
+    comparison = three_cases(in_set_up=crash, status=3)
+
+    assert [case["verdict"] == "failed" for case in comparison["cases"]] == [False, True, False]
+    assert any("last words" in (case["log"] or "") for side in "ab" for case in comparison[side]["cases"])
+
+
+def test_mxnet_is_never_forked_since_it_would_drop_its_threads():
+    Path("b.py").write_text(THREE.format(at_import="import mxnet", in_set_up="pass"))
+    words = ("-w", "b.py", "--set", "size=1,2,3", "--runtime", "local", "--measure", "time", "--budget", "6s")
+
+    assert not document("compare", "mxnet", "mxnet", *words)["cases"][0]["pairs"][0]["shared"]
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_only_cases_that_write_no_file_run_on_other_cores(writes):
+    own = Settings(device="cpu", threads=1, cpus=[max(os.sched_getaffinity(0))], variables={})
+    if not lane_cpus([own, own]):
+        pytest.skip("This machine has one core.")
+    Path("seen").mkdir()
+    in_set_up = f"os.makedirs({str(Path('seen').absolute())!r} + '/%s' % min(os.sched_getaffinity(0)), exist_ok=True)"
+    three_cases(in_set_up=in_set_up + "; open('x', 'wb', 0).write(b'x')" * writes)
+
+    assert (len(list(Path("seen").iterdir())) > 1) != writes
+
+
+def test_ctrl_c_among_lanes_keeps_what_was_measured_and_leaves_no_process():
+    Path("b.py").write_text(THREE.format(at_import="", in_set_up="pass"))
+    before, sizes = worker_processes(), ",".join(map(str, range(20)))
+    words = ("-w", "b.py", "--set", f"size={sizes}", "--threshold", "0.1%", "-o", "cut.json")
+    with started(*SIDES, *OPTIONS[:4], *words) as process:
+        read_until(process, "so far")
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+
+    assert (process.returncode, "Traceback" in errors) == (130, False)
+    assert '"pairs"' in Path("cut.json").read_text()
+    assert eventually(lambda: worker_processes() <= before)
+
+
+def test_a_large_suite_glances_at_the_case_whose_memory_has_changed():
+    grows = "global kept; kept = b'x' * 30_000_000 * (size == 11 and 'PLANTED' in os.environ)"
+    Path("b.py").write_text(THREE.format(at_import="", in_set_up=grows))
+    words = ("-w", "b.py", "--set", "size=" + ",".join(map(str, range(12))))
+    comparison = document(*SIDES, *OPTIONS[:6], *words)
+
+    assert comparison["cases"][11]["measures"]["memory"]["verdict"] == "larger"
+    assert any("were not looked at in" in warning for warning in comparison["warnings"])
