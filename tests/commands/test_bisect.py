@@ -210,14 +210,14 @@ def test_a_repository_out_of_reach_leaves_the_releases_as_the_answer():
 
 def test_a_search_that_runs_out_of_time_says_what_it_narrowed_to_and_goes_on_from_there(history, pairs, capsys):
     grow(history, *"abcd", c=2)
-    confirm = Search._confirm
+    confirm = Search._begin_confirming
 
-    def confirm_too_late(*arguments):
+    def confirm_too_late(*arguments, **keywords):
         late.setattr(Session, "is_out_of_time", True)
-        confirm(*arguments)
+        return confirm(*arguments, **keywords)
 
     with pytest.MonkeyPatch.context() as late:
-        late.setattr(Search, "_confirm", confirm_too_late)
+        late.setattr(Search, "_begin_confirming", confirm_too_late)
         print_bisection(bisection := bisected(history))
     traced = bisection.cases[0].open_ranges[0]
     assert (bisection.outcome, traced.last, traced.candidates) == ("undecided", history.commits["c"], 1)

@@ -24,9 +24,19 @@ def bench_sum(size=0):
 """
 
 
-def three_cases(at_import="", in_set_up="pass", status=0):
+@pytest.fixture(autouse=True)
+def _short_looks(monkeypatch):
+    for name in ("_LOOK_SECONDS", "_LONGER_LOOK_SECONDS"):
+        monkeypatch.setattr(f"pinbench.stats.evidence.{name}", 0.02)
+
+
+def three_cases(at_import="", in_set_up="pass", status=0, sides=SIDES, pairs=1):
     Path("b.py").write_text(THREE.format(at_import=at_import, in_set_up=in_set_up))
-    return document(*SIDES, *OPTIONS, "-w", "b.py", "--set", "size=1,2,3", "--budget", "1.5s", status=status)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pinbench.commands.compare.most_pairs", lambda *_: pairs)
+        patch.setattr("pinbench.commands.compare._FEWEST_CASES_TO_FORK", 1)
+        patch.setattr("pinbench.stats.evidence.Evidence.is_far_slower", False)
+        return document(*sides, *OPTIONS, "-w", "b.py", "--set", "size=1,2,3", status=status)
 
 
 def first_are_shared(comparison):
@@ -34,7 +44,8 @@ def first_are_shared(comparison):
     return [case["pairs"][0]["shared"] for case in comparison["cases"]]
 
 
-def test_a_case_is_not_blamed_for_what_another_leaves_in_memory_or_on_disk():
+def test_a_case_is_not_blamed_for_what_another_leaves_in_memory_or_on_disk(monkeypatch):
+    monkeypatch.setattr("pinbench.session.lane_cpus", lambda _: [])  # so that the cases keep their order
     Path("b.py").write_text(FRAMING)
     cases = {case["workload"]: case for case in document(*SIDES, *OPTIONS, "-w", "b.py", status=1)["cases"]}
 
@@ -66,7 +77,7 @@ def test_a_fork_keeps_the_seed_that_its_file_set_and_counts_its_parents_memory()
     ids=["thread", "file", "child"],
 )
 def test_a_file_whose_forks_would_differ_from_it_gets_fresh_processes(at_import):
-    assert not any(pair["shared"] for case in three_cases(at_import)["cases"] for pair in case["pairs"][:1])
+    assert first_are_shared(three_cases(at_import)) == [False] * 3
 
 
 def test_a_case_that_fails_only_in_a_fork_is_measured_afresh():
@@ -84,10 +95,7 @@ def test_a_crash_in_a_fork_fails_that_case_alone_with_its_log():
 
 
 def test_mxnet_is_never_forked_since_it_would_drop_its_threads():
-    Path("b.py").write_text(THREE.format(at_import="import mxnet", in_set_up="pass"))
-    words = ("-w", "b.py", "--set", "size=1,2,3", "--runtime", "local", "--measure", "time", "--budget", "6s")
-
-    assert not document("compare", "mxnet", "mxnet", *words)["cases"][0]["pairs"][0]["shared"]
+    assert first_are_shared(three_cases("import mxnet", sides=("compare", "mxnet", "mxnet"))) == [False] * 3
 
 
 @pytest.mark.parametrize("writes", [False, True])
@@ -97,7 +105,7 @@ def test_only_cases_that_write_no_file_run_on_other_cores(writes):
         pytest.skip("This machine has one core.")
     Path("seen").mkdir()
     in_set_up = f"os.makedirs({str(Path('seen').absolute())!r} + '/%s' % min(os.sched_getaffinity(0)), exist_ok=True)"
-    three_cases(in_set_up=in_set_up + "; open('x', 'wb', 0).write(b'x')" * writes)
+    three_cases(in_set_up=in_set_up + "; open('x', 'wb', 0).write(b'x')" * writes, pairs=3)
 
     assert (len(list(Path("seen").iterdir())) > 1) != writes
 
@@ -116,11 +124,11 @@ def test_ctrl_c_among_lanes_keeps_what_was_measured_and_leaves_no_process():
     assert eventually(lambda: worker_processes() <= before)
 
 
-def test_a_large_suite_glances_at_the_case_whose_memory_has_changed():
-    grows = "global kept; kept = b'x' * 30_000_000 * (size == 11 and 'PLANTED' in os.environ)"
+def test_a_large_suite_glances_at_the_case_whose_memory_has_changed(monkeypatch):
+    monkeypatch.setattr("pinbench.commands.measures._CASES_TO_GLANCE_AT", 1)
+    grows = "global kept; kept = b'x' * (30_000_000 if size == 3 and 'PLANTED' in os.environ else 0)"
     Path("b.py").write_text(THREE.format(at_import="", in_set_up=grows))
-    words = ("-w", "b.py", "--set", "size=" + ",".join(map(str, range(12))))
-    comparison = document(*SIDES, *OPTIONS[:6], *words)
+    comparison = document(*SIDES, *OPTIONS[:6], "-w", "b.py", "--set", "size=0,1,2,3")
 
-    assert comparison["cases"][11]["measures"]["memory"]["verdict"] == "larger"
+    assert comparison["cases"][3]["measures"]["memory"]["verdict"] == "larger"
     assert any("were not looked at in" in warning for warning in comparison["warnings"])

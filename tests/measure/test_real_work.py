@@ -12,7 +12,7 @@ import pytest
 
 from pinbench_worker.user import asv
 from pinbench_worker.user import callable as own_callable
-from pinbench_worker.work import Failure
+from pinbench_worker.work import Cases, Failure
 from tests.support.cli import FIXTURES
 
 FOLDER = FIXTURES / "repeating"

@@ -49,10 +49,10 @@ def test_a_step_is_seen_covered_and_found(name):
         assert shares[target] >= 0.98, target
 
 
-def test_the_error_rate_holds_over_all_cases_of_a_run():
+def test_the_rate_of_false_alarms_holds_over_all_cases_of_a_run():
     def is_missed(noise, cases):
-        low, high = RatioSequence(0.02, cases, [next(noise) for _ in range(150)]).interval
-        return not low <= 0 <= high
+        low, high = RatioSequence(0.02, cases, [FIVE_PERCENT + next(noise) for _ in range(150)]).interval
+        return not low <= FIVE_PERCENT <= high
 
     assert sum(is_missed(noise, 20) for noise in noises(1000)) <= 2
 

@@ -25,7 +25,7 @@ _AGREEING_SHARE = 0.6
 # A gap that was seen to be far is not dismissed on fewer long pairs.
 _PAIRS_TO_DISMISS = 5
 # A huge change is proven by a few pairs. More narrow its interval, which is worth this much waiting.
-_SECONDS_FOR_PRECISION = 4
+_SECONDS_FOR_PRECISION = 10
 
 # How far off a pair lies, and how many pairs it is given to recur. The larger a cost, the rarer it may be and matter.
 _PATIENCE = {math.log(1.1): 12, math.log(1.5): 36, math.log(3): 60}
