@@ -159,6 +159,7 @@ class Session:
                 most = _MOST_OVER_THE_MIDDLE * statistics.median_high(trial.seconds for trial in waiting)
                 for trial in self._side_by_side([trial for trial in waiting if trial.seconds <= most or not most]):
                     self._step(trial)
+        self._measurer.rest()
 
     def _step(self, trial: Trial) -> None:
         if trial.is_open:
@@ -189,7 +190,7 @@ class Session:
         with self._on_the_clock():
             if self._lanes.cpu is None:
                 return self._measurer.pair(sides, tasks, look, company)
-            lane = self._measurer.lane(self._lanes.cpu, sides)
+            lane = self._measurer.lane(self._lanes.cpu)
             with self._lanes.waiting():
                 if not (pair := lane.pair_beside(sides, tasks, look, company)):
                     raise _NotBesideError

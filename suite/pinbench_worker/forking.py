@@ -21,9 +21,11 @@ _OPENMP = re.compile(r"/\S*/lib(?:gomp|iomp5|omp)[-.]\S*$", re.MULTILINE)
 def can_fork(own: Sequence[int]) -> bool:
     """Whether a fork would be as this process is. `own` are the worker's descriptors.
 
-    It would lack threads and children, and share files with the other forks. A library may also change on a fork.
+    It would lack threads, children and timers, and share files with the other forks. A library may change, too.
     """
     if has_child() or any(not _is_output(each) and not _is_device(each) for each in _descriptors() if each not in own):
+        return False
+    if any(signal.getitimer(each)[0] for each in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)):
         return False
     before, pid = _thread_limits(), os.fork()
     if not pid:

@@ -173,8 +173,9 @@ class Prepared(TypedDict):
     warnings: Sequence[str]
     compile_seconds: Optional[float]
     reads_clock: bool
+    has_state: bool
     writes: bool
-    """Whether setting up or rehearsing wrote to any file."""
+    """Whether importing, setting up or rehearsing wrote to any file."""
 
 
 class Timings(TypedDict):

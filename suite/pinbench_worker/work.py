@@ -49,6 +49,9 @@ class Work:
     reads_clock = False
     """Whether an iteration may do other work after a pause, as when a token has expired."""
 
+    has_state = False
+    """Whether one iteration may do other work than the last, as when it counts its calls."""
+
     warnings: Sequence[str] = ()
 
     compile_seconds: Optional[float] = None

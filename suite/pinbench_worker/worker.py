@@ -47,6 +47,7 @@ Answer = TypeVar("Answer")
 class Worker(WorkerOrders):
     _work: Work
     _written: Optional[int] = None
+    _wrote_at_import = False
 
     def __init__(self, host: socket.socket, line: Optional[socket.socket] = None) -> None:
         """The supervisor asks for forks over `line`."""
@@ -56,7 +57,7 @@ class Worker(WorkerOrders):
         """That order is left unanswered, and its arguments are given."""
         for order in self._orders:
             name = order.pop("order")
-            if name == "prepare":
+            if name in ("load", "prepare"):
                 self._written = written_bytes()
             if name == until:
                 return order
@@ -112,6 +113,7 @@ class Worker(WorkerOrders):
 
     def load(self, *, specs: List[Spec]) -> Any:
         def choose() -> Spec:
+            self._wrote_at_import = written_bytes() != self._written
             self._answer(lambda: None)
             return cast(Spec, self.serve(until="prepare")["spec"])
 
@@ -142,7 +144,8 @@ class Worker(WorkerOrders):
             warnings=work.warnings,
             compile_seconds=work.compile_seconds,
             reads_clock=work.reads_clock,
-            writes=self._written is None or written_bytes() != self._written,
+            has_state=work.has_state,
+            writes=self._wrote_at_import or self._written is None or written_bytes() != self._written,
         )
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]:

@@ -73,8 +73,9 @@ def test_a_fork_keeps_the_seed_that_its_file_set_and_counts_its_parents_memory()
         "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
         "source = open(__file__)",
         "import subprocess; subprocess.Popen(['sleep', '60'])",
+        "import signal; signal.setitimer(signal.ITIMER_REAL, 600)",
     ],
-    ids=["thread", "file", "child"],
+    ids=["thread", "file", "child", "timer"],
 )
 def test_a_file_whose_forks_would_differ_from_it_gets_fresh_processes(at_import):
     assert first_are_shared(three_cases(at_import)) == [False] * 3
@@ -84,6 +85,39 @@ def test_a_case_that_fails_only_in_a_fork_is_measured_afresh():
     comparison = three_cases("importer = os.getpid()", "assert os.getpid() == importer")
 
     assert first_are_shared(comparison) == [False] * 3
+    assert "failed as a fork" in str([comparison[side]["cases"][0]["warnings"] for side in "ab"])
+
+
+def test_sides_that_cannot_import_at_once_are_measured_one_after_the_other():
+    held = str(Path("held").absolute())
+    at_import = f"import time; os.mkdir({held!r}); time.sleep(0.3); os.rmdir({held!r})"
+    Path("b.py").write_text(THREE.format(at_import=at_import, in_set_up="pass"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pinbench.commands.compare.most_pairs", lambda *_: 3)
+        (case,) = document(*SIDES, *OPTIONS, "-w", "b.py", "--fail-on", "none")["cases"]
+
+    assert len(case["pairs"]) == 3
+
+
+def test_one_asv_module_cannot_hide_a_change_in_another():
+    Path("bm").mkdir()
+    Path("bm/__init__.py").write_text("import os\nROUNDS = [10 if 'PLANTED' in os.environ else 1]\n")
+    timed = "def time_it():\n    [sum(range(5000)) for _ in range(ROUNDS[0])]\n"
+    Path("bm/a.py").write_text(f"from . import ROUNDS\n{timed}")
+    Path("bm/z.py").write_text(f"from . import ROUNDS\nROUNDS[0] = 1\n{timed}time_too = lambda: time_it()\n")
+    cases = document(*SIDES, *OPTIONS, "-w", "bm", status=1)["cases"]
+
+    assert [case["workload"] for case in cases if case["verdict"] != "same"] == ["a.time_it"]
+
+
+def test_a_case_that_counts_its_calls_gets_a_whole_look_among_many(monkeypatch):
+    monkeypatch.setattr("pinbench.stats.evidence._LONGER_LOOK_SECONDS", 0.5)
+    monkeypatch.setattr("pinbench.stats.evidence._CASES_WITH_A_WHOLE_LOOK", 0)
+    counting = "calls = __import__('itertools').count()\n    if size == 1:\n        return lambda: next(calls) * 0"
+    runs = three_cases(in_set_up=counting, pairs=10)["b"]["cases"]
+    looks = [max(sum(each["samples"]) * each["loops"] for each in case["replicates"]) for case in runs]
+
+    assert looks[0] > 3 * max(looks[1:])
 
 
 def test_a_crash_in_a_fork_fails_that_case_alone_with_its_log():

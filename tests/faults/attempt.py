@@ -25,7 +25,8 @@ class Job:
         # The first case's first process on each side only observes the build, for an iteration or two.
         self._sides = 1 if self.command == "run" else 2
         self.is_in_probe = self.moment[0] == CASES[0] and self.moment[1] <= self._sides
-        self.moment[2] = min(self.moment[2], 2) if self.is_in_probe else self.moment[2]
+        # A process of a pair may make no more than seven calls.
+        self.moment[2] = min(self.moment[2], 2 if self.is_in_probe else 7 if self._sides > 1 else 20)
         self.output = machine.results / "résultat 1.json"
         self.output.unlink(missing_ok=True)
         self._told = set()

@@ -14,7 +14,7 @@ def settled(shared, alone, cases=100):
     evidence = Evidence(0.05, cases)
     while evidence.wants_more:
         noise, is_shared = 0.005 * (-1) ** len(evidence.pairs), evidence.may_share
-        pair = simulated_pair(math.log(shared if is_shared else alone) + noise, evidence.look)
+        pair = simulated_pair(math.log(shared if evidence.may_fork else alone) + noise, evidence.look)
         evidence.add(pair.model_copy(update={"shared": is_shared}))
     return evidence
 
@@ -23,6 +23,9 @@ def settled(shared, alone, cases=100):
     ("shared", "alone", "verdict"),
     [
         (1.1, 1, "same"),
+        (1, 1.2, "slower"),
+        (2, 1.7, "slower"),
+        (1.06, 1.02, "same"),
         (3, 1, "same"),
         (0.5, 1, "same"),
         (0.8, 1.2, "slower"),

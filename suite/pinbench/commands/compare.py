@@ -194,7 +194,7 @@ class Comparing:
         progress.now_and_then(lambda: self._state(tasks[0], evidence))
         self._probe(case.tasks)
         try:
-            pair = self._session.pair(self.sides, tasks, look, _company(case) if evidence.may_share else None)
+            pair = self._session.pair(self.sides, tasks, look, _company(case) if evidence.may_fork else None)
         except PairError as error:
             if is_glance:
                 self._notes.append(scrub(f"{tasks[0].label} could not be measured on {'AB'[error.side]}: {error}"))
@@ -281,7 +281,7 @@ def _company(case: _Case) -> Company | None:
     """While enough of its cases are open for forks to pay."""
 
     def sharing() -> Iterator[tuple[Task, Task]]:
-        return (each.tasks for each in case.company if each.timed.is_open and each.timed.evidence.may_share)
+        return (each.tasks for each in case.company if each.timed.is_open and each.timed.evidence.may_fork)
 
     if len(list(itertools.islice(sharing(), _FEWEST_CASES_TO_FORK))) < _FEWEST_CASES_TO_FORK:
         return None

@@ -160,9 +160,11 @@ class Hints:
 
     @property
     def strength(self) -> float:
-        """From 1 on, they look like a clear change."""
+        """From 1 on, they look like a clear change. So does a case with none, as after resuming."""
+        if not self._first_seconds:
+            return 1
         peak_gap = max(abs(statistics.median(self._peak_gaps or [0])), abs(self._long_peak_gap))
-        a, b = map(statistics.median, zip(*self._first_seconds or [(0, 0)], strict=True))
+        a, b = map(statistics.median, zip(*self._first_seconds, strict=True))
         first = min(
             abs(b - a) / FIRST_CALL.clear_gap, abs(FIRST_CALL.log_ratio(a, b)) / math.log(FIRST_CALL.clear_ratio)
         )

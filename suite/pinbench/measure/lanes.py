@@ -37,7 +37,7 @@ class Lanes:
             self._own.cpu = cpu
             with self._turn:
                 try:
-                    while waiting and not errors:
+                    while waiting and not (errors or self._is_stopped):
                         waiting.popleft()()
                 except Exception as error:
                     errors.append(error)

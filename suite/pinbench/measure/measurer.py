@@ -66,6 +66,7 @@ class Measurer:
         self._paces: dict[str, Pace] = {}
         self._parents: _Parents | None = None
         self._unforkable: set[object] = set()
+        self._is_closed = False
         self._rng = random.Random()
         self._last: _Taken | None = None
         self._open: dict[Side, tuple[Supervisor, contextlib.ExitStack]] = {}
@@ -86,12 +87,10 @@ class Measurer:
 
     def is_quiet(self, task: Task, room_bytes: float) -> bool:
         """Whether its last pair showed that it can run beside others, with no file or memory to fight over."""
-        pace = self._paces.get(task.fingerprint)
-        return bool(pace and pace.has_taken_turns and not pace.writes and 1.5 * pace.peak_bytes < room_bytes)
+        pace = self._paces.get(task.fingerprint, Pace())
+        return pace.has_taken_turns and not (pace.writes or pace.failure) and 1.5 * pace.peak_bytes < room_bytes
 
-    def lane(self, cpu: int, sides: Sequence[Side]) -> "Measurer":
-        if [cpu] == sides[0].settings.cpus:
-            return self
+    def lane(self, cpu: int) -> "Measurer":
         if cpu not in self._lanes:
             self._lanes[cpu] = lane = Measurer(self._threshold_of, cpu)
             lane._paces, lane._unforkable = self._paces, self._unforkable
@@ -103,8 +102,8 @@ class Measurer:
         """While other lanes measure. None if it fails, which it then has to show alone."""
         try:
             pair = self.pair(sides, tasks, look, company)
-        except PairError:
-            self._paces[tasks[0].fingerprint].has_taken_turns = False
+        except PairError as error:
+            self._paces[tasks[0].fingerprint].failure = error.side, str(error)
             return None
         return replace(pair, ratios=pair.ratios.model_copy(update={"shared": True}))
 
@@ -115,14 +114,17 @@ class Measurer:
         if process == "timed":
             pace = self._paces.setdefault(tasks[0].fingerprint, Pace(self._threshold_of(tasks[0].workload.name)))
             measure = functools.partial(measure_pair, supervisors, tasks, self._rng, look, pace)
-            if not (company and (forks := self._forks(sides, company, tasks[0].label))):
+            if pace.failure or not (company and (forks := self._forks(sides, company, tasks[0].label))):
                 return measure()
             try:
                 return measure(forks)
-            except (NoForkError, PairError) as error:
-                if isinstance(error, PairError) and error.cause.status == "unsupported":
+            except NoForkError:
+                pass
+            except PairError as error:
+                if error.cause.status == "unsupported":
                     raise
-            # Only fresh processes can show that the case itself fails. If they work, the forks were at fault.
+                pace.failure = error.side, str(error)
+            # Only fresh processes can show that the case itself fails. If they work, forks are not trusted again.
             self._end_parents()
             pair = measure()
             self._unforkable.add((*sides, company.name))
@@ -146,6 +148,11 @@ class Measurer:
         self._parents.served.add(case)
         return self._parents.forks
 
+    def rest(self) -> None:
+        """Frees the memory of the processes that wait for the next round."""
+        for each in (self, *self._lanes.values()):
+            each._end_parents()
+
     def _end_parents(self) -> None:
         parents, self._parents = self._parents, None
         if parents:
@@ -165,6 +172,7 @@ class Measurer:
         return record_memory(list(map(self.open, sides)), tasks)
 
     def close(self, only: Sequence[Side] = ()) -> None:
+        self._is_closed = not only
         if only:
             self._end_parents()  # otherwise their supervisors' end is theirs, also after Ctrl-C
         with contextlib.ExitStack() as each:
@@ -181,7 +189,10 @@ class Measurer:
             stack = contextlib.ExitStack()
             cpus = side.settings.cpus if self._cpu is None else [self._cpu]
             placed = replace(side, settings=side.settings.model_copy(update={"cpus": cpus}))
-            self._open[side] = stack.enter_context(placed.supervisor()), stack
+            self._open[side] = stack.enter_context(placed.supervisor(has_spare=self._cpu is None)), stack
+            if self._is_closed:  # by Ctrl-C, while this lane was opening it
+                self._open.pop(side)[1].close()
+                raise InterruptedError
         self._open[side] = self._open.pop(side)
         return self._open[side][0]
 

@@ -22,6 +22,8 @@ class Pace:
     threshold: float = 0.02
     has_taken_turns: bool = False
     """Then both sides fit in memory, and can start at once."""
+    failure: tuple[int, str] | None = None
+    """The side and the cause, once it has failed in a pair that shared anything. Later pairs share nothing."""
     writes: bool = True
     compiles: bool = True
     peak_bytes: int = 0

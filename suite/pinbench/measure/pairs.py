@@ -16,11 +16,12 @@ from pinbench.measure.gpus import gpu_memory_share
 from pinbench.measure.machine import free_memory
 from pinbench.measure.pace import TURNS, Pace
 from pinbench.measure.replicate import Sampler, check_not_refused
-from pinbench.measure.starts import Start, afresh, blaming, loaded_together, together
+from pinbench.measure.starts import PairError, Start, afresh, blaming, loaded_together, together
 from pinbench.measure.workers import Supervisor, Worker
 from pinbench.results.comparison import PairRatios
 from pinbench.results.run import Replicate
 from pinbench.stats.evidence import Look
+from pinbench.system.privacy import scrub
 from pinbench.workloads import Task
 from pinbench.workloads.built_in import BuiltIn
 from pinbench_worker.protocol import Figure, Prepared
@@ -63,14 +64,20 @@ def measure_pair(
             check_not_refused(task)
     with contextlib.ExitStack() as stack:
         starts = forks or afresh(supervisors, seed)
-        if pace.has_taken_turns and not (forks or any(each.gpus for each in supervisors)):
-            workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
-            starts = [partial(_resumed, worker) for worker in workers]
-            # A user's own work is rehearsed by the clock, and a compiler is timed, so neither may be disturbed.
-            if isinstance(tasks[0].workload, BuiltIn) and not pace.compiles:
-                prepared = together(workers, "prepare", [{"spec": task.spec} for task in tasks])
-            for worker in workers:
-                worker.suspend()
+        is_built_in = isinstance(tasks[0].workload, BuiltIn)
+        is_harmless = pace.has_taken_turns and not pace.failure and (is_built_in or not pace.writes)
+        if is_harmless and not (forks or any(each.gpus for each in supervisors)):
+            try:
+                workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
+            except PairError as error:
+                pace.failure = error.side, str(error)
+            else:
+                starts = [partial(_resumed, worker) for worker in workers]
+                # A user's own work is rehearsed by the clock, and a compiler is timed, so neither may be disturbed.
+                if is_built_in and not pace.compiles:
+                    prepared = together(workers, "prepare", [{"spec": task.spec} for task in tasks])
+                for worker in workers:
+                    worker.suspend()
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
             with blaming(side):
@@ -92,6 +99,10 @@ def measure_pair(
         for side in samplers.keys() - replicates.keys():
             with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
+    if pace.failure:
+        side, cause = pace.failure
+        warning = f"One process failed as a fork or beside another, so later ones ran alone: {scrub(cause)}"
+        replicates[side] = replicates[side].model_copy(update={"warnings": [*replicates[side].warnings, warning]})
     pace.compiles = any(each.compile_seconds is not None for each in replicates.values())
     pace.writes = any(each.writes for each in samplers.values())
     pace.peak_bytes = sum(each.peak_memory_bytes or 0 for each in replicates.values())
@@ -121,7 +132,8 @@ def _in_turns(
     """Gives the typical ratio of short turns. A long look follows in the same processes, so their luck cancels."""
     count = pace.turns(start_seconds, [each.sample_seconds for each in samplers.values()], is_long=bool(look))
     reads_clock = any(each.reads_clock for each in samplers.values())
-    least = (look.seconds if reads_clock else look.seconds * look.share) if look else 0
+    may_vary = reads_clock or any(each.has_state for each in samplers.values())
+    least = look.seconds * (1 if may_vary else look.share) if look else 0
 
     def take(samples_of: Callable[[int, Sampler], int]) -> None:
         a, b = (partial(_blamed_turn, side, samplers[side], samples_of(side, samplers[side])) for side in (0, 1))

@@ -58,6 +58,7 @@ class Sampler:
         self._loops = self._fixed_loops or 1
         self._compile_seconds = prepared["compile_seconds"]
         self.reads_clock, self.writes = prepared["reads_clock"], prepared["writes"]
+        self.has_state = prepared["has_state"]
         self.quick_loops: int | None = None
         """Its loops, if it was steady from its second sample on."""
 

@@ -65,10 +65,10 @@ class Side:
         return [*software, self.settings.model_dump(), self.is_profiled, *(task.fingerprint for task in self.tasks)]
 
     @contextlib.contextmanager
-    def supervisor(self) -> Iterator[Supervisor]:
+    def supervisor(self, has_spare: bool = True) -> Iterator[Supervisor]:
         target, export = self.built.resolved.target, functools.partial(export_commit, self.built)
         with open_supervisor(
-            self.built.environment, target, self.settings, self.tasks, self.timeout_seconds, export
+            self.built.environment, target, self.settings, self.tasks, self.timeout_seconds, export, has_spare
         ) as supervisor:
             yield supervisor
 

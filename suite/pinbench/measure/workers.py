@@ -228,6 +228,7 @@ def open_supervisor(
     tasks: Sequence[Task],
     timeout_seconds: float,
     export: Export | None = None,
+    has_spare: bool = True,
 ) -> Iterator[Supervisor]:
     families = {task.workload.family: task.workload for task in tasks}.values()
     mounts = {name: path for task in tasks for name, path in task.mounts().items()}
@@ -241,7 +242,9 @@ def open_supervisor(
         for workload in {task.workload for task in tasks if not task.refusal}:
             workload.write_files(folder, export)
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
-        spare, own = spare_cpus(settings)[:1], ",".join(map(str, settings.cpus))
+        # A container is confined to the cores of its work.
+        spare = spare_cpus(settings)[:1] if has_spare and environment.info.kind == "local" else []
+        own = ",".join(map(str, settings.cpus))
         variables = {"PYTHONDONTWRITEBYTECODE": "1", "PINBENCH_CPUS": own}
         launch = Launch(command, folder, mounts, variables, [*settings.cpus, *spare], gpus=gpus)
         with environment.background(launch, _LOG_NAME) as process:

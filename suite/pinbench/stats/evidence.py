@@ -16,7 +16,7 @@ from pinbench.stats.sequence import STAKES, RatioSequence, Verdict, verdict_of
 
 # For each side. `same` and `faster` get the longer look, since a rare cost that they missed would pass a gate.
 _LOOK_SECONDS, _LONGER_LOOK_SECONDS = 0.35, 1.0
-_CASES_WITH_A_WHOLE_LOOK, _LEAST_SHARE_OF_A_LOOK = 3, 0.03
+_CASES_WITH_A_WHOLE_LOOK, _LEAST_SHARE_OF_A_LOOK = 3, 0.1
 _PAIRS_BEFORE_A_LOOK = 9
 _MOST_PAIRS_TO_CONFIRM = 6
 # Two processes rarely differ by more through noise alone.
@@ -48,7 +48,7 @@ class Look:
     is_judged: bool
     """The first only shows whether there is a rare cost. Later ones give its size."""
     share: float = 1
-    """Of those seconds, for a case among many that reads no clock."""
+    """Of those seconds, for a case among many whose calls are all alike, as far as can be seen."""
 
 
 @dataclass(frozen=True)
@@ -94,21 +94,34 @@ class Evidence:
         self._judgement = self._with_rounding(self._judge())
         self.look = self._next_look()
         self._is_confirming = False
-        if self.verdict in ("slower", "faster") and any(each.shared for each in self.pairs):
+        if any(each.shared for each in self.pairs) and (self.verdict != "undecided" or not self._trusts_shared):
             self._confirm()
 
     def _confirm(self) -> None:
-        """A change in shared pairs stands once pairs of its own show the same. If they do not, only they count."""
-        fresh = [each.total if self._is_uneven else each.typical for each in self.judged_pairs if not each.shared]
-        holds = False if self.basis == "processes" else agrees(fresh, self.estimate, spread(self.values), self.delta)
-        if holds is None and len(fresh) < _MOST_PAIRS_TO_CONFIRM:
+        """What shared pairs show stands once fresh processes show the same. If they do not, only they count."""
+        is_same, noise = self.verdict == "same", spread(self.values)
+        own = [each for each in self.judged_pairs if not each.shared or (is_same and each is self._long[0])]
+        values = [each.total if self._is_uneven else each.typical for each in own]
+        holds: bool | None = False
+        if self._trusts_shared and is_same:
+            holds = not values or abs(statistics.median(values)) <= max(self.delta, _error(values, noise)) or None
+        elif self._trusts_shared and self.basis != "processes":
+            holds = agrees(values, self.estimate, noise, self.delta)
+        if holds:
+            return
+        self._trusts_shared = holds is None and len(values) < _MOST_PAIRS_TO_CONFIRM
+        last = list(itertools.takewhile(lambda each: not each.shared, reversed(self.pairs)))
+        if self._trusts_shared or not last:
             self._is_confirming, self._judgement = True, Judgement("undecided", self.basis, wants_more=True)
-        elif not holds:
-            last = list(itertools.takewhile(lambda each: not each.shared, reversed(self.pairs)))
-            self._trusts_shared = False
+        else:
             self._start_again()
             for pair in reversed(last):
                 self.add(pair)
+
+    @property
+    def may_fork(self) -> bool:
+        """The first long pair is of fresh processes, which shows whether forks hide a change."""
+        return self.may_share and not (self.look and not self._long)
 
     @property
     def may_share(self) -> bool:
@@ -257,11 +270,15 @@ def agrees(values: Sequence[float], estimate: float, noise: float, delta: float)
     """Whether a few log ratios show the change that others with this noise gave. None while they cannot tell."""
     if not values:
         return None
-    middle, error = statistics.median(values), 2.5 * noise / math.sqrt(len(values))
-    off = abs(middle - estimate) / max(error, abs(estimate) / 4, delta / 2)
-    if off <= 1 and math.copysign(1, estimate) * middle > max(error, delta / 2):
+    middle, error = statistics.median(values), _error(values, noise)
+    off = abs(middle - estimate) / max(error, abs(estimate) / 10, delta / 4)
+    if off <= 1 and math.copysign(1, estimate) * middle > max(error, delta):
         return True
     return False if off > 2 and len(values) > 1 else None
+
+
+def _error(values: Sequence[float], noise: float) -> float:
+    return 2.5 * noise / math.sqrt(len(values))
 
 
 def total_log_ratio(pairs: list[PairRatios]) -> float:

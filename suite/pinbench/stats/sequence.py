@@ -170,11 +170,12 @@ def verdict_of(estimate: float, interval: tuple[float, float], delta: float) -> 
 
 def huber_location(values: Sequence[float], delta: float) -> float:
     """The middle of the solutions, where there is a stretch of them."""
-    array = np.array(values)
+    array = np.sort(values)
     # The pull falls in straight pieces between these.
-    knots = np.sort(np.concatenate([array - delta, array + delta]))
-    pulls = np.clip(array - knots[:, None], -delta, delta).sum(axis=1)
-    return float(np.interp([-1e-12, 1e-12], -pulls, knots).mean())
+    knots, sums = np.sort(np.concatenate([array - delta, array + delta])), np.concatenate([[0], np.cumsum(array)])
+    low, high = np.searchsorted(array, knots - delta), np.searchsorted(array, knots + delta)
+    pulls = sums[high] - sums[low] - knots * (high - low) + delta * (len(array) - high - low)
+    return float(np.interp([-1e-10, 1e-10], -pulls, knots).mean())
 
 
 def _boundary(holds: Callable[[float], bool], low: float, high: float) -> float:

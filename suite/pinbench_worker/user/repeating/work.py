@@ -10,6 +10,12 @@ from pinbench_worker.work import Work
 
 _LARGE_BYTES = 1 << 16
 _CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "now", "utcnow", "timer", "default_timer"}
+_CHANCE = {"random", "randrange", "randint", "getrandbits"}
+
+
+def _yields(value: object) -> bool:
+    """Such as itertools.count, whose changes cannot be watched."""
+    return hasattr(type(value), "__next__")
 
 
 class Plain(Work):
@@ -27,6 +33,8 @@ class Repeated(Work):
         self.loops, self.returned = 1 if self._stored else plan.loops, rehearsal.outline
         self.warnings, self.cached_share = rehearsal.warnings, rehearsal.cached_share
         self.reads_clock = not _CLOCKS.isdisjoint(rehearsal.watch.names_used)
+        self.has_state = bool(rehearsal.changed) or any(map(_yields, rehearsal.watch.reached.values()))
+        self.has_state |= not _CHANCE.isdisjoint(rehearsal.watch.names_used)
         # Large copies are kept to the end, so that they can be taken off the peak exactly.
         copied = [place for place in rehearsal.watch.places if place.saved is not None]
         self._copies = [(place.saved, place.bytes_saved) for place in copied if place.bytes_saved > _LARGE_BYTES]
