@@ -12,7 +12,8 @@ from pinbench.system.cache import cache_folder, discard
 from tests.benchmarks.shootout.trials import CPU
 from tests.support.cli import COMMAND
 
-_ASV_BENCHMARK = "import kernel\n\n\ndef time_kernel():\n    kernel.run()\n"
+# `asv find` has no option for the core.
+_ASV_BENCHMARK = f"import os, kernel\n\nos.sched_setaffinity(0, [{CPU}])\n\n\ndef time_kernel():\n    kernel.run()\n"
 # At its defaults, asv builds each wheel twice, each time in a new environment. These are the steps that pinbench takes.
 _LEAN_BUILD = ["python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}"]
 LEAN_INSTALL = ["in-dir={env_dir} python -m pip install --no-deps --no-index --force-reinstall {wheel_file}"]
@@ -75,8 +76,9 @@ def with_asv(trial, folder, is_lean):
     else:
         arguments = ["continuous", "--factor", "1.02", commits[0], commits[-1]]
     with trial.conditions():
-        seconds, output = timed(lambda: asv(work, *arguments, "--cpu-affinity", str(CPU)))
+        seconds, output = timed(lambda: asv(work, *arguments))
     if trial.is_search:
+        assert "Running approximately" in output, output
         found = re.search(r"Greatest regression found: .*?([0-9a-f]{8})", output)
         named = [[position] for position, commit in enumerate(commits) if found and commit.startswith(found[1])]
         return {"named": named, "outcome": "found" if named else "no-change", "seconds": seconds}
