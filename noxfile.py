@@ -140,7 +140,7 @@ def gpu(session: nox.Session) -> None:
 @nox.session
 def handicap(session: nox.Session) -> None:
     """Measure whether the adapters are as fast as their frameworks' own models."""
-    install(session)
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.handicap", *session.posargs)
 
 
@@ -154,21 +154,21 @@ def models(session: nox.Session) -> None:
 @nox.session
 def overhead(session: nox.Session) -> None:
     """Measure whether the harness or Docker distorts a figure."""
-    install(session)
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.overhead", *session.posargs)
 
 
 @nox.session
 def rebuild(session: nox.Session) -> None:
     """Measure what the compiler cache saves on NumPy."""
-    install(session)
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.rebuild", *session.posargs)
 
 
 @nox.session
 def asv(session: nox.Session) -> None:
     """Compare pinbench with asv on NumPy's own benchmarks."""
-    install(session, "rivals")
+    install(session, "test", "rivals")
     session.run(tool("python"), "-m", "tests.benchmarks.asv_agreement", *session.posargs)
 
 
@@ -182,7 +182,7 @@ def pytest_suites(session: nox.Session) -> None:
 @nox.session
 def shootout(session: nox.Session) -> None:
     """pinbench against asv, on histories with planted slowdowns. It resumes."""
-    install(session, "rivals")
+    install(session, "test", "rivals")
     session.run(tool("python"), "-m", "tests.benchmarks.shootout", *session.posargs)
 
 
@@ -217,14 +217,14 @@ def functions(session: nox.Session) -> None:
 @nox.session
 def report_scale(session: nox.Session) -> None:
     """Measure a report of 1,000 results, and one of 10,000."""
-    install(session)
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.report_scale", *session.posargs)
 
 
 @nox.session
 def full_size(session: nox.Session) -> None:
     """One checked iteration of every built-in workload, at its full size."""
-    install(session)
+    install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.full_size", *session.posargs)
 
 
