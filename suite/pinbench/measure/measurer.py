@@ -12,7 +12,7 @@ from pinbench.measure.footprint import EARLY_GROWTH, Readings, cold_pair, growin
 from pinbench.measure.machine import free_memory
 from pinbench.measure.own_figures import own_log_ratio, with_own_figure
 from pinbench.measure.pace import Pace
-from pinbench.measure.pairs import Pair, measure_pair
+from pinbench.measure.pairs import MEMORY_MARGIN, Pair, measure_pair
 from pinbench.measure.profiling.recording import Recorded, record_memory, record_time
 from pinbench.measure.provenance import Observation, observe_build
 from pinbench.measure.replicate import measure_replicate, profile
@@ -88,7 +88,8 @@ class Measurer:
     def is_quiet(self, task: Task, room_bytes: float) -> bool:
         """Whether its last pair showed that it can run beside others, with no file or memory to fight over."""
         pace = self._paces.get(task.fingerprint, Pace())
-        return pace.has_taken_turns and not (pace.writes or pace.failure) and 1.5 * pace.peak_bytes < room_bytes
+        fits = MEMORY_MARGIN * pace.peak_bytes < room_bytes
+        return pace.has_taken_turns and not (pace.writes or pace.failure) and fits
 
     def lane(self, cpu: int) -> "Measurer":
         if cpu not in self._lanes:

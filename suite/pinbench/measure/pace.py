@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pinbench.request.values import DEFAULT_THRESHOLD
 from pinbench.stats.intervals import spread
 
 TURNS = 11
@@ -19,7 +20,7 @@ _LONGEST_TURN_SECONDS = 0.002
 class Pace:
     """What a case's earlier pairs have shown."""
 
-    threshold: float = 0.02
+    threshold: float = DEFAULT_THRESHOLD
     has_taken_turns: bool = False
     """Then both sides fit in memory, and can start at once."""
     failure: tuple[int, str] | None = None

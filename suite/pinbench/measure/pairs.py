@@ -28,7 +28,7 @@ from pinbench_worker.protocol import Figure, Prepared
 
 _LEAD_IN_SHARES = (0.05, 0.3)
 # The other side may need somewhat more.
-_MEMORY_MARGIN = 1.5
+MEMORY_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -201,8 +201,8 @@ def _running(sampler: Sampler) -> Iterator[None]:
 def _leaves_room(sampler: Sampler) -> bool:
     """A suspended process keeps its memory."""
     used = sampler.worker.orders.peak_memory_bytes() or 0
-    fits_gpus = all(share * _MEMORY_MARGIN < 1 - share for share in map(gpu_memory_share, sampler.gpus))
-    return fits_gpus and bool(used * _MEMORY_MARGIN < free_memory(used))
+    fits_gpus = all(share * MEMORY_MARGIN < 1 - share for share in map(gpu_memory_share, sampler.gpus))
+    return fits_gpus and bool(used * MEMORY_MARGIN < free_memory(used))
 
 
 def _alone(sampler: Sampler, look_seconds: float) -> Replicate:

@@ -96,9 +96,8 @@ def spare_cpus(settings: Settings) -> list[int]:
     if len(settings.cpus) > 1 or settings.is_gpu:
         return []
     (own,) = settings.cpus
-    return [cpu for cpu in one_per_core(allowed)[::-1] if cpu != own and are_alike(cpu, own)][
-        : _usable_cores(allowed) - 1
-    ]
+    alike = [cpu for cpu in reversed(one_per_core(allowed)) if cpu != own and are_alike(cpu, own)]
+    return alike[: _usable_cores(allowed) - 1]
 
 
 def asked_threads(setup: Setup) -> int | None:

@@ -122,7 +122,7 @@ def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         unseen = "Smaller steps, and steps that cancel, were not looked for. --thorough does that."
         is_left = abs(math.log(case.unsearched)) > math.log1p(case.threshold)
         left = f" but for a factor of {format_ratio(case.unsearched)}, which may be noise" * is_left
-        yield (f"note: {name}: The culprits explain the gap{left}. {unseen}", "")
+        yield f"note: {name}: The culprits explain the gap{left}. {unseen}", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 
