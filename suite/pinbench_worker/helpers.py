@@ -1,10 +1,8 @@
 """Whether the work has helpers that may go on between its iterations, as a reader that fills a queue does."""
 
-import contextlib
 import os
 import resource
 import sys
-from typing import Optional
 
 
 class Helpers:
@@ -22,13 +20,6 @@ def has_child() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def written_bytes() -> Optional[int]:
-    """By this process so far. Replies to the host do not count, since they are sent and not written."""
-    with contextlib.suppress(OSError), open("/proc/self/io", "rb") as counters:
-        return int(counters.read().split()[3])
-    return None
 
 
 def _waits() -> int:

@@ -16,7 +16,7 @@ import time
 from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar, cast
 
 from pinbench_worker.errors import describe
-from pinbench_worker.helpers import Helpers, written_bytes
+from pinbench_worker.helpers import Helpers
 from pinbench_worker.preemption import Preemption
 from pinbench_worker.protocol import (
     ColdStart,
@@ -37,6 +37,7 @@ from pinbench_worker.protocol import (
 )
 from pinbench_worker.user.waiting import short_message
 from pinbench_worker.work import Cases, Unsupported, Work
+from pinbench_worker.writing import Writing
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
 _LONGEST_TMPDIR = 70
@@ -46,7 +47,7 @@ Answer = TypeVar("Answer")
 
 class Worker(WorkerOrders):
     _work: Work
-    _written: Optional[int] = None
+    _writing: Writing
     _wrote_at_import = False
 
     def __init__(self, host: socket.socket, line: Optional[socket.socket] = None) -> None:
@@ -58,7 +59,7 @@ class Worker(WorkerOrders):
         for order in self._orders:
             name = order.pop("order")
             if name in ("load", "prepare"):
-                self._written = written_bytes()
+                self._writing = Writing(self._folder)
             if name == until:
                 return order
             self._answer(functools.partial(getattr(self, name), **order))
@@ -113,7 +114,7 @@ class Worker(WorkerOrders):
 
     def load(self, *, specs: List[Spec]) -> Any:
         def choose() -> Spec:
-            self._wrote_at_import = written_bytes() != self._written
+            self._wrote_at_import = self._writing.may_disturb()
             self._answer(lambda: None)
             return cast(Spec, self.serve(until="prepare")["spec"])
 
@@ -145,7 +146,7 @@ class Worker(WorkerOrders):
             compile_seconds=work.compile_seconds,
             reads_clock=work.reads_clock,
             has_state=work.has_state,
-            writes=self._wrote_at_import or self._written is None or written_bytes() != self._written,
+            writes=self._wrote_at_import or self._writing.may_disturb(),
         )
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]:

@@ -13,7 +13,7 @@ from functools import partial
 
 import psutil
 
-from pinbench.measure.pairs import measure_pair, take_turns, turn, typical_log_ratio
+from pinbench.measure.pairs import measure_pair, take_turns, turn, turn_log_ratios
 from pinbench.measure.replicate import warm_sampler
 from pinbench.system.concurrency import machine_lock
 from pinbench.workloads import Task
@@ -53,7 +53,7 @@ def against_bare_loop(bench, environment, rng, task=TASK, script=(FIXTURES / "ba
                 sampler.worker.suspend()
                 bare_samples.clear()
                 take_turns(bare_turn, partial(turn, sampler, 1), rng)
-                return typical_log_ratio(bare_samples, sampler.samples)
+                return statistics.median(turn_log_ratios(bare_samples, sampler.samples))
         finally:
             bare.kill()
 

@@ -132,16 +132,18 @@ def test_mxnet_is_never_forked_since_it_would_drop_its_threads():
     assert first_are_shared(three_cases("import mxnet", sides=("compare", "mxnet", "mxnet"))) == [False] * 3
 
 
-@pytest.mark.parametrize("writes", [False, True])
-def test_only_cases_that_write_no_file_run_on_other_cores(writes):
+@pytest.mark.parametrize(
+    ("file", "size", "is_alone"), [("x", 0, False), ("x", 9, False), ("x", 10**5, True), ("{}/x", 9, True)]
+)
+def test_only_cases_that_write_little_and_in_their_own_folder_run_on_other_cores(file, size, is_alone):
     own = Settings(device="cpu", threads=1, cpus=[max(os.sched_getaffinity(0))], variables={})
     if not lane_cpus([own, own]):
         pytest.skip("This machine has one core.")
     Path("seen").mkdir()
     in_set_up = f"os.makedirs({str(Path('seen').absolute())!r} + '/%s' % min(os.sched_getaffinity(0)), exist_ok=True)"
-    three_cases(in_set_up=in_set_up + "; open('x', 'wb', 0).write(b'x')" * writes, pairs=3)
+    three_cases(in_set_up=f"{in_set_up}; open({file.format(Path.cwd())!r}, 'wb', 0).write(b'x' * {size})", pairs=3)
 
-    assert (len(list(Path("seen").iterdir())) > 1) != writes
+    assert (len(list(Path("seen").iterdir())) == 1) == is_alone
 
 
 def test_ctrl_c_among_lanes_keeps_what_was_measured_and_leaves_no_process():
@@ -166,3 +168,15 @@ def test_a_large_suite_glances_at_the_case_whose_memory_has_changed(monkeypatch)
 
     assert comparison["cases"][3]["measures"]["memory"]["verdict"] == "larger"
     assert any("were not looked at in" in warning for warning in comparison["warnings"])
+
+
+def test_calls_that_are_steady_before_they_become_fast_are_warmed_up_in_later_pairs(monkeypatch):
+    monkeypatch.setattr("pinbench.commands.compare.most_pairs", lambda *_: 3)
+    monkeypatch.setattr("pinbench.measure.pace.Pace.turns", lambda *_, **__: 25)
+    Path("b.py").write_text(
+        "import itertools, time\ndef bench_late():\n    calls = itertools.count()\n"
+        "    return lambda: time.sleep(0.02 if next(calls) < 30 else 0.002)\n"
+    )
+    first, *later = document(*SIDES, *OPTIONS, "-w", "b.py", "--fail-on", "none")["b"]["cases"][0]["replicates"]
+
+    assert all(len(each["warmup"]) > len(first["warmup"]) and min(each["warmup"]) < 0.02 for each in later)

@@ -1,6 +1,7 @@
 """Each timed call does the whole work, once. The workloads note it in a file, so nothing here rests on their speed."""
 
 import ast
+import itertools
 import multiprocessing
 import os
 import sys
@@ -101,6 +102,24 @@ def test_what_cannot_be_measured_is_refused_with_the_cure(name, words):
 def test_so_does_every_call_of_an_asv_benchmark(name):
     work = in_a_child(asv.prepare, {"package": "suite", "name": f"kinds.{name}"})
     assert work.done == {"w"}
+
+
+def set_ups_by_sample():
+    sys.path.append(str(FOLDER))
+    work, done = asv.prepare(Cases([{"package": "suite", "name": "kinds.Looped.time_it"} | PLACES]), False), []
+    for _ in range(7):
+        Path(os.environ["DONE"]).write_text("")
+        work.before_sample()
+        work.seconds(1)
+        done.append(len(Path(os.environ["DONE"]).read_text()))
+    return done
+
+
+def test_an_asv_set_up_serves_10_ms_of_a_looped_call(monkeypatch):
+    clock = types.SimpleNamespace(perf_counter=itertools.count(step=0.004).__next__)
+    monkeypatch.setattr("pinbench_worker.user.repeating.work.time", clock)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(set_ups_by_sample) == [1, 0, 0, 1, 0, 0, 1]
 
 
 def test_a_lazy_result_is_outlined_as_the_list_that_it_stands_for():

@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import statistics
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from pinbench.measure.pace import TURNS
-from pinbench.measure.pairs import measure_pair, take_turns, typical_log_ratio
+from pinbench.measure.pairs import measure_pair, take_turns, turn_log_ratios
 from pinbench.measure.replicate import Sampler, measure_replicate, warm_sampler
 from pinbench.measure.workers import CaseError
 from tests.support.cli import eventually, worker_processes
@@ -104,7 +105,7 @@ def test_turns_are_adjacent_and_in_both_orders_so_drift_cancels():
 
     take_turns(side("a", 1.0), side("b", 1.5), random.Random(0))
 
-    assert math.exp(typical_log_ratio(samples["a"], samples["b"])) == pytest.approx(1.5, rel=0.011)
+    assert math.exp(statistics.median(turn_log_ratios(samples["a"], samples["b"]))) == pytest.approx(1.5, rel=0.011)
     assert set(zip(order[::2], order[1::2], strict=True)) == {("a", "b"), ("b", "a")}
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pinbench.stats.trends import change_points
+from pinbench.stats.trends import change_points, end_of_plateau
 
 
 def noisy(levels, seed, noise=0.03):
@@ -22,3 +22,11 @@ def test_one_odd_run_and_a_step_under_the_threshold_are_no_changes():
     assert change_points([1] * 10 + [3] + [1] * 10 + [3], 0.02) == []
     step = [1] * 50 + [1.04] * 50
     assert (change_points(step, 0.05), change_points(step, 0.02)) == ([], [(50, pytest.approx(1.04))])
+
+
+@pytest.mark.parametrize(
+    ("seconds", "end"),
+    [([], 0), ([5, 5, 5, 0.7], 3), ([50, 5, 5, 0.7, 0.5], 3), ([1, 9, 1, 1, 9, 1], 0), ([2, 2, 2, 1, 1], 0)],
+)
+def test_a_plateau_ends_at_the_last_great_fall(seconds, end):
+    assert end_of_plateau(seconds) == end

@@ -4,7 +4,7 @@ import collections
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pinbench.request.values import DEFAULT_THRESHOLD
 from pinbench.stats.intervals import spread
@@ -14,6 +14,16 @@ _FEWEST_TURNS, _MOST_TURNS = 3, 51
 _SLOW_SECONDS = 0.25
 _WINDOW_SHARE_OF_START, _WINDOW_SECONDS = 1 / 50, (0.0005, 0.005)
 _LONGEST_TURN_SECONDS = 0.002
+
+
+@dataclass(frozen=True)
+class Warming:
+    """What earlier processes of one build needed."""
+
+    quick_loops: int | None = None
+    """The last one's loops, if it was steady from its second sample on."""
+    slow_calls: int = 0
+    """How many calls outlast a plateau, after which the work became much faster."""
 
 
 @dataclass
@@ -28,8 +38,8 @@ class Pace:
     writes: bool = True
     compiles: bool = True
     peak_bytes: int = 0
-    quick_loops: dict[object, int | None] = field(default_factory=dict)
-    """Of each side's last process."""
+    warming: dict[object, Warming] = field(default_factory=lambda: collections.defaultdict(Warming))
+    """By build."""
     _spreads: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=9))
     _typicals: collections.deque[float] = field(default_factory=lambda: collections.deque(maxlen=5))
     _start_seconds: float = math.inf
@@ -42,6 +52,12 @@ class Pace:
     @property
     def turn_seconds(self) -> float:
         return min(self.window_seconds, _LONGEST_TURN_SECONDS)
+
+    def warming_of(self, builds: Sequence[object], is_long: bool) -> list[Warming]:
+        """One side that needs a whole warm-up gives the other one too, and so does a long pair."""
+        known = [self.warming[build] for build in builds]
+        is_quick = all(each.quick_loops for each in known) and not is_long
+        return known if is_quick else [replace(each, quick_loops=None) for each in known]
 
     def turns(self, start_seconds: float, sample_seconds: Sequence[float], is_long: bool) -> int:
         """The count that gives a verdict soonest, if processes differ by about the threshold."""

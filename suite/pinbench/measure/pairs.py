@@ -29,6 +29,7 @@ from pinbench_worker.protocol import Figure, Prepared
 _LEAD_IN_SHARES = (0.05, 0.3)
 # The other side may need somewhat more.
 MEMORY_MARGIN = 1.5
+_UNPREPARED: Sequence[Prepared | None] = (None, None)
 
 
 @dataclass(frozen=True)
@@ -55,29 +56,15 @@ def measure_pair(
     """Without `forks`, of fresh processes."""
     started, pace, seed = time.monotonic(), pace or Pace(), rng.randrange(2**32)
     look_seconds = look.seconds if look else 0
-    known = [pace.quick_loops.get(each.folder) for each in supervisors]
-    prepared: Sequence[Prepared | None] = [None, None]
+    builds = [(each.build, task.fingerprint) for each, task in zip(supervisors, tasks, strict=True)]
+    known = pace.warming_of(builds, is_long=bool(look))
     samplers: dict[int, Sampler] = {}
     replicates: dict[int, Replicate] = {}
     for side, task in enumerate(tasks):
         with blaming(side):
             check_not_refused(task)
     with contextlib.ExitStack() as stack:
-        starts = forks or afresh(supervisors, seed)
-        is_built_in = isinstance(tasks[0].workload, BuiltIn)
-        is_harmless = pace.has_taken_turns and not pace.failure and (is_built_in or not pace.writes)
-        if is_harmless and not (forks or any(each.gpus for each in supervisors)):
-            try:
-                workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
-            except PairError as error:
-                pace.failure = error.side, str(error)
-            else:
-                starts = [partial(_resumed, worker) for worker in workers]
-                # A user's own work is rehearsed by the clock, and a compiler is timed, so neither may be disturbed.
-                if is_built_in and not pace.compiles:
-                    prepared = together(workers, "prepare", [{"spec": task.spec} for task in tasks])
-                for worker in workers:
-                    worker.suspend()
+        starts, prepared = (forks, _UNPREPARED) if forks else _fresh_starts(supervisors, tasks, pace, seed, stack)
         took_turns = not any(task.workload.is_whole_process or task.workload.prefetches for task in tasks)
         for side in rng.sample([0, 1], 2):
             with blaming(side):
@@ -85,9 +72,7 @@ def measure_pair(
                 worker.come_home()
                 sampler = Sampler(worker, tasks[side], supervisors[side].gpus, prepared[side])
                 worker.come_home()  # a library may have gone back to the core that it started on
-                # One side that needs a whole warm-up gives the other one too.
-                sampler.warm_up(pace.window_seconds, known[side] if all(known) and not look else None)
-                pace.quick_loops[supervisors[side].folder] = sampler.quick_loops
+                sampler.warm_up(pace.window_seconds, known[side])
                 took_turns = took_turns and not sampler.works_ahead and (bool(samplers) or _leaves_room(sampler))
                 samplers[side] = sampler
                 if took_turns:
@@ -99,6 +84,8 @@ def measure_pair(
         for side in samplers.keys() - replicates.keys():
             with blaming(side):
                 replicates[side] = _finish(samplers[side]) if took_turns else _alone(samplers[side], look_seconds)
+    for side, sampler in samplers.items():
+        pace.warming[builds[side]] = sampler.learned(known[side])
     if pace.failure:
         side, cause = pace.failure
         warning = f"One process failed as a fork or beside another, so later ones ran alone: {scrub(cause)}"
@@ -119,6 +106,28 @@ def measure_pair(
     a, b = samplers[0], samplers[1]
     first_seconds = [samplers[side].prepare_seconds + sum(replicates[side].warmup[:1]) for side in (0, 1)]
     return Pair((replicates[0], replicates[1]), ratios, took_turns, (a.figures, b.figures), first_seconds)
+
+
+def _fresh_starts(
+    supervisors: Sequence[Supervisor], tasks: Sequence[Task], pace: Pace, seed: int, stack: contextlib.ExitStack
+) -> tuple[Sequence[Start], Sequence[Prepared | None]]:
+    """Both at once, where earlier pairs have shown that to be harmless."""
+    is_built_in = isinstance(tasks[0].workload, BuiltIn)
+    is_harmless = pace.has_taken_turns and not pace.failure and (is_built_in or not pace.writes)
+    if not is_harmless or any(each.gpus for each in supervisors):
+        return afresh(supervisors, seed), _UNPREPARED
+    try:
+        workers = stack.enter_context(loaded_together(supervisors, [[task] for task in tasks], seed))
+    except PairError as error:
+        pace.failure = error.side, str(error)
+        return afresh(supervisors, seed), _UNPREPARED
+    prepared = _UNPREPARED
+    # A user's own work is rehearsed by the clock, and a compiler is timed, so neither may be disturbed.
+    if is_built_in and not pace.compiles:
+        prepared = together(workers, "prepare", [{"spec": task.spec} for task in tasks])
+    for worker in workers:
+        worker.suspend()
+    return [partial(_resumed, worker) for worker in workers], prepared
 
 
 def _resumed(worker: Worker) -> AbstractContextManager[Worker]:
@@ -148,7 +157,7 @@ def _in_turns(
         return sampler.fit(seconds, count)
 
     take(lambda _, sampler: sampler.samples_in(pace.turn_seconds))
-    pace.note(ratios := _log_ratios(*_timings(samplers), count))
+    pace.note(ratios := turn_log_ratios(*_timings(samplers), count))
     if look and look.is_judged and reads_clock:
         # Turns cancel noise, but a cost that comes by the clock would grow with every pause.
         for side in rng.sample([0, 1], 2):
@@ -171,11 +180,7 @@ def take_turns(a: Callable[[], None], b: Callable[[], None], rng: random.Random,
             take()
 
 
-def typical_log_ratio(a: Sequence[float], b: Sequence[float], turns: int = TURNS) -> float:
-    return statistics.median(_log_ratios(a, b, turns))
-
-
-def _log_ratios(a: Sequence[float], b: Sequence[float], turns: int) -> list[float]:
+def turn_log_ratios(a: Sequence[float], b: Sequence[float], turns: int = TURNS) -> list[float]:
     """One for each turn. A side gives the same number of samples in each of its turns."""
     medians = [np.median(np.reshape(samples, (turns, -1)), axis=1) for samples in (a, b)]
     return list(map(float, np.log(medians[1] / medians[0])))

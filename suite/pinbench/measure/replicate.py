@@ -10,14 +10,15 @@ from collections.abc import Iterator, Sequence
 
 from pinbench.measure.gpus import gpu_state
 from pinbench.measure.own_figures import with_own_figure
+from pinbench.measure.pace import Warming
 from pinbench.measure.workers import CaseError, Supervisor, Worker
 from pinbench.results.environment import GpuState
 from pinbench.results.run import Operator, Replicate
-from pinbench.stats.trends import has_settled
+from pinbench.stats.trends import end_of_plateau, has_settled
 from pinbench.system import progress
 from pinbench.workloads import Task, WrongOutputError
 from pinbench.workloads.built_in import BuiltIn
-from pinbench_worker.protocol import Figure, Prepared
+from pinbench_worker.protocol import Figure, Prepared, Timings
 
 # Shorter iterations are looped, so that the clock's own cost stays below 0.1%.
 _SHORTEST_SAMPLE_SECONDS = 0.0005
@@ -25,6 +26,8 @@ _FASTEST_GROWTH = 30
 _WINDOW_SECONDS = 0.02
 _LONGEST_WARMUP_SECONDS = 10.0
 _STEADY = 1.08
+_MARGIN_OVER_PLATEAU, _LONGEST_PLATEAU_SECONDS = 1.25, 2.0
+_NOTHING_KNOWN = Warming()
 _MEASURING_SECONDS = 0.5
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 100
 # A user's own work may flush, log or collect garbage once in a hundred calls. It is waited for this long at most.
@@ -59,26 +62,29 @@ class Sampler:
         self._compile_seconds = prepared["compile_seconds"]
         self.reads_clock, self.writes = prepared["reads_clock"], prepared["writes"]
         self.has_state = prepared["has_state"]
-        self.quick_loops: int | None = None
-        """Its loops, if it was steady from its second sample on."""
+        self._quick_loops: int | None = None
+        self._calls: list[tuple[float, int]] = []
+        """Each sample's seconds, and how many calls came before it."""
+        self._call_count = self._warm_calls = 0
 
-    def warm_up(self, window_seconds: float, quick_loops: int | None = None) -> None:
-        """Until the timings stop falling. The first iteration, which sets things up, never counts.
-
-        `quick_loops` are those of an earlier process of the same build, which needed no more than that.
-        """
+    def warm_up(self, window_seconds: float, known: Warming = _NOTHING_KNOWN) -> None:
+        """Until the timings stop falling. The first iteration, which sets things up, never counts."""
         if self._task.workload.is_whole_process:
             self._settled = True
             return
-        self._loops = self._fixed_loops or quick_loops or 1
+        self._loops = self._fixed_loops or known.quick_loops or 1
         self._warm(1)
-        while not self._is_sized:
+        while not self._is_sized or self._call_count < known.slow_calls:
             self._warm(1)
-        if quick_loops:
-            self._settled, self.quick_loops = True, quick_loops
+        if known.quick_loops:
+            self._settled, self._quick_loops = True, known.quick_loops
             if self.sample_seconds < _WINDOW_SECONDS:
                 self._warm(self.samples_in(window_seconds), 2 * window_seconds)
-            return
+        else:
+            self._settle(window_seconds)
+        self._warm_calls = self._call_count
+
+    def _settle(self, window_seconds: float) -> None:
         windows: list[float] = []
         spent = 0.0
         while not self._settled and (spent < _LONGEST_WARMUP_SECONDS or len(windows) < 3):
@@ -86,7 +92,16 @@ class Sampler:
             windows.append(self._warm(count, 2 * window_seconds))
             spent += count * self.sample_seconds
             self._settled = has_settled(windows)
-        self.quick_loops = self._loops if self._settled and max(windows) < _STEADY * min(windows) else None
+        self._quick_loops = self._loops if self._settled and max(windows) < _STEADY * min(windows) else None
+
+    def learned(self, known: Warming) -> Warming:
+        """Once it has been timed. Calls may be steady for a while, and then become much faster."""
+        end = end_of_plateau([seconds for seconds, _ in self._calls])
+        calls = self._calls[end][1] if end else 0
+        if calls <= self._warm_calls:
+            return Warming(self._quick_loops, known.slow_calls)
+        is_bearable = calls * self._calls[end - 1][0] < _LONGEST_PLATEAU_SECONDS
+        return Warming(None, math.ceil(_MARGIN_OVER_PLATEAU * calls) if is_bearable else known.slow_calls)
 
     @property
     def works_ahead(self) -> bool:
@@ -113,7 +128,7 @@ class Sampler:
         spent, calls = 0.0, 0
         while seconds - spent > self.sample_seconds:
             samples = self.samples_in(seconds - spent)
-            reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=seconds - spent)
+            reply = self._time(samples, seconds - spent)
             spent, calls = spent + reply["elapsed"], calls + len(reply["seconds"]) * self._loops
             if self.works_ahead:
                 self._choose_loops(spent / calls)
@@ -130,7 +145,7 @@ class Sampler:
 
     def take(self, samples: int, patience: float | None = None) -> float:
         """Gives how long they took."""
-        reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=patience)
+        reply = self._time(samples, patience)
         self._gpu_states = list(map(gpu_state, self.gpus))
         self.samples += reply["seconds"]
         self.sample_seconds = self.sample_seconds or reply["elapsed"] / samples
@@ -189,8 +204,15 @@ class Sampler:
             warnings=list(self._warnings),
         )
 
-    def _warm(self, samples: int, patience: float | None = None) -> float:
+    def _time(self, samples: int, patience: float | None) -> Timings:
         reply = self.worker.orders.time(samples=samples, loops=self._loops, patience=patience)
+        for seconds in reply["seconds"]:
+            self._calls.append((seconds, self._call_count))
+            self._call_count += self._loops
+        return reply
+
+    def _warm(self, samples: int, patience: float | None = None) -> float:
+        reply = self._time(samples, patience)
         self._warmup += reply["seconds"]
         self._has_helpers |= reply["has_helpers"]
         typical = float(statistics.median(reply["seconds"]))

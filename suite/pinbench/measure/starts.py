@@ -66,10 +66,14 @@ def together(workers: Sequence[Worker], order: str, arguments: Sequence[Mapping[
     """Their answers to an order that they carry out at once."""
     for worker, own in zip(workers, arguments, strict=True):
         worker.order_ahead(order, **own)
-    answers = []
+    answers, errors = [], []
     for side, worker in enumerate(workers):
-        with blaming(side):
+        try:
             answers.append(worker.answer())
+        except CaseError as error:  # the other is left to finish, or it might die holding a lock
+            errors.append(PairError(side, error))
+    if errors:
+        raise errors[0]
     return answers
 
 

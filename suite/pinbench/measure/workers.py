@@ -163,6 +163,12 @@ class Supervisor:
     gpus: Sequence[str]
     secrets: Collection[str] = ()
     spare_cpus: Sequence[int] = ()
+    environment_name: str = ""
+
+    @property
+    def build(self) -> object:
+        """The same for the supervisors of one side on every lane."""
+        return self.environment_name, *self.settings.variables.items(), *self.settings.modes.items()
 
     @property
     def orders(self) -> SupervisorOrders:
@@ -250,7 +256,8 @@ def open_supervisor(
         with environment.background(launch, _LOG_NAME) as process:
             connection = _await_supervisor(listener, process, folder, environment.name)
             with contextlib.closing(connection):
-                yield Supervisor(settings, timeout_seconds, folder, listener, connection, gpus, secrets, spare)
+                name = environment.name
+                yield Supervisor(settings, timeout_seconds, folder, listener, connection, gpus, secrets, spare, name)
 
 
 def _copy_adapter(target_in_use: Target, workloads: Iterable[Workload], folder: Path) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 
 _STILL_FALLING = 0.97
 _SLOW_ITERATION_SECONDS = 1.0
+# More than another program on the same core explains.
+_FALL = 2.5
 
 _SHORTEST_LEVEL = 2
 # Two runs of one build are never more alike than this.
@@ -23,6 +25,12 @@ def has_settled(windows: Sequence[float]) -> bool:
     """
     quiet = 1 if windows and windows[-1] >= _SLOW_ITERATION_SECONDS else 2
     return len(windows) > quiet and min(windows[-quiet:]) >= _STILL_FALLING * min(windows[:-quiet])
+
+
+def end_of_plateau(seconds: Sequence[float]) -> int:
+    """The last position whose time lies far below all before it, or 0."""
+    records = itertools.accumulate(seconds, min)
+    return max((at for at, (old, new) in enumerate(itertools.pairwise(records), 1) if old > _FALL * new), default=0)
 
 
 def common_drift(series: Sequence[Sequence[float]]) -> float:

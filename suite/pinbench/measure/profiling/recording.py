@@ -79,8 +79,8 @@ def record_time(
     recorded = _of_both(supervisors, tasks, rng.randrange(2**32), at_once)
     # A profiler slows what it watches, so the samples only give shares of a time that is taken without one.
     timed = _judged(pairs if tasks[0].workload.figure is None else ())
-    started = time.monotonic()
-    while len(timed) < _FEWEST_PAIRS or (len(timed) < _MOST_PAIRS and time.monotonic() - started < _PAIRS_SECONDS):
+    until = time.monotonic() + _PAIRS_SECONDS
+    while len(timed) < _FEWEST_PAIRS or (len(timed) < _MOST_PAIRS and time.monotonic() + timed[-1].seconds < until):
         timed.append(measure_pair(supervisors, tasks, rng, Look(_LOOK_SECONDS, is_judged=False)).ratios)
     a = [pair.a_seconds or 0 for pair in timed]
     b = [seconds * math.exp(pair.total if pair.long else pair.typical) for seconds, pair in zip(a, timed, strict=True)]

@@ -23,8 +23,11 @@ Action = Callable[[], Any]
 class Plan:
     """What is done before each sample."""
 
-    def __init__(self, renew: Action = lambda: None, loops: Optional[int] = None, sets_up: bool = False) -> None:
-        self.renew, self.loops, self.sets_up = renew, loops, sets_up
+    def __init__(
+        self, renew: Action = lambda: None, loops: Optional[int] = None, sets_up: bool = False, lasts_seconds: float = 0
+    ) -> None:
+        """One renewal serves as many samples as start within `lasts_seconds` of timed work."""
+        self.renew, self.loops, self.sets_up, self.lasts_seconds = renew, loops, sets_up, lasts_seconds
         self.check: Action = lambda: None
         """Fails the case if the sample before did not time the work."""
 

@@ -16,6 +16,8 @@ from pinbench_worker.user.repeating.used_input import calls_left
 from pinbench_worker.user.repeating.watch import Watch
 
 _COMPILING_SECONDS = 0.01
+# asv loops a call for so long after each set-up. Samples here are shorter, and a set-up may take a second.
+_ASV_SAMPLE_SECONDS = 0.01
 # A set-up leaves the processor's caches cold, which alone slows a call by some microseconds.
 _COLD_SECONDS, _COLD_SECONDS_IF_UNSEEN = 10e-6, 50e-6
 
@@ -40,7 +42,9 @@ def plan_with_set_up(rehearsal: Rehearsal, number: Optional[int]) -> Plan:
             loops = 1
     rehearsal.before_call = set_up
     has_used_a_cache = any(cache.cache_info() != found for cache, found in rehearsal.watch.caches.items())
-    plan = plan_for(rehearsal) if rehearsal.changed or has_used_a_cache or warm is None else Plan()
+    if not (rehearsal.changed or has_used_a_cache or warm is None):
+        return Plan(set_up, loops, lasts_seconds=0 if loops else _ASV_SAMPLE_SECONDS)
+    plan = plan_for(rehearsal)
     return Plan(lambda: (set_up(), plan.renew()), 1 if loops == 1 else plan.loops or loops)
 
 

@@ -1,5 +1,6 @@
 """A user's callable as the timing loop takes it."""
 
+import time
 from typing import Optional
 
 from pinbench_worker.user.repeating.new_files import remove
@@ -28,6 +29,7 @@ class Plain(Work):
 class Repeated(Work):
     def __init__(self, rehearsal: Rehearsal, plan: Plan) -> None:
         self._step, self._plan = rehearsal.step, plan
+        self._seconds_left = self._began = 0.0
         self._stored = rehearsal.new_files.answers(lambda: rehearsal.call(plan.renew))
         remove(self._stored)
         self.loops, self.returned = 1 if self._stored else plan.loops, rehearsal.outline
@@ -47,9 +49,13 @@ class Repeated(Work):
 
     def before_sample(self) -> None:
         self._plan.check()
-        self._plan.renew()
+        if self._seconds_left <= 0 or self._stored:
+            self._plan.renew()
+            self._seconds_left = self._plan.lasts_seconds
+        self._began = time.perf_counter()
 
     def seconds(self, timed: float) -> float:
+        self._seconds_left -= time.perf_counter() - self._began
         remove(self._stored)  # at once, or the next process would take them for its input
         return timed
 
