@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
 TIMEOUT_SECONDS = 60
+_QUICK_TO_HASH_BYTES = 10**7
 NETWORK_ADVICE = (
     "Check the network and any proxy. PIP_INDEX_URL and CONDA_CHANNEL_ALIAS choose mirrors, "
     "and SSL_CERT_FILE names a private certificate authority."
@@ -89,7 +90,20 @@ def fetch(pins: Sequence[Pin]) -> list[Path]:
 
 
 def is_cached(pin: Pin) -> bool:
-    return download_path(pin).is_file() and file_hash(download_path(pin)) == pin.sha256
+    """A large file is read again only when it has changed."""
+    path = download_path(pin)
+    if not path.is_file():
+        return False
+    status, note = path.stat(), path.with_name(f".{pin.file}.verified")
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    with contextlib.suppress(OSError):
+        if note.read_text() == stamp:
+            return True
+    is_sound = file_hash(path) == pin.sha256
+    with contextlib.suppress(OSError):  # another user's, in a shared cache
+        if is_sound and status.st_size > _QUICK_TO_HASH_BYTES:
+            note.write_text(stamp)
+    return is_sound
 
 
 def keep(file: Path, pin: Pin) -> None:
