@@ -100,3 +100,17 @@ def test_frame_has_a_row_for_each_case():
     assert list(table["throughput"]) == [case.throughput for case in run.cases] * 2
     assert set(table["commit"]) == {run.build.commit}
     assert "seconds" in pinbench.frame([])
+
+
+@pytest.mark.parametrize("path", sorted(STORED.parent.glob("*.json")), ids=lambda path: path.name)
+def test_a_document_that_is_written_in_pieces_is_written_whole(path, tmp_path):
+    store.save(document := pinbench.load(path), tmp_path / "saved.json")
+    assert "".join((tmp_path / "saved.json").read_text().split()) == "".join(document.model_dump_json().split())
+
+
+def test_a_fault_in_any_case_keeps_a_document_from_being_saved(tmp_path):
+    run = pinbench.load(STORED)
+    broken = run.cases[0].model_copy(update={"seconds": -1})
+    with pytest.raises(jsonschema.ValidationError):
+        store.save(run.model_copy(update={"cases": [*run.cases, broken]}), tmp_path / "saved.json")
+    assert not (tmp_path / "saved.json").exists()

@@ -18,6 +18,7 @@ from pinbench.system.privacy import scrub
 from pinbench.workloads import Task
 
 _KEPT_LOG_CHARACTERS = 8000
+_OFTEN_ALIKE = ("output", "returned", "warnings", "gpus")
 
 
 def _busy_cpus(hardware: Hardware) -> float:
@@ -79,6 +80,11 @@ class RunRecord:
                 self._probed.add(task.workload.family)
 
     def add(self, task: Task, replicate: Replicate) -> None:
+        for earlier in self.replicates(task)[-1:]:
+            # A suite has tens of thousands, and most say the same of their output.
+            alike = (name for name in _OFTEN_ALIKE if getattr(earlier, name) == getattr(replicate, name))
+            fields = dict(replicate) | {name: getattr(earlier, name) for name in alike}
+            replicate = Replicate.model_construct(earlier.model_fields_set, **fields)
         case = measured_case(task, [*self.replicates(task), replicate], self.peak, self._paired)
         # The probe ran first, and filled the framework's caches.
         longest = max(case.compile_seconds or 0, self._cold_compiles.get(task.label, 0)) or None

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,30 +31,79 @@ MODELS: dict[str, type[Document]] = {
 
 _HEAD_BYTES, _LARGE_BYTES = 64 * 1024, 1024 * 1024
 _MOST_ERRORS = 1000
+_LARGE_FIELDS = {"a", "b", "runs", "cases"}
 _START = re.compile(rb'{\s*"kind": "[\w-]+",\s*"schema_version"')
 _NUMBER_LIST = re.compile(r"\[\n[-+\de.,\s]+\]")
 
 
 def to_json(document: Document) -> str:
     """Indented, but with each list of samples on one line."""
-    return _NUMBER_LIST.sub(lambda match: "".join(match[0].split()), document.model_dump_json(indent=1)) + "\n"
+    return "".join(_pieces(document)) + "\n"
 
 
 def save(document: Document, *paths: Path, is_draft: bool = False) -> None:
     """A draft is saved after every process, and checking it would take most of that time."""
-    text = to_json(document)
     if not is_draft:
-        # The checks of `load`, so that whatever is written can be opened.
-        try:
-            MODELS[document.kind].model_validate_json(text, strict=True)
-        except pydantic.ValidationError:
-            if error := _schema_error(json.loads(text)):
-                raise error from None
-            MODELS[document.kind].model_validate_json(text)
+        _check_sound(document)
     # One disk may be full while another has room.
     with contextlib.ExitStack() as each:
         for path in reversed(paths):
-            each.callback(write_atomically, path, text)
+            each.callback(write_atomically, path, itertools.chain(_pieces(document), "\n"))
+
+
+def _pieces(value: pydantic.BaseModel | list[Any], margin: str = "\n") -> Iterator[str]:
+    """Case by case, since the whole text of a large suite would take more memory than its figures."""
+
+    def indented(text: str) -> str:
+        return _NUMBER_LIST.sub(lambda match: "".join(match[0].split()), text).replace("\n", margin)
+
+    if isinstance(value, list):
+        for at, item in enumerate(value):
+            yield f"{',' if at else '['}{margin} "
+            yield from _pieces(item, f"{margin} ")
+        yield f"{margin}]"
+    elif isinstance(value, Document):
+        for at, name in enumerate(type(value).model_fields):
+            yield "," if at else "{"
+            if name in _LARGE_FIELDS and getattr(value, name):
+                yield f'{margin} "{name}": '
+                yield from _pieces(getattr(value, name), f"{margin} ")
+            else:
+                yield indented(value.model_dump_json(indent=1, include={name})[1:-2])
+        yield f"{margin}}}"
+    else:
+        yield indented(value.model_dump_json(indent=1))
+
+
+def _check_sound(document: Document) -> None:
+    """The checks of `load`, so that whatever is written can be opened."""
+    try:
+        _check_in_parts(document)
+    except pydantic.ValidationError:
+        text = to_json(document)
+        if error := _schema_error(json.loads(text)):
+            raise error from None
+        MODELS[document.kind].model_validate_json(text)
+
+
+def _check_in_parts(value: pydantic.BaseModel) -> None:
+    """A document's fields are checked as JSON with one item of each large list, and against each other as they are."""
+    for field in _large_fields(value).values():
+        for part in field if isinstance(field, list) else [field]:
+            _check_in_parts(part)
+    if isinstance(value, Document):
+        type(value).model_validate(dict(value))
+    type(value).model_validate_json(_shortened(value).model_dump_json(), strict=True)
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_shortened, value[:1]))
+    return value.model_copy(update={name: _shortened(field) for name, field in _large_fields(value).items()})
+
+
+def _large_fields(value: pydantic.BaseModel) -> dict[str, Any]:
+    return {name: field for name, field in value if name in _LARGE_FIELDS} if isinstance(value, Document) else {}
 
 
 def is_document(path: Path) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from pinbench.system.concurrency import new_name, sweep
@@ -20,7 +21,7 @@ def value_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     sweep(path.parent)
@@ -29,7 +30,7 @@ def write_atomically(path: Path, text: str) -> None:
         with partial.open("w", encoding="utf-8", errors="replace") as stream:
             with contextlib.suppress(FileNotFoundError):  # a file that was private stays so
                 shutil.copymode(path, partial)
-            stream.write(text)
+            stream.writelines([text] if isinstance(text, str) else text)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
