@@ -32,6 +32,9 @@ inputs:
   accept:
     description: Cases whose slowdown was intended, one on each line.
     default: ""
+  only-build:
+    description: Build the head and save the cache, and judge nothing. It is for pushes to the default branch.
+    default: "false"
 
 runs:
   using: composite
@@ -43,28 +46,51 @@ runs:
         update-environment: false
     - name: Install pinbench
       shell: bash
+      # In a container job or on a self-hosted runner, this Python finds its library only through that variable.
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/pinbench"
         "$RUNNER_TEMP/pinbench/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-    - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    - name: Write its launcher
+      shell: bash
+      # In a container job, the checkout belongs to another user.
+      run: |
+        cat >"$RUNNER_TEMP/run-pinbench" <<'END'
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        export PINBENCH_CACHE="$RUNNER_TEMP/pinbench-cache"
+        at=${GIT_CONFIG_COUNT:-0}
+        export GIT_CONFIG_COUNT=$((at + 1)) "GIT_CONFIG_KEY_$at=safe.directory" "GIT_CONFIG_VALUE_$at=$PWD"
+        exec "$RUNNER_TEMP/pinbench/bin/pinbench" "$@"
+        END
+    - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: |
           ${{ runner.temp }}/pinbench-cache/compiled
           ${{ runner.temp }}/pinbench-cache/compiler
           ${{ runner.temp }}/pinbench-cache/downloads
-        key: pinbench-${{ inputs.target }}-${{ github.sha }}
-        restore-keys: pinbench-${{ inputs.target }}-
+        key: pinbench-${{ runner.arch }}-${{ inputs.target }}-${{ github.sha }}
+        restore-keys: pinbench-${{ runner.arch }}-${{ inputs.target }}-
+    - name: Build
+      if: ${{ inputs.only-build == 'true' }}
+      shell: bash
+      run: bash "$RUNNER_TEMP/run-pinbench" build --repo . -- "$TARGET@$HEAD $OPTIONS"
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        TARGET: ${{ inputs.target }}
+        OPTIONS: ${{ inputs.options }}
+        HEAD: ${{ inputs.head }}
     - name: Compare
+      if: ${{ inputs.only-build != 'true' }}
       shell: bash
       run: |
-        "$RUNNER_TEMP/pinbench/bin/pinbench" compare --repo . -o "$RUNNER_TEMP/pinbench-gate/comparison.json" \
+        bash "$RUNNER_TEMP/run-pinbench" compare --repo . -o "$RUNNER_TEMP/pinbench-gate/comparison.json" \
           ${WORKLOAD:+--workload "$WORKLOAD"} ${PLAN:+--plan "$PLAN"} ${THRESHOLD:+--threshold "$THRESHOLD"} \
           --budget "$BUDGET" --fail-on "$FAIL_ON" --accept "$ACCEPT" --accept-in "$DESCRIPTION" \
           -- "$TARGET@$BASE $OPTIONS" "$TARGET@$HEAD $OPTIONS"
       env:
-        PINBENCH_CACHE: ${{ runner.temp }}/pinbench-cache
+        PYTHON: ${{ steps.python.outputs.python-path }}
         WORKLOAD: ${{ inputs.workload }}
         PLAN: ${{ inputs.plan }}
         TARGET: ${{ inputs.target }}
@@ -76,15 +102,26 @@ runs:
         FAIL_ON: ${{ inputs.fail-on }}
         ACCEPT: ${{ inputs.accept }}
         DESCRIPTION: ${{ github.event.pull_request.body }}
-    - name: Post the summary
+    # Also after a slowdown. What a pull request saves serves only itself, and what a push saves serves them all.
+    - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       if: ${{ !cancelled() }}
+      with:
+        path: |
+          ${{ runner.temp }}/pinbench-cache/compiled
+          ${{ runner.temp }}/pinbench-cache/compiler
+          ${{ runner.temp }}/pinbench-cache/downloads
+        key: pinbench-${{ runner.arch }}-${{ inputs.target }}-${{ github.sha }}
+    - name: Post the summary
+      if: ${{ !cancelled() && inputs.only-build != 'true' }}
       shell: bash
       run: |
         cd "$RUNNER_TEMP/pinbench-gate"
-        "$RUNNER_TEMP/pinbench/bin/pinbench" report comparison.json -o report.html -o report.md
+        bash "$RUNNER_TEMP/run-pinbench" report comparison.json -o report.html -o report.md
         cat report.md >>"$GITHUB_STEP_SUMMARY"
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
     - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-      if: ${{ !cancelled() }}
+      if: ${{ !cancelled() && inputs.only-build != 'true' }}
       with:
         name: pinbench-${{ github.job }}-${{ strategy.job-index }}
         path: ${{ runner.temp }}/pinbench-gate/

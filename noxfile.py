@@ -138,6 +138,13 @@ def gpu(session: nox.Session) -> None:
 
 
 @nox.session
+def gpu_kit(session: nox.Session) -> None:
+    """Gather the wheels for the GPU checks on a machine with no network, whose Python is the argument."""
+    install(session)
+    session.run(tool("python"), "-m", "tests.conformance.offline", "--gather", *session.posargs)
+
+
+@nox.session
 def handicap(session: nox.Session) -> None:
     """Measure whether the adapters are as fast as their frameworks' own models."""
     install(session, "test")
@@ -153,7 +160,7 @@ def models(session: nox.Session) -> None:
 
 @nox.session
 def overhead(session: nox.Session) -> None:
-    """Measure whether the harness or Docker distorts a figure."""
+    """Measure whether the harness or a container distorts a figure."""
     install(session, "test")
     session.run(tool("python"), "-m", "tests.benchmarks.overhead", *session.posargs)
 

@@ -73,7 +73,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def engine():
     try:
-        return connect()
+        return connect().client
     except EngineError as error:
         if os.environ.get("CI"):
             raise

@@ -3,6 +3,8 @@ name: Gate
 on:
   pull_request:
     types: [opened, synchronize, reopened, edited] # the description may accept a slowdown
+  push:
+    branches: [main] # for a cache that every pull request can read
 
 permissions:
   contents: read
@@ -25,3 +27,4 @@ jobs:
         with:
           workload: tests/benchmarks/bench_host.py
           threshold: 5%
+          only-build: ${{ github.event_name == 'push' }}

@@ -36,7 +36,7 @@ jobs:
             echo "::error::The ref must be a commit, a tag or a branch, such as 48749a5."
             exit 2
           fi
-          # A build's log reaches logs/ only when the build ends, and an interrupted one removes its folder.
+          # A step that times out may be killed before pinbench has kept the build's log.
           mkdir -p "$PINBENCH_CACHE/logs"
           while sleep 20; do
             cp "$PINBENCH_CACHE"/compiling/*/build.log "$PINBENCH_CACHE/logs/so-far.log" 2>/dev/null || true

@@ -27,6 +27,7 @@ CUDA_GENERATIONS = ("70", "80", "90")
 
 
 def main(order: Dict[str, Any]) -> None:
+    leave_out_cuda_graphs()
     if order["era"].startswith("2."):
         library = with_cmake(order["flags"])
     else:
@@ -150,6 +151,12 @@ def leave_out_tvm_bridge() -> None:
     if bridge.exists() and not (SOURCE / "3rdparty" / "tvm" / "include").is_dir():
         print("Leaving out src/nnvm/tvm_bridge.cc", flush=True)
         bridge.write_text("")
+
+
+def leave_out_cuda_graphs() -> None:
+    """From 1.8 on it updates graphs in a way that CUDA 12 offers only to nvcc. They are off unless a variable asks."""
+    for header in SOURCE.glob("src/*/cuda_graphs.h"):
+        header.write_bytes(re.sub(rb"(#define CUDA_GRAPHS_AVAILABLE) .*", rb"\1 (0)", header.read_bytes()))
 
 
 def cmake(source: Path, build: Path, target: str, options: Flags) -> None:

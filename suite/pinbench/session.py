@@ -15,7 +15,8 @@ from typing import Generic, TypeVar
 
 from pinbench.build.resolve import Resolved
 from pinbench.build.sources.repository import forget_fetches
-from pinbench.measure.gpus import check_gpus
+from pinbench.measure.gpu_fit import check_gpus, check_lock
+from pinbench.measure.gpus import chosen_gpus
 from pinbench.measure.lanes import Lanes, lane_cpus
 from pinbench.measure.machine import free_memory
 from pinbench.measure.measurer import Company, Measurer
@@ -127,6 +128,9 @@ class Session:
         return self._measurer.build(builder, resolved)
 
     def side(self, builder: Builder, plan: Planned) -> Side:
+        if plan.settings.is_gpu and plan.resolved.is_pinned and not plan.resolved.recipe:
+            # A release that has no lock shows its CUDA only now, and none of that has been downloaded.
+            check_lock(plan.resolved, builder.recipe(plan.resolved).lock, chosen_gpus(plan.settings))
         side = plan.side(self.build(builder, plan.resolved), self.timeout_seconds)
         for task in side.tasks:
             task.mounts()  # writing its files is no part of the budget

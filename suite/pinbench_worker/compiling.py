@@ -18,7 +18,7 @@ from pinbench_worker.packing import pack_tree, pack_wheel
 
 Order = Dict[str, Any]
 
-_TOOL_PREFIXES = ("x86_64-conda-linux-gnu-", "x86_64-conda_cos6-linux-gnu-")
+_TOOL_PREFIXES = [os.uname().machine + "-conda{}-linux-gnu-".format(system) for system in ("", "_cos6", "_cos7")]
 _COMPILERS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++", "gfortran": "gfortran"}
 _BINUTILS = ("ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
 

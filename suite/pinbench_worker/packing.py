@@ -30,11 +30,11 @@ def _files(folder: str) -> Iterator[str]:
 
 def _write(name: str, files: Dict[str, str], texts: Dict[str, str], destination: str) -> None:
     info = name + "-0.dist-info/"
-    texts = dict(texts)
+    texts, tag = dict(texts), "py3-none-linux_" + os.uname().machine
     texts[info + "METADATA"] = "Metadata-Version: 2.1\nName: {}\nVersion: 0\n".format(name)
-    texts[info + "WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_x86_64\n"
+    texts[info + "WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {}\n".format(tag)
     texts[info + "RECORD"] = ""
-    path = os.path.join(destination, name + "-0-py3-none-linux_x86_64.whl")
+    path = os.path.join(destination, "{}-0-{}.whl".format(name, tag))
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for inside, source in files.items():
             os.utime(source)  # a zip file holds no date before 1980

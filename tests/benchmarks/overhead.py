@@ -85,21 +85,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=30)
     parser.add_argument("--setup", default="mxnet --threads 1")
+    parser.add_argument("--runtime", default="docker", help="that is set against local")
+    parser.add_argument("--only-runtime", action="store_true", help="leave out the bare loop and the host's memory")
     options = parser.parse_args()
     rng, pairs = random.Random(0), range(options.pairs)
     with (
         machine_lock(),
         supervisor(options.setup, "local", [TASK]) as local,
-        supervisor(options.setup, "docker", [TASK]) as docker,
+        supervisor(options.setup, options.runtime, [TASK]) as other,
     ):
+        ratios = [measure_pair([local, other], [TASK, TASK], rng).ratios.typical for _ in pairs]
+        met = [report(f"{options.runtime} over local", ratios)]
+        if options.only_runtime:
+            return int(not all(met))
         environment = environment_of(options.setup, "local")
-        met = [
-            report("pinbench over a bare loop", [against_bare_loop(local, environment, rng) for _ in pairs]),
-            report(
-                "Docker over local", [measure_pair([local, docker], [TASK, TASK], rng).ratios.typical for _ in pairs]
-            ),
-        ]
-    for runtime in ("local", "docker"):
+        met.append(report("pinbench over a bare loop", [against_bare_loop(local, environment, rng) for _ in pairs]))
+    for runtime in ("local", options.runtime):
         megabytes = host_peak_megabytes(runtime)
         print(f"the host's peak memory, {runtime}: {megabytes:.0f} MB")
         met.append(megabytes < ALLOWED_MEGABYTES)

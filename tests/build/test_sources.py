@@ -1,7 +1,10 @@
 """Refs, submodules and working trees, on real repositories."""
 
 import hashlib
+import os
+import shutil
 import socket
+import subprocess
 
 import pytest
 
@@ -250,6 +253,20 @@ def test_a_file_in_git_lfs_is_its_content_and_never_its_pointer(history, tmp_pat
     for number, tree in enumerate(trees):
         tree.export(copy := tmp_path / f"copy{number}", SubmoduleChoice())
         assert [(copy / name).read_text() for name in ("a/model.bin", "about.txt")] == ["weights", pointer]
+
+
+@pytest.mark.skipif(not (shutil.which("git-lfs") or os.environ.get("CI")), reason="git-lfs is not installed")
+def test_lfs_files_are_fetched_for_a_url_and_for_a_clone_that_stays_as_it_was(history, tmp_path, empty_cache):
+    history.git("lfs", "install", "--local")
+    history.commit("lfs", {".gitattributes": "*.bin filter=lfs -text", "a/model.bin": "weights"})
+    assert "oid sha256" in history.git("show", "HEAD:a/model.bin")
+    cloning = ["git", "clone", "--quiet", history.path, clone := tmp_path / "clone"]
+    subprocess.run(cloning, env=os.environ | {"GIT_LFS_SKIP_SMUDGE": "1"}, check=True)
+    before = sorted(clone.rglob("*"))
+    for number, location in enumerate((history.path.as_uri(), clone)):
+        tree_of("project@HEAD", location).export(copy := tmp_path / f"copy{number}", SubmoduleChoice())
+        assert (copy / "a/model.bin").read_text() == "weights"
+    assert sorted(clone.rglob("*")) == before
 
 
 @pytest.mark.parametrize(

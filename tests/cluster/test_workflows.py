@@ -50,6 +50,16 @@ def test_the_gate_fails_a_planted_ten_percent_unless_it_is_accepted(pull_request
     assert (accepted.failed, "slower, accepted" in accepted.summary) == ([], True), accepted.log
 
 
+@pytest.mark.integration
+def test_a_push_only_builds_and_saves_the_cache(pull_request, tmp_path, monkeypatch):
+    monkeypatch.setenv("PINBENCH_RUNTIME", "local")
+    context = {"github.event_name": "push", "github.event.pull_request.body": ""}
+    (runner := Runner(pull_request(220).path, tmp_path / "runner", context)).workflow("gate.yml")
+
+    assert (runner.failed, runner.summary) == ([], ""), runner.log
+    assert runner.log.index("/frameworks/") < runner.log.index("actions/cache/save")
+
+
 @pytest.mark.matrix
 def test_the_gate_passes_an_unchanged_head(pull_request, tmp_path, monkeypatch):
     monkeypatch.setenv("PINBENCH_RUNTIME", "local")

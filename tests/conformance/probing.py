@@ -5,7 +5,7 @@ import dataclasses
 import shlex
 import subprocess
 
-from pinbench.measure.gpus import check_gpus
+from pinbench.measure.gpu_fit import check_gpus
 from pinbench.measure.provenance import observe_build
 from pinbench.measure.replicate import Sampler
 from pinbench.measure.side import PlannedSide, placed

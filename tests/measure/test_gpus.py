@@ -10,7 +10,10 @@ import pynvml
 import pytest
 
 import pinbench as api
+from pinbench.build.targets import all_targets, find_target
+from pinbench.cli import exit_status
 from pinbench.measure import gpus
+from pinbench.measure.gpu_fit import cuda_of, misfit
 from pinbench.measure.side import PlannedSide
 from pinbench.runtimes import Launch
 from pinbench.workloads import WrongOutputError
@@ -59,6 +62,64 @@ def test_a_card_that_cannot_serve_is_refused_before_any_download(monkeypatch, em
     with pytest.raises(ValueError, match=cause):
         api.run(device=device, runtime="local")
     assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("setup", "card", "cuda", "cause"),
+    [
+        ("pytorch:cudnn@2.13.0", HOPPER, 12040, "needs CUDA 13.0, and the driver 550.54 ends with CUDA 12.4.* 580"),
+        ("pytorch:cudnn@2.13.0", (7, 0), 13000, "too new for the Card 0, .* starts at 7.5"),
+        ("pytorch:cudnn@1.13.1", HOPPER, 13000, "holds no code for the Card 0"),
+        ("tensorflow:cudnn@2.22.0", AMPERE, 11080, "needs CUDA 12.9"),
+        ("tensorflow:cudnn@1.15.2", (7, 0), 9020, "needs CUDA 10.0"),
+    ],
+)
+def test_a_driver_or_card_that_a_lock_cannot_use_is_refused(monkeypatch, empty_cache, setup, card, cuda, cause):
+    install_cards(monkeypatch, card, cuda=cuda)
+    with pytest.raises(ValueError, match=cause):
+        api.run(setup, runtime="local")
+    assert not empty_cache.exists()
+
+
+def test_every_gpu_lock_says_its_cuda_and_a_driver_serves_its_whole_major_version(monkeypatch):
+    install_cards(monkeypatch, AMPERE, cuda=12000)
+    tensorflow, (card,) = find_target("tensorflow"), gpus.describe_gpus([])
+    assert misfit(tensorflow.lock("tensorflow-2-cudnn"), None, card) is None
+    for target in all_targets().values():
+        for release in target.releases:
+            assert bool(cuda_of(target.lock(release.lock))) == (release.variant in ("cuda", "cudnn")), release
+
+
+@pytest.fixture
+def driver_elsewhere(tmp_path, monkeypatch):
+    (folder := tmp_path / "nvidia").mkdir()
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1", "libcudnn.so.8"):
+        (folder / name).touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"/nowhere:{folder}")
+    return folder
+
+
+def test_a_driver_that_only_the_library_path_finds_reaches_the_worker_alone(monkeypatch, driver_elsewhere):
+    install_cards(monkeypatch, AMPERE)
+    command = 'test "$(ls "${LD_LIBRARY_PATH##*:}" | xargs)" = "libcuda.so.1 libnvidia-ml.so.1"'
+    (case,) = api.run("pypi:six@1.16.0", device="gpu", command=command, runtime="local", budget="1ms").cases
+    assert case.status == "ok", case.error
+
+
+def test_doctor_names_each_condition_of_a_card(monkeypatch, driver_elsewhere, capsys):
+    install_cards(monkeypatch, HOPPER, compute_mode=pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS, slices=["MIG-a"])
+    exit_status(["doctor", "--runtime", "local"])
+    said = " ".join(capsys.readouterr().out.split())
+    for words in (
+        "for CUDA up to 12.4",
+        f"finds the driver in {driver_elsewhere}",
+        "nvidia-smi -c DEFAULT",
+        "CUDA_VISIBLE_DEVICES: MIG-a",
+        "pytorch:cudnn@2.13.0 needs CUDA 13.0",
+        "pytorch:cudnn@1.13.1 holds no code",
+    ):
+        assert words in said
+    assert "tensorflow:cudnn@2.22.0" not in said
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ def test_every_format_has_the_figures_and_a_corrupt_file_costs_only_itself():
     assert (times[0]["unit"], times[0]["value"]) == ("ms", pytest.approx(1e3 * case["seconds"]))
     assert (len(rates), rates[0]["value"]) == (count, pytest.approx(case["throughput"]))
     ends = dict(zip(("lower_value", "upper_value"), (1e9 * end for end in case["interval"]), strict=True))
-    assert bencher[times[0]["name"]]["latency"] == pytest.approx({"value": 1e9 * case["seconds"], **ends})
+    (entry,) = bencher[times[0]["name"]]
+    assert entry["measures"]["latency"] == pytest.approx({"value": 1e9 * case["seconds"], **ends})
     assert all(words in Path("r.md").read_text() for words in ("cut.json", "pinbench reproduce results/00000.json"))
 
 

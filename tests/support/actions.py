@@ -16,6 +16,7 @@ from tests.support.cli import ROOT
 
 _EXPRESSION = re.compile(r"\$\{\{ (.*?) \}\}")
 _AFTER_A_FAILURE = re.compile(r"always\(\)|!cancelled\(\)")
+_COMPARISON = re.compile(r"([\w.-]+) ([=!])= '(\w+)'")
 _INSTALLS = re.compile(r'pip"? install')
 
 
@@ -43,6 +44,8 @@ class Runner:
 
     def value(self, text, context):
         def evaluate(match):
+            if compared := _COMPARISON.fullmatch(match[1]):
+                return str(_holds(compared, context)).lower()
             for choice in re.sub(r"^fromJSON\((.*)\)$", r"\1", match[1]).split(" || "):
                 if found := (choice.strip("'") if choice.startswith("'") else str(context[choice])):
                     return found
@@ -54,6 +57,8 @@ class Runner:
         self.folder.mkdir(exist_ok=True)
         machine = Path(tempfile.mkdtemp(dir=self.folder))
         context |= {"runner.temp": machine / "temp", "github.job": "job", "github.sha": "sha"}
+        context |= {"runner.arch": "X64", "steps.python.outputs.python-path": sys.executable}
+        context.setdefault("github.event_name", "pull_request")
         (machine / "temp").mkdir()
         # The steps that install pinbench are the only ones left out.
         (machine / "temp" / "pinbench").symlink_to(sys.prefix)
@@ -65,6 +70,7 @@ class Runner:
         for step in steps:
             condition = str(step.get("if", ""))
             is_off = "!vars.PINBENCH_REGISTRY" in condition and context["vars.PINBENCH_REGISTRY"]
+            is_off = is_off or not all(_holds(each, context) for each in _COMPARISON.finditer(condition))
             if is_off or (has_failed and not _AFTER_A_FAILURE.search(condition)):
                 continue
             if "uses" in step:
@@ -105,6 +111,8 @@ class Runner:
         elif action == "actions/download-artifact":
             for artifact in artifacts.glob(given["pattern"]):
                 shutil.copytree(artifact, work / given["path"], dirs_exist_ok=True)
+        elif action.startswith("actions/cache/") and "pinbench-cache" in given["path"]:
+            self.log += f"{action}\n"  # the tests' own cache stands for it
         elif action == "actions/cache/save":
             shutil.rmtree(self.folder / "cache", ignore_errors=True)  # only the newest is ever restored
             shutil.copytree(work / given["path"], self.folder / "cache")
@@ -117,6 +125,11 @@ class Runner:
             self._steps(composite["runs"]["steps"], {}, inner, machine)
         else:
             assert action in ("actions/setup-python", "actions/cache")  # that cache is not kept if a step fails
+
+
+def _holds(comparison, context):
+    name, sign, value = comparison.groups()
+    return (context[name] == value) == (sign == "=")
 
 
 def _found(work, line):

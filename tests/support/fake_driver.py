@@ -5,7 +5,9 @@ from types import SimpleNamespace
 import pynvml
 
 
-def install_cards(monkeypatch, *capabilities, throttling=0, compute_mode=pynvml.NVML_COMPUTEMODE_DEFAULT, slices=()):
+def install_cards(
+    monkeypatch, *capabilities, throttling=0, compute_mode=pynvml.NVML_COMPUTEMODE_DEFAULT, slices=(), cuda=12040
+):
     """A card for each compute capability. The last has another program on it, and MIG cuts the first into `slices`."""
     uuids = [f"GPU-{number}{number}aa" for number in range(len(capabilities))]
     named = [*uuids, *slices]
@@ -16,6 +18,7 @@ def install_cards(monkeypatch, *capabilities, throttling=0, compute_mode=pynvml.
     answers = {
         "Init": lambda: None,
         "SystemGetDriverVersion": lambda: "550.54",
+        "SystemGetCudaDriverVersion_v2": lambda: cuda,
         "DeviceGetCount": lambda: len(uuids),
         "DeviceGetHandleByIndex": int,
         "DeviceGetHandleByUUID": named.index,

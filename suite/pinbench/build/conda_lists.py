@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from pinbench.build.solve import conda_pin, conda_records, kept_solution
 from pinbench.results.recipe import CondaPin
 from pinbench.system.errors import UsageError
+from pinbench.system.platforms import PLATFORM
 from pinbench.system.privacy import without_credentials
 
 EXPLICIT = re.compile(r"^\s*@EXPLICIT\s*$", re.MULTILINE | re.IGNORECASE)
@@ -57,9 +58,9 @@ def _pins(urls: Sequence[tuple[str, str]]) -> list[CondaPin]:
 def _parts(place: str, url: str) -> re.Match[str]:
     if not (parts := _URL.fullmatch(url.replace("%21", "!").replace("%2B", "+"))):
         raise UsageError(f"{place}, {without_credentials(url)[:80]!r}, is not the URL of a conda package. Mend it.")
-    if parts["channel"] != "conda-forge" or parts["subdir"] not in ("linux-64", "noarch"):
+    if parts["channel"] != "conda-forge" or parts["subdir"] not in (PLATFORM.conda_subdir, "noarch"):
         raise UsageError(
             f"{place} takes {parts['name']} from {parts['channel']}/{parts['subdir']}, and pinbench installs only "
-            "conda-forge's packages for linux-64. --interpreter measures an environment as it is."
+            f"conda-forge's packages for {PLATFORM.conda_subdir}. --interpreter measures an environment as it is."
         )
     return parts

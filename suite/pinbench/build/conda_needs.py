@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from pinbench.build.solve import conda_records, kept_solution
 from pinbench.results.recipe import CondaPin, Pin
+from pinbench.system.platforms import PLATFORM
 
 Needs = dict[str, list[tuple[str, bool]]]
 """For each file, its specs, and whether their packages must be there."""
@@ -36,7 +37,7 @@ def exact_spec(pin: Pin) -> str:
 def meets(spec: str, pin: Pin) -> bool:
     import rattler  # a large library, which mixtures of wheels never need
 
-    record = rattler.PackageRecord(pin.name, pin.version, rattler.BuildString(build_of(pin)), 0, "linux-64")
+    record = rattler.PackageRecord(pin.name, pin.version, rattler.BuildString(build_of(pin)), 0, PLATFORM.conda_subdir)
     return bool(rattler.MatchSpec(spec).matches(record))
 
 

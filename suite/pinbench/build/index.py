@@ -56,10 +56,11 @@ def pypi_url() -> str:
 
 
 def conda_url() -> str:
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/conda-forge/"
     import rattler
 
-    alias = os.environ.get("CONDA_CHANNEL_ALIAS")
-    return f"{alias.rstrip('/')}/conda-forge/" if alias else rattler.Channel("conda-forge").base_url
+    return rattler.Channel("conda-forge").base_url
 
 
 @functools.cache

@@ -28,6 +28,7 @@ from pinbench.build.wheels import PypiRelease, index_releases, pypi_releases, wh
 from pinbench.results.recipe import CondaPin, Lock, Pin
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, nearest
+from pinbench.system.platforms import PLATFORM
 
 _PIN = TypeAdapter[Pin | None](Pin | None)
 _LOOK_UPS_AT_ONCE = 8
@@ -90,7 +91,7 @@ class ListedPins:
         lock = self.listing.lock
         if feature_release(python) not in lock.pythons:
             advice = f"Give --python one of {', '.join(lock.pythons)}." if lock.pythons else "Lock it for that too."
-            raise BuildError(f"{lock.file} is not for Python {python} on Linux x86-64. {advice}")
+            raise BuildError(f"{lock.file} is not for Python {python} on {PLATFORM.title}. {advice}")
         return lock.on(feature_release(python)).under(self.extras)
 
     def _entries(self, lock: ProjectLock) -> list[Entry]:

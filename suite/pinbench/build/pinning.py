@@ -37,10 +37,12 @@ from pinbench.build.workload_packages import with_workload_packages
 from pinbench.request.setup import SetupOptions
 from pinbench.results.recipe import CondaPin, Lock, Pin
 from pinbench.system.errors import BuildError, TransientBuildError
+from pinbench.system.platforms import PLATFORM
 
 _BLAS = "libopenblas ==0.3.30 pthreads*"
 _TOOLS = (
-    *("sysroot_linux-64=2.17", "libxcrypt"),  # old Pythons' headers include crypt.h, which the sysroot lacks
+    # Old Pythons' headers include crypt.h, which the sysroot lacks.
+    *(f"sysroot_{PLATFORM.conda_subdir}=2.17", "libxcrypt"),
     *("make", "cmake<4", "ninja", "pkg-config", "ccache", "patchelf", "openblas", _BLAS),
 )
 # For the minor version of Python from which it is used. Newer compilers refuse older code.
@@ -209,7 +211,7 @@ class Pinner:
             extras = UserPins(None, resolved.extras.conda, {})
             return varied(resolved.target, name, extras, resolved.target.file.locks[name].pypi, origin.tree.date), []
         gcc = _GCC[max(first for first in _GCC if first <= minor(self.python(resolved)))]
-        compilers = [f"{name}_impl_linux-64={gcc}" for name in ("gcc", "gxx", "gfortran")]
+        compilers = [f"{name}_impl_{PLATFORM.conda_subdir}={gcc}" for name in ("gcc", "gxx", "gfortran")]
         own_tools = resolved.unlocked.tools if resolved.unlocked else []
         lock = Lock(conda=self._conda(resolved, [*compilers, *_TOOLS], own_tools), wheels=[])
         needs, own = self._tool_needs(resolved), self._own_lock(resolved)
@@ -316,7 +318,7 @@ class Pinner:
         python = feature_release(self.python(resolved))
         if lock and python not in lock.pythons:
             raise BuildError(
-                f"{lock.file} of {resolved.setup.build_name} is not for Python {python} on Linux x86-64. "
+                f"{lock.file} of {resolved.setup.build_name} is not for Python {python} on {PLATFORM.title}. "
                 + (f"Give --python one of {', '.join(lock.pythons)}." if lock.pythons else "Lock it for that too.")
             )
         return lock and lock.on(python)

@@ -29,6 +29,7 @@ from pinbench.build.wheels import IndexRelease, final_releases, pypi_releases
 from pinbench.request.setup import Setup
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
+from pinbench.system.platforms import PLATFORM
 
 MOST_BUILDS = 200
 Item = TypeVar("Item")
@@ -124,7 +125,8 @@ def _without_unfit_releases(setup: Setup, refs: list[str]) -> list[str]:
     final = {str(release.place) for release in (final_releases(str(variant), index) if is_package else ())}
     left_out = [ref for ref in refs[1:-1] if (ref not in final if is_package else ref in withdrawn)]
     if left_out:
-        listed = ", ".join(f"{ref} ({'withdrawn' if ref in withdrawn else 'not for Linux x86-64'})" for ref in left_out)
+        foreign = f"not for {PLATFORM.title}"
+        listed = ", ".join(f"{ref} ({'withdrawn' if ref in withdrawn else foreign})" for ref in left_out)
         progress.say(f"note: {setup.build_name} leaves out {listed}. To measure a withdrawn one, name it as a setup.")
     return [ref for ref in refs if ref not in left_out]
 

@@ -13,6 +13,7 @@ from pinbench.build.requirements import as_version, spellings, without_post
 from pinbench.build.targets import Release, Target, Unlocked, named_releases
 from pinbench.build.wheels import IndexRelease, PypiRelease, check_one_label, index_releases, pypi_releases
 from pinbench.system.errors import UsageError
+from pinbench.system.platforms import PLATFORM
 
 # A release that only mends its Python half runs on the companion that came out just before.
 _COMPANION_LEAD = datetime.timedelta(days=30)
@@ -70,7 +71,7 @@ def find_offer(target: Target, variant: str | None, ref: str | None, index: str 
     offered = offers(target, variant, index)
     if not offered:
         raise UsageError(
-            f"No release of {target.name}{f':{variant}' * bool(variant)} can be installed on Linux x86-64."
+            f"No release of {target.name}{f':{variant}' * bool(variant)} can be installed on {PLATFORM.title}."
         )
     if ref is None:
         newest = [each for each in offered if isinstance(each.origin, IndexRelease)] or offered
@@ -141,6 +142,6 @@ def _why_not(target: Target, variant: str | None, ref: str, offered: Sequence[Of
             )
     only = f" It was published only as {' and '.join(others)}." * bool(others)
     return (
-        f"{target.name}{f':{variant}' * bool(variant)} has no build of {ref} for this machine (Linux on x86-64).{only} "
-        f"The nearest releases that have one are {near}. `pinbench list` shows them all."
+        f"{target.name}{f':{variant}' * bool(variant)} has no build of {ref} for this machine ({PLATFORM.title})."
+        f"{only} The nearest releases that have one are {near}. `pinbench list` shows them all."
     )

@@ -17,13 +17,14 @@ from packaging.version import InvalidVersion, Version
 from pinbench.build.pythons import check_python, last_patch
 from pinbench.request.setup import SetupOptions
 from pinbench.system.errors import UsageError
+from pinbench.system.platforms import PLATFORM
 
 _NAME_AND_REST = re.compile(r"\s*([A-Za-z0-9][\w.-]*\s*(?:\[[^]]*])?)([^;]*)(.*)", re.DOTALL)
 _CLAUSE = re.compile(r"""[\s,]*(===|[<>=!~]=|[<>])\s*["']?([\w.*+-]+)["']?[\s,]*""")
 _LINUX = {
     "implementation_name": "cpython",
     "os_name": "posix",
-    "platform_machine": "x86_64",
+    "platform_machine": PLATFORM.machine,
     "platform_python_implementation": "CPython",
     "platform_release": "0",
     "platform_system": "Linux",

@@ -29,6 +29,7 @@ from pinbench.build.targets import (
     Target,
     Unlocked,
     Variant,
+    all_targets,
     find_release,
     find_target,
     named_releases,
@@ -40,6 +41,7 @@ from pinbench.build.wheels import PypiRelease, find_pypi_release, index_releases
 from pinbench.request.setup import BUILDING_OPTIONS, COMPILING_OPTIONS, ENV, LAYOUT_OPTIONS, Setup
 from pinbench.results.recipe import BuiltDependency, Compilation, Patch, Pin, Recipe
 from pinbench.system.errors import BuildError, UsageError, nearest
+from pinbench.system.platforms import PLATFORM, check_platform
 
 _INSTALLING = re.compile(r"\bpip3? +install\b|setup\.py\b[^;&|]* (install|develop)\b")
 _PACKAGE_NAME = re.compile(r"[a-z0-9]([\w.-]*[a-z0-9])?", re.ASCII)
@@ -140,8 +142,9 @@ def patch_misfits(resolved: Resolved) -> list[tuple[Patch, str | None]]:
 
 
 def _resolve(setup: Setup) -> Resolved:
-    target, variant = target_and_variant(setup)
     options = setup.options
+    check_platform(is_pinned=not (options.interpreter or options.image))
+    target, variant = target_and_variant(setup)
     if options.interpreter or options.image:
         if building := options.given(*BUILDING_OPTIONS):
             raise UsageError(f"{building[0]} changes a build, and --interpreter and --image build nothing.")
@@ -265,7 +268,13 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
     if setup.target == ENV:
         return ANY_PACKAGE, None
     target = ANY_PACKAGE if setup.target == PROJECT else find_target(setup.target, setup.options.targets)
-    variants = target.file.variants
+    variants, is_brought = target.file.variants, setup.options.interpreter or setup.options.image
+    if not (target == ANY_PACKAGE or target.runs_here or is_brought):
+        others = [name for name, each in all_targets(setup.options.targets).items() if each.runs_here]
+        raise UsageError(
+            f"{target.name} has no build for {PLATFORM.title}. Name one that has: {', '.join(others)}, "
+            f"{PYPI}:NAME or {PROJECT}."
+        )
     if setup.variant and setup.variant not in variants:
         advice = nearest(setup.variant, variants) if variants else "Use --flag to vary its build."
         raise UsageError(f"{setup.target} has no variant {setup.variant!r}. {advice}")
@@ -274,7 +283,11 @@ def target_and_variant(setup: Setup) -> tuple[Target, str | None]:
             raise UsageError(
                 f"{name} is a build flag, and as a variable it changes nothing. Use --flag {name}={value}."
             )
-    return target, _gpu_variant(setup, target) if variants and setup.options.wants_gpu else setup.variant
+    # On Arm, the user's own build may have a GPU where no variant has.
+    is_free = not variants or (
+        is_brought and not setup.variant and (target.file.gpu_modes or target.variant_for("gpu"))
+    )
+    return target, _gpu_variant(setup, target) if setup.options.wants_gpu and not is_free else setup.variant
 
 
 def _gpu_variant(setup: Setup, target: Target) -> str | None:
@@ -283,7 +296,7 @@ def _gpu_variant(setup: Setup, target: Target) -> str | None:
         raise UsageError(f"The target {target.name} has no GPU variant. Run it on the CPU, or leave it out.")
     if setup.variant and "gpu" not in target.file.variants[setup.variant].devices:
         raise UsageError(f"{setup.build_name} runs only on CPUs. For --device gpu, write {target.name}:{preferred}.")
-    return setup.variant or (None if setup.options.interpreter or setup.options.image else preferred)
+    return setup.variant or preferred
 
 
 def _by_recipes(setup: Setup, target: Target) -> Release | EraSource:
@@ -329,7 +342,7 @@ def _wheel_or_sdist(setup: Setup, release: PypiRelease, stretch: Unlocked | None
     if options.from_ == "wheel" or not release.sdist:
         wheels = f"wheels for Python {', '.join(release.wheel_pythons)}" if release.wheel_pythons else "no wheel"
         raise UsageError(
-            f"{package} {release.version} has {wheels} on Linux x86-64, and "
+            f"{package} {release.version} has {wheels} on {PLATFORM.title}, and "
             f"{'a' if release.sdist else 'no'} source distribution. Check the version, --python and --from."
         )
     return _project(setup, SdistTree(release.sdist, release.date), stretch)

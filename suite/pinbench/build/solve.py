@@ -19,9 +19,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, TypeVar
 from urllib.parse import unquote
 
-import uv
 from pydantic import TypeAdapter
-from rattler.exceptions import SolverError
 
 from pinbench.build.index import NETWORK_ADVICE, conda_url, pypi_url
 from pinbench.build.pythons import SNAPSHOT_DAY, earliest_day, last_patch
@@ -32,12 +30,13 @@ from pinbench.system import progress
 from pinbench.system.cache import cache_folder, mark_used, scratch_folder
 from pinbench.system.errors import BuildError, TransientBuildError
 from pinbench.system.files import value_hash, write_atomically
+from pinbench.system.platforms import PLATFORM, X86_64
 from pinbench.system.privacy import without_credentials
 
 # The oldest system that a lock must run on. The solver never looks at the machine that it runs on.
 _SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
-_SUBDIRS: Final = ("linux-64", "noarch")
-_WHEEL_PLATFORM = "x86_64-manylinux_2_28"
+_SUBDIRS: Final = (PLATFORM.conda_subdir, "noarch")
+_WHEEL_PLATFORM = f"{PLATFORM.machine}-manylinux_2_28"
 # Of the user's settings for uv, those that cannot change a solution.
 _UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_PROVIDER", "UV_INSECURE_HOST", "UV_OFFLINE")
 _PASSED_OVER = re.compile(r"`([\w.-]+)==(\S+)` has invalid metadata")
@@ -83,6 +82,7 @@ def solve_conda(
 ) -> list[CondaPin]:
     """Each of `unsolved` adds the newest package that meets it, without its dependencies."""
     import rattler  # a large library, which a run with a warm cache never needs
+    from rattler.exceptions import SolverError
 
     system = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
@@ -152,6 +152,8 @@ def solve_wheels(requirements: Sequence[str], python: str, *options: str, limits
 
 
 def run_uv(*arguments: str, text_in: str = "", log: str = "off") -> subprocess.CompletedProcess[str]:
+    import uv  # a machine that only measures its own Python need not have it
+
     variables = {name: text for name, text in os.environ.items() if name[:3] != "UV_" or name.startswith(_UV_VARIABLES)}
     always = ("--quiet", "--color=never", "--no-python-downloads", f"--cache-dir={cache_folder('indexes') / 'pypi'}")
     return subprocess.run(
@@ -250,7 +252,7 @@ def wheels_of_their_time(
 
 
 def kept_solution(key: object, adapter: TypeAdapter[Solution], solve: Callable[[], Solution]) -> Solution:
-    path = cache_folder("solutions") / f"{value_hash(key)}.json"
+    path = cache_folder("solutions") / f"{value_hash(key if PLATFORM == X86_64 else [PLATFORM.machine, key])}.json"
     with contextlib.suppress(OSError, ValueError):
         mark_used(path)
         return adapter.validate_json(path.read_bytes())

@@ -19,6 +19,7 @@ from pinbench.results import Record
 from pinbench.results.recipe import Lock, Pin
 from pinbench.system import IMAGES
 from pinbench.system.errors import UsageError, nearest
+from pinbench.system.platforms import PLATFORM, X86_64
 
 Loaded = TypeVar("Loaded")
 Modes = dict[str, Annotated[list[str], Field(min_length=1)]]
@@ -93,6 +94,8 @@ class Requirements(Record):
     links: dict[str, str] = {}
     gpu_code: list[str] = []
     """The compute capabilities that its framework holds code for, where it can compile none for others."""
+    oldest_card: str | None = None
+    """The least compute capability that it runs on, where that is more than its CUDA asks for."""
     date: datetime.date | None = None
     """For an old release, the day as of which the packages that a workload imports are chosen."""
 
@@ -146,6 +149,15 @@ class Commits(Record):
     """Those two are for a commit or a nightly that is none of the variants."""
 
 
+class OnArm(Record):
+    """A target's variants and locks on aarch64."""
+
+    keeps: list[str] = []
+    """The names of those that are as on x86-64."""
+    variants: dict[str, Variant] = {}
+    locks: dict[str, Requirements] = {}
+
+
 class TargetFile(Record):
     """The content of target.toml."""
 
@@ -170,6 +182,15 @@ class TargetFile(Record):
     locks: dict[str, Requirements] = {}
     source: SourceRecipes | None = None
     commits: Commits | None = None
+    aarch64: OnArm | None = None
+
+    def on_this_platform(self) -> "TargetFile":
+        if PLATFORM == X86_64:
+            return self
+        arm = self.aarch64 or OnArm()
+        variants = {name: each for name, each in self.variants.items() if name in arm.keeps} | arm.variants
+        locks = {name: each for name, each in self.locks.items() if name in arm.keeps} | arm.locks
+        return self.model_copy(update={"variants": variants, "locks": locks, "source": None})
 
 
 class Release(Record):
@@ -213,7 +234,12 @@ class Target:
     @functools.cached_property
     def file(self) -> TargetFile:
         path = self.folder / "target.toml"
-        return _read(path, lambda data: TargetFile.model_validate(tomllib.loads(data.decode("utf-8-sig"))), "Mend it.")
+        read = _read(path, lambda data: TargetFile.model_validate(tomllib.loads(data.decode("utf-8-sig"))), "Mend it.")
+        return read.on_this_platform()
+
+    @property
+    def runs_here(self) -> bool:
+        return PLATFORM == X86_64 or bool(self.file.aarch64)
 
     @functools.cached_property
     def releases(self) -> list[Release]:
@@ -238,7 +264,7 @@ class Target:
         return next((name for name, variant in self.file.variants.items() if device in variant.devices), None)
 
     def lock_path(self, name: str) -> Path:
-        return self.folder / "locks" / f"{name}.json"
+        return self.folder / "locks" / ("" if PLATFORM == X86_64 else PLATFORM.machine) / f"{name}.json"
 
     def lock(self, name: str) -> Lock:
         return self._locked(name, Lock.model_validate_json)

@@ -22,14 +22,15 @@ from pinbench.build.requirements import applies, as_version, modern_spelling, sp
 from pinbench.results.recipe import Pin
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError, nearest
 from pinbench.system.files import file_hash
+from pinbench.system.platforms import PLATFORM
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
 _PLATFORMS = [
-    *(f"manylinux_2_{glibc}_x86_64" for glibc in range(28, 4, -1)),
-    *(f"manylinux{year}_x86_64" for year in ("2014", "2010", "1")),
-    "linux_x86_64",
+    *(f"manylinux_2_{glibc}_{PLATFORM.machine}" for glibc in range(28, 4, -1)),
+    *(f"manylinux{year}_{PLATFORM.machine}" for year in ("2014", "2010", "1")),
+    f"linux_{PLATFORM.machine}",
 ]
 
 _VERSION_FILE = re.compile(r"[^/]+/(capi/)?(_?version|__version__|build_and_package_info)\.py")

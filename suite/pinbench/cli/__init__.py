@@ -1,6 +1,7 @@
 """The command line. Each command's code is imported only when it runs."""
 
 import errno
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import click
 
 from pinbench.cli.commands import pinbench
 from pinbench.system import progress
-from pinbench.system.errors import INTERRUPTED, PinbenchError
+from pinbench.system.errors import INTERRUPTED, PinbenchError, UsageError
 
 _signals_seen: list[int] = []
 
@@ -21,6 +22,9 @@ def _interrupt(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
+    if os.name != "posix":
+        progress.say("error: pinbench runs on Linux, on x86-64 or aarch64. On Windows, run it in WSL 2.")
+        sys.exit(UsageError.exit_status)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)

@@ -157,4 +157,4 @@ _command(
 )
 _command("list", "listing.list_suites", click.Argument(["suites"], nargs=-1, metavar="[SUITE]..."), TARGETS, JSON)
 _command("lock", "building.lock", click.Argument(["names"], nargs=-1, metavar="[NAME]..."), TARGETS)
-_command("doctor", "building.doctor", *RUNTIME)
+_command("doctor", "doctor.doctor", *RUNTIME)

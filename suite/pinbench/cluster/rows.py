@@ -125,15 +125,16 @@ def _is_among(value: JsonValue, values: Sequence[JsonValue], is_mode: bool) -> b
 
 
 def build_matrix(rows: Sequence[PlanRow]) -> list[Entry]:
-    """A build needs no GPU."""
-    return _packed(distinct_builds(rows), MOST_JOBS // 4, lambda row: row.group.runner or _HOSTED)
+    """A build needs no GPU, but a CUDA image needs more disk than a hosted runner has."""
+    return _packed(distinct_builds(rows), MOST_JOBS // 4, _runner)
 
 
 def measuring_matrix(rows: Sequence[PlanRow]) -> list[Entry]:
-    def runner(row: PlanRow) -> list[str]:
-        return (row.group.gpu_runner or _WITH_GPUS) if row.device.startswith("gpu") else row.group.runner or _HOSTED
+    return _packed(rows, MOST_JOBS - len(build_matrix(rows)), _runner)
 
-    return _packed(rows, MOST_JOBS - len(build_matrix(rows)), runner)
+
+def _runner(row: PlanRow) -> list[str]:
+    return (row.group.gpu_runner or _WITH_GPUS) if row.device.startswith("gpu") else row.group.runner or _HOSTED
 
 
 def _packed(rows: Sequence[PlanRow], most_jobs: int, runner_of: Callable[[PlanRow], list[str]]) -> list[Entry]:

@@ -35,7 +35,7 @@ _LARGEST_ARRAY = 1000  # Slurm's default
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 15
 # A network file system shows a file some time after another machine has written it.
 _GRACE_SECONDS = 5
-_NEVER_STARTS = ("PartitionTimeLimit", "PartitionConfig", "PartitionNodeLimit", "BadConstraints", "InvalidAccount")
+_NEVER_STARTS = ("PartitionTimeLimit", "PartitionConfig", "BadConstraints", "InvalidAccount")
 
 
 class Outcome(Record):
@@ -214,6 +214,8 @@ class Cluster:
     def _has_ended(self, job: SlurmJob, queued: Mapping[str, str]) -> bool:
         if (reason := queued.get(str(job.job_id))) in _NEVER_STARTS:
             raise PinbenchError(f"Job {job.job_id} can never start: {reason}. Check the [slurm] table, and SBATCH_*.")
+        if reason == "PartitionNodeLimit":
+            progress.when_changed(f"Waiting for Slurm ({reason}): the partition's nodes may be down. See `sinfo -R`.")
         assert job.outcome_file
         if reason is None and job.outcome_file.exists():
             job.outcome = Outcome.model_validate_json(job.outcome_file.read_bytes())

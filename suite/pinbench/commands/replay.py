@@ -21,6 +21,7 @@ from pinbench.results.run import CodeDefinition, ModelDefinition, Run, Settings
 from pinbench.runtimes.builder import Built
 from pinbench.system import progress
 from pinbench.system.errors import UsageError
+from pinbench.system.platforms import PLATFORM, check_platform
 from pinbench.system.privacy import HIDDEN, unscrub
 from pinbench.workloads import Task
 from pinbench.workloads.embedded import embedded_selection
@@ -47,6 +48,12 @@ class Replay:
         if not recipe:
             cause = "was imported from a log" if run.imported else "measured --interpreter or --image"
             raise UsageError(f"{run.setup} {cause}, so it has no pins to rebuild from. Measure a setup instead.")
+        check_platform()
+        if recipe.platform != PLATFORM.machine:
+            raise UsageError(
+                f"{run.setup} was built for {recipe.platform}, and its pins do not run on {PLATFORM.title}. "
+                "Reproduce it on such a machine, or measure its setup here with `pinbench run`."
+            )
         self.run, self.recipe = run, recipe
         self.notes: list[str] = []
         repository = options.repo or (run.build.repository and unscrub(run.build.repository))

@@ -67,6 +67,7 @@ def run_warnings(build: Build, hardware: Hardware, settings: Settings) -> list[s
     return [
         *_library_warnings(build, hardware.cpu),
         *build_warnings(build),
+        *_emulation_warnings(build, hardware.cpu),
         *machine_warnings(hardware),
         *_thread_warnings(hardware, settings),
         *(
@@ -91,11 +92,17 @@ def machine_warnings(hardware: Hardware) -> Iterator[str]:
         )
 
 
+def _emulation_warnings(build: Build, cpu: Cpu) -> Iterator[str]:
+    if build.recipe and cpu.architecture not in (None, build.recipe.platform):
+        yield f"This {build.recipe.platform} build ran in an emulator, so its times say nothing of any real machine."
+
+
 def _library_warnings(build: Build, cpu: Cpu) -> Iterator[str]:
     for library in build.libraries:
         old_kernels = [kernel for kernel in library.kernels if kernel.lower() not in _MODERN_OPENBLAS_CORES]
         used = library.name == "openblas" and build.is_used(library)
-        if used and old_kernels and {"avx2", "fma"} <= set(cpu.features):
+        is_x86 = not build.recipe or build.recipe.platform == "x86_64"
+        if used and old_kernels and is_x86 and {"avx2", "fma"} <= set(cpu.features):
             yield (
                 f"OpenBLAS chose its {old_kernels[0]} kernels, although this CPU has AVX2: matrix products may run "
                 "at half speed. Put OPENBLAS_CORETYPE=Haswell before the target in the setup, or in the shell."

@@ -7,11 +7,8 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from pinbench.build.resolve import Resolved
-from pinbench.build.targets import Release
 from pinbench.results.environment import Gpu, GpuState
 from pinbench.results.run import Settings
-from pinbench.runtimes.runtime import Runtime
 from pinbench.system.errors import UsageError
 from pinbench.system.files import read_sysfs
 
@@ -30,13 +27,13 @@ def chosen_gpus(settings: Settings) -> list[str]:
     """Their UUIDs, which mean the same to the engine, to CUDA and to the driver. None for a run on the CPU."""
     if not settings.is_gpu:
         return []
-    visible = _visible()
+    visible = visible_gpus()
     numbers = [int(device.partition(":")[2] or 0) for device in settings.devices]
     if max(numbers) >= len(visible):
         hidden = " that CUDA_VISIBLE_DEVICES allows" * ("CUDA_VISIBLE_DEVICES" in os.environ)
         advice = f"Number them from 0 to {len(visible) - 1}." if visible else "Check `nvidia-smi`."
         raise UsageError(f"There is no gpu:{max(numbers)}: the driver has {len(visible)} GPUs{hidden}. {advice}")
-    return [_unsliced(visible[number]) for number in numbers]
+    return [unsliced(visible[number]) for number in numbers]
 
 
 def describe_gpus(uuids: Sequence[str]) -> list[Gpu]:
@@ -63,13 +60,27 @@ def gpu_memory_share(uuid: str) -> float:
     """How much of it a second process cannot have. All, if the card admits only one or the driver does not say."""
     handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
     memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
-    is_exclusive = _ask(pynvml.nvmlDeviceGetComputeMode, handle) == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
-    return float(memory.used / memory.total) if memory and not is_exclusive else 1.0
+    return float(memory.used / memory.total) if memory and not is_exclusive(uuid) else 1.0
+
+
+def is_exclusive(uuid: str) -> bool:
+    mode = _ask(pynvml.nvmlDeviceGetComputeMode, pynvml.nvmlDeviceGetHandleByUUID(uuid))
+    return bool(mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
+
+
+def driver_cuda() -> tuple[int, int] | None:
+    """The newest CUDA that the driver has. This call asks libcuda, and so sees a compatibility package."""
+    number = _ask(pynvml.nvmlSystemGetCudaDriverVersion_v2)
+    return (number // 1000, number % 1000 // 10) if number else None
+
+
+def has_nvidia_card() -> bool:
+    return any(map(_is_nvidia_card, PCI_DEVICES.glob("*")))
 
 
 def reports_memory() -> bool:
     """A card that shares the machine's memory does not."""
-    return all(_ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetHandleByUUID(uuid)) for uuid in _visible())
+    return all(_ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlDeviceGetHandleByUUID(uuid)) for uuid in visible_gpus())
 
 
 def used_gpu_bytes(uuid: str) -> int:
@@ -77,12 +88,12 @@ def used_gpu_bytes(uuid: str) -> int:
     return int(memory.used) if memory else 0
 
 
-def _visible() -> list[str]:
+def visible_gpus() -> list[str]:
     try:
         pynvml.nvmlInit()
         uuids = _all()
     except pynvml.NVMLError as error:
-        if not any(map(_is_nvidia_card, PCI_DEVICES.glob("*"))):
+        if not has_nvidia_card():
             raise UsageError("This machine has no NVIDIA GPU. Choose a CPU variant, and leave out --device.") from None
         raise UsageError(
             f"This machine has an NVIDIA GPU, but no working driver ({error}). Install one, and check `nvidia-smi`."
@@ -109,7 +120,7 @@ def _check_order(uuids: Sequence[str]) -> None:
         )
 
 
-def _unsliced(uuid: str) -> str:
+def unsliced(uuid: str) -> str:
     """Of a card that MIG has divided, CUDA would take one slice, and the result would describe the whole."""
     if uuid.startswith("MIG-"):
         return uuid
@@ -159,24 +170,3 @@ def _ask(question: Callable[..., Answer], *arguments: object) -> Answer | None:
         return question(*arguments)
     except pynvml.NVMLError:
         return None
-
-
-def check_gpus(resolved: Resolved, settings: Settings, runtime: Runtime) -> None:
-    if not (uuids := chosen_gpus(settings)):
-        return
-    origin = resolved.origin
-    code = resolved.target.file.locks[origin.lock].gpu_code if isinstance(origin, Release) else []
-    for gpu in describe_gpus(uuids):
-        if code and gpu.compute_capability and not _runs_on(code, gpu.compute_capability):
-            raise UsageError(
-                f"The {resolved.setup.build_name} wheel holds no code for the {gpu.model}, whose compute capability "
-                f"is {gpu.compute_capability}: its code ends with the cards of {code[-1].partition('.')[0]}.x. "
-                + ("--from source compiles it for this card." if resolved.target.file.source else "Use a newer one.")
-            )
-    runtime.check_passthrough(resolved, uuids)
-
-
-def _runs_on(code: Sequence[str], capability: str) -> bool:
-    """Code runs on the later cards of its own generation."""
-    generation = capability.partition(".")[0]
-    return any(each.partition(".")[0] == generation and each <= capability for each in code)

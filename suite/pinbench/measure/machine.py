@@ -11,6 +11,7 @@ from typing import Self
 
 import psutil
 
+from pinbench.measure.arm import FLOPS_PER_CYCLE, arm_model, arm_signature
 from pinbench.measure.gpus import describe_gpus
 from pinbench.results.environment import Cache, Cpu, Hardware, Limits, Load, NumaNode
 from pinbench.results.run import Settings
@@ -21,7 +22,7 @@ CPU_FOLDER = Path("/sys/devices/system/cpu")
 # cgroup v1 writes "no limit" as a number near 2⁶³.
 _UNLIMITED_BYTES = 1 << 60
 
-_KERNEL_FEATURES = re.compile(r"sse4_2|avx.*|fma|f16c|amx_.*|asimd.*|sve.*|bf16")
+_KERNEL_FEATURES = re.compile(r"sse4_2|avx.*|fma|f16c|amx_.*|asimd.*|sve.*|sme.*|bf16|i8mm")
 _LOAD_SAMPLE_SECONDS = 0.1
 
 # Virtual machines hide the boost clock. No CPU sustains more than this.
@@ -115,8 +116,8 @@ def _cpu(cpuinfo: dict[str, str]) -> Cpu:
     boost, no_turbo = read_sysfs(CPU_FOLDER / "cpufreq/boost"), read_sysfs(CPU_FOLDER / "intel_pstate/no_turbo")
     flags = (cpuinfo.get("flags") or cpuinfo.get("Features") or "").split()
     return Cpu(
-        model=cpuinfo.get("model name"),
-        signature="{} family {} model {} stepping {}".format(*signature) if all(signature) else None,
+        model=arm_model(cpuinfo) or cpuinfo.get("model name"),
+        signature="{} family {} model {} stepping {}".format(*signature) if all(signature) else arm_signature(cpuinfo),
         architecture=platform.machine(),
         sockets=len({socket_of(cpu) for cpu in cpus}),
         cores=len(one_per_core(cpus)),
@@ -167,8 +168,11 @@ class Peak:
             peaks = [2e6 * (gpu.cores or 0) * (gpu.max_mhz or 0) for gpu in hardware.gpus]
             return cls(sum(peaks), sum(peaks)) if peaks and all(peaks) else cls(None, math.inf)
         cpu = hardware.cpu
-        is_known = cpu.architecture == "x86_64" and "fma" in cpu.features
-        per_mhz = 4e6 * (16 if "avx512f" in cpu.features or cpu.architecture != "x86_64" else 8)
+        if cpu.architecture == "x86_64":
+            is_known, per_mhz = "fma" in cpu.features, 1e6 * (64 if "avx512f" in cpu.features else 32)
+        else:
+            at_most = 64 * (_MATRIX_UNITS_GAIN if "sme" in cpu.features else 1)
+            is_known, per_mhz = cpu.model in FLOPS_PER_CYCLE, 1e6 * FLOPS_PER_CYCLE.get(cpu.model or "", at_most)
         mhz = cpu.max_mhz or getattr(psutil.cpu_freq(), "current", None)
         cores = min((settings.threads or 0) * len(settings.devices), len(one_per_core(settings.cpus)))
         return cls(

@@ -248,8 +248,8 @@ def open_supervisor(
         for workload in {task.workload for task in tasks if not task.refusal}:
             workload.write_files(folder, export)
         command = [*environment.python, "-m", "pinbench_worker.supervisor"]
-        # A container is confined to the cores of its work.
-        spare = spare_cpus(settings)[:1] if has_spare and environment.info.kind == "local" else []
+        # An engine confines a container to the cores of its work.
+        spare = spare_cpus(settings)[:1] if has_spare and environment.info.kind != "docker" else []
         own = ",".join(map(str, settings.cpus))
         variables = {"PYTHONDONTWRITEBYTECODE": "1", "PINBENCH_CPUS": own}
         launch = Launch(command, folder, mounts, variables, [*settings.cpus, *spare], gpus=gpus)

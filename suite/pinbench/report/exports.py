@@ -41,15 +41,17 @@ def to_action_rates(collection: Collection) -> str:
 
 
 def to_bencher(collection: Collection) -> str:
+    """In version 1 of its metric format, which new projects require."""
     benchmarks = {}
     for name, figure in _named(collection):
         nanoseconds = [1e9 * (each or 0) for each in (figure.seconds, *(figure.interval or ()))]
         measures = {"latency": nanoseconds, "throughput": list(filter(None, figure.rate or ()))}
-        benchmarks[name] = {
+        metrics = {
             measure: dict(zip(("value", "lower_value", "upper_value"), values, strict=False))
             for measure, values in measures.items()
             if values
         }
+        benchmarks[name] = [{"measures": metrics}]
     return json.dumps(benchmarks, indent=1)
 
 

@@ -142,9 +142,11 @@ SETUP = (
         write=values.write_assignments,
     ),
 )
+# Debian never moves a dated tag, so images and compiled wheels stay valid when it publishes a newer one.
+DEFAULT_BASE_IMAGE = "docker.io/library/debian:bookworm-20250630-slim"
 RUNTIME = (
-    Option("--runtime auto|docker|local", "auto is Docker where an engine answers."),
-    Option("--base-image NAME", "What images are built on.  [default: debian:12-slim]"),
+    Option("--runtime RUNTIME", "docker, podman, apptainer or local.  [default: auto, which tries docker]"),
+    Option("--base-image NAME", "What containers are built on.  [default: Debian 12]"),
     Option("--registry NAME", "Pull builds from this image registry, and push new ones."),
 )
 _DATA = Option("--data PATH", "LIBSVM files for -w sparse, or yours at $PINBENCH_DATA.")

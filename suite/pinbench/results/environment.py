@@ -61,7 +61,9 @@ class Build(Record):
 
 
 class RuntimeInfo(Record):
-    kind: Literal["docker", "local"] | None
+    kind: Literal["docker", "apptainer", "local"] | None
+    engine: str | None = None
+    """For docker: Docker or Podman, with "rootless" before it where that holds."""
     engine_version: str | None = None
     image: str | None = None
     image_id: str | None = None

@@ -22,7 +22,7 @@ class Pin(Record):
 
 
 class CondaPin(Pin):
-    subdir: Literal["linux-64", "noarch"]
+    subdir: Literal["linux-64", "linux-aarch64", "noarch"]
 
 
 class Lock(Record):
@@ -97,6 +97,7 @@ class Recipe(Record):
     variant: str | None
     version: str | None
     commit: str | None
+    platform: Literal["x86_64", "aarch64"] = "x86_64"
     dockerfile: str
     lock: Lock
     """Everything that the framework runs on."""

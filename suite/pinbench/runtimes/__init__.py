@@ -1,4 +1,4 @@
-"""Where a recipe runs, in Docker or in a local folder, and what the rest of pinbench asks of either."""
+"""Where a recipe runs, in a container or in a local folder, and what the rest of pinbench asks of each."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
@@ -7,6 +7,12 @@ from pathlib import Path
 from typing import Protocol
 
 from pinbench.results.environment import RuntimeInfo
+
+WORK_FOLDER = "/work"
+"""A launch's folder, as a container sees it."""
+# A container's user has no entry in /etc/passwd, and older PyTorch asks for its name.
+USER = "pinbench"
+ANY_PYTHON = ("sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "python")
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Launch:
     """Files that it reads, by the names under which they appear in `folder`."""
     variables: dict[str, str]
     cpus: Sequence[int]
+    """Any, if it is empty."""
     writable: Collection[str] = ()
     """The mounts that it may also write to."""
     gpus: Sequence[str] = ()
@@ -30,6 +37,11 @@ class Launch:
     def all_variables(self) -> dict[str, str]:
         """An empty list of cards hides them all, where no list would show them all."""
         return self.variables | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
+
+    def make_mount_points(self) -> None:
+        """Otherwise an engine makes them, and they belong to root."""
+        for name, path in self.mounts.items():
+            (self.folder / name).mkdir() if path.is_dir() else (self.folder / name).touch()
 
 
 @dataclass(frozen=True)

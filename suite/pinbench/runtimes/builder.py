@@ -24,6 +24,7 @@ from pinbench.runtimes.compiler import Wheel, compilation_order, compiled_wheel
 from pinbench.runtimes.runtime import Runtime
 from pinbench.system import WORKER
 from pinbench.system.errors import BuildError
+from pinbench.system.platforms import PLATFORM
 
 Made = TypeVar("Made")
 # Some wheels ship such modules by mistake, and a workload's own of that name is meant.
@@ -84,6 +85,7 @@ class Builder:
             variant=resolved.variant,
             version=str(origin.version) if isinstance(origin, Release | CondaRelease) else version,
             commit=resolved.tree.commit if resolved.tree else commit or None,
+            platform=PLATFORM.machine,
             dockerfile=resolved.target.dockerfile,
             lock=pinner.lock(resolved, facts, [(entry, each.wheel) for entry, each in built]),
             wheel=wheel.wheel if wheel else None,

@@ -18,7 +18,7 @@ from pinbench.build.index import download_path, fetch, is_cached, keep
 from pinbench.build.layers import Stack, build_log
 from pinbench.build.origins import EraSource, ProjectSource
 from pinbench.build.resolve import Resolved
-from pinbench.build.sources.commits import uses_lfs
+from pinbench.build.sources.lfs import uses_lfs
 from pinbench.build.sources.patches import apply_patch
 from pinbench.build.targets import find_release
 from pinbench.build.wheels import pin_of
@@ -146,8 +146,12 @@ def _compile(runtime: Runtime, resolved: Resolved, order: Compilation, log: Path
         submodules = resolved.source.tree.export(folder / "source", resolved.submodules)
         patches = [apply_patch(patch, folder / "source") for patch in order.patches]
         _write_order(folder, resolved, order)
-        status = _run(runtime.install(stack, shared=False), folder, resolved.setup.build_name)
-        shutil.copyfile(folder / _LOG_NAME, log)
+        toolchain = runtime.install(stack, shared=False)
+        try:
+            status = _run(toolchain, folder, resolved.setup.build_name)
+        finally:  # that of a build which was cut short says how far it came
+            (folder / _LOG_NAME).touch()
+            shutil.copyfile(folder / _LOG_NAME, log)
         wheel = next((folder / "wheel").glob("*.whl"), None)
         if status != 0 or not wheel:
             raise _failure(resolved.setup.build_name, status, log)
@@ -223,7 +227,6 @@ def _run(toolchain: Environment, folder: Path, name: str) -> int | None:
                     progress.status(f"Compiling {name}: {elapsed // 60:.0f}:{elapsed % 60:02.0f}")
                     shown = elapsed
                 time.sleep(min(0.1, 0.01 + elapsed / 100))
-    (folder / _LOG_NAME).touch()
     status = folder / "status"
     return int(status.read_text()) if status.exists() and status.stat().st_size else None
 

@@ -20,32 +20,18 @@ from docker.types import DeviceRequest, LogConfig, Mount
 from docker.utils.socket import STDERR, frames_iter
 
 from pinbench.results.environment import RuntimeInfo
-from pinbench.runtimes import Background, Launch
-from pinbench.runtimes.engine import ENGINE_FAULTS, engine_errors
+from pinbench.runtimes import ANY_PYTHON, USER, WORK_FOLDER, Background, Launch
+from pinbench.runtimes.engine import ENGINE_FAULTS, Engine, engine_errors
 from pinbench.runtimes.images import BASE_ID_LABEL, BASE_NAME_LABEL, FRAMEWORK, find_image
-from pinbench.system.concurrency import is_left_over, new_name
+from pinbench.system.concurrency import is_left_over, new_name, temporary_folder
 from pinbench.system.errors import UsageError
 
-WORK_FOLDER = "/work"
 _NOBODY = "65534:65534"
-_ANY_PYTHON = ("sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "python")
-
-
-def check_passthrough(client: docker.DockerClient, image: str, gpus: Sequence[str]) -> None:
-    """By starting a container with them, since the engine does not say beforehand."""
-    with engine_errors(f"create a container of {image}"):
-        container = client.containers.create(
-            image, name=new_name(), entrypoint=["true"], device_requests=_device_requests(gpus), network_mode="none"
-        )
-    try:
-        container.start()
-    except docker.errors.APIError as error:
-        raise UsageError(
-            f"Docker cannot pass a GPU through: {error.explanation}. It needs the NVIDIA Container Toolkit. "
-            "Install that and restart the engine, or use --runtime local."
-        ) from None
-    finally:
-        container.remove(force=True)
+# Python ignores SIGPIPE, which the command would inherit.
+_PINNING = (
+    "import os, signal, sys; os.sched_setaffinity(0, map(int, sys.argv[1].split(',')));"
+    "signal.signal(signal.SIGPIPE, signal.SIG_DFL); os.execvp('env', ['env'] + sys.argv[2:])"
+)
 
 
 def remove_leftovers(client: docker.DockerClient) -> None:
@@ -65,8 +51,17 @@ def _remove(client: docker.DockerClient, name: str) -> None:
                 client.api.wait(name, condition="removed", timeout=30)
 
 
-def _device_requests(gpus: Sequence[str]) -> list[DeviceRequest]:
+def _device_requests(engine: Engine, gpus: Sequence[str]) -> list[DeviceRequest]:
+    if gpus and engine.is_podman:
+        return [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={uuid}" for uuid in gpus])]
     return [DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
+
+
+def _user(engine: Engine) -> str:
+    """Under a rootless engine, the container's root is the user, and any other id is a stranger to their files."""
+    if engine.is_rootless:
+        return "0:0"
+    return f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY
 
 
 def _is_running(container: Container) -> bool:
@@ -78,18 +73,19 @@ def _is_running(container: Container) -> bool:
 
 
 class DockerEnvironment:
-    def __init__(self, client: docker.DockerClient, tag: str, layer: Path | None = None) -> None:
+    def __init__(self, engine: Engine, tag: str, layer: Path | None = None) -> None:
         """`layer` is mounted in place of the image's framework."""
-        image = find_image(client, tag)
+        image = find_image(engine.client, tag)
         if not image:
             raise UsageError(f"The engine has no image {tag!r}. Pull or build it first.")
-        self._client = client
+        self.engine, self._client = engine, engine.client
         self.name = f"{tag} with {layer.name}" if layer else tag
         self._layer = [Mount(str(FRAMEWORK), str(layer), type="bind", read_only=True)] if layer else []
-        self.python: Sequence[str] = _ANY_PYTHON
+        self.python: Sequence[str] = ANY_PYTHON
         self.info = RuntimeInfo(
             kind="docker",
-            engine_version=client.version()["Version"],
+            engine=engine.title,
+            engine_version=engine.version,
             image=tag,
             image_id=image.id,
             base_image=image.labels.get(BASE_NAME_LABEL),
@@ -98,10 +94,8 @@ class DockerEnvironment:
 
     @contextlib.contextmanager
     def background(self, launch: Launch, log_name: str) -> Iterator[Background]:
-        for name, path in launch.mounts.items():
-            # Otherwise the engine makes the mount point, and it belongs to root.
-            (launch.folder / name).mkdir() if path.is_dir() else (launch.folder / name).touch()
-        command = ["sh", "-c", 'exec "$@" >"$0" 2>&1', log_name, *launch.command]
+        launch.make_mount_points()
+        command = ["sh", "-c", 'exec "$@" >"$0" 2>&1', log_name, *self._pinned(launch)]
         # Removed by the engine when it ends, so that none is left even if the host is killed.
         with self._container(launch, command, auto_remove=True) as container:
             with engine_errors(f"start {self.name}"):
@@ -112,11 +106,22 @@ class DockerEnvironment:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
         variables = {"HOME": "/tmp", "TERM": os.environ.get("TERM", "dumb")}
         with (
-            self._container(launch, launch.command, variables, stdin_open=True, tty=terminal) as container,
+            self._container(launch, self._pinned(launch), variables, stdin_open=True, tty=terminal) as container,
             engine_errors(f"run {launch.command[0]}"),
         ):
             _relay(container, terminal)
             return int(container.wait()["StatusCode"])
+
+    def run_quietly(self, launch: Launch) -> int:
+        """Gives its exit status."""
+        with self._container(launch, launch.command) as container, engine_errors(f"start {self.name}"):
+            container.start()
+            return int(container.wait()["StatusCode"])
+
+    def _pinned(self, launch: Launch) -> Sequence[str]:
+        if self.engine.confines_cpus:
+            return launch.command
+        return [*self.python, "-c", _PINNING, ",".join(map(str, launch.cpus)), *launch.command]
 
     @contextlib.contextmanager
     def _container(
@@ -124,27 +129,36 @@ class DockerEnvironment:
     ) -> Iterator[Container]:
         # Named beforehand, so that Ctrl-C during its creation still finds it.
         name = new_name()
-        mounts = [
-            Mount(f"{WORK_FOLDER}/{inside}", str(path), type="bind", read_only=inside not in launch.writable)
-            for inside, path in launch.mounts.items()
-        ]
+        links = contextlib.ExitStack()
+
+        def mount(inside: str, path: Path, is_writable: bool) -> Mount:
+            if self.engine.is_podman and {":", ","} & set(str(path)):  # it would split the path there
+                (link := links.enter_context(temporary_folder()) / "link").symlink_to(path)
+                path = link
+            return Mount(inside, str(path), type="bind", read_only=not is_writable)
+
+        mounts = [mount(WORK_FOLDER, launch.folder, True)]
+        mounts += [mount(f"{WORK_FOLDER}/{x}", path, x in launch.writable) for x, path in launch.mounts.items()]
         try:
             with engine_errors(f"create a container of {self.name}"):
                 container = self._client.containers.create(
                     str(self.info.image_id),
                     entrypoint=list(command),
                     name=name,
-                    user=f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY,
+                    user=_user(self.engine),
+                    # Where the engine shifts all ids, the user could not write to their own folder.
+                    userns_mode="host" if self.engine.has("userns") else None,
                     working_dir=WORK_FOLDER,
-                    environment={"HOME": WORK_FOLDER} | (variables or {}) | launch.all_variables,
-                    mounts=[Mount(WORK_FOLDER, str(launch.folder), type="bind"), *mounts, *self._layer],
-                    cpuset_cpus=",".join(map(str, launch.cpus)),
-                    device_requests=_device_requests(launch.gpus),
+                    environment={"HOME": WORK_FOLDER, "USER": USER} | (variables or {}) | launch.all_variables,
+                    mounts=[*mounts, *self._layer],
+                    cpuset_cpus=",".join(map(str, launch.cpus)) if self.engine.confines_cpus else None,
+                    device_requests=_device_requests(self.engine, launch.gpus),
                     # Loaders and NCCL pass tensors through it. Only what is used takes memory.
                     shm_size=psutil.virtual_memory().total // 2,
                     network_mode="none",
                     cap_drop=["ALL"],
-                    security_opt=["no-new-privileges"],
+                    # SELinux would keep it from the user's folder, and from the host's socket.
+                    security_opt=["no-new-privileges", *["label=disable"] * self.engine.has("selinux")],
                     init=True,
                     healthcheck={"test": ["NONE"]},
                     log_config=LogConfig(type="none"),
@@ -153,7 +167,8 @@ class DockerEnvironment:
                 )
             yield container
         finally:
-            _remove(self._client, name)
+            with links:
+                _remove(self._client, name)
 
 
 def _relay(container: Container, terminal: bool) -> None:

@@ -1,16 +1,21 @@
-"""Reaching the Docker engine, and through it the registry that shares images and compiled wheels."""
+"""Reaching Docker or Podman, and through it the registry that shares images and compiled wheels."""
 
 import contextlib
+import functools
+import os
 import re
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import docker
 import docker.errors
 import requests
 from backports import tarfile
 
+from pinbench.runtimes.podman import has_podman, start_service
 from pinbench.system import progress
 from pinbench.system.cache import scratch_folder
 from pinbench.system.concurrency import new_name
@@ -23,15 +28,76 @@ ENGINE_FAULTS = (docker.errors.DockerException, requests.RequestException)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
 
 
-def connect() -> docker.DockerClient:
+@dataclass(frozen=True)
+class Engine:
+    client: docker.DockerClient
+    address: str
+
+    @functools.cached_property
+    def _facts(self) -> dict[str, Any]:
+        with engine_errors("describe itself"):
+            return {**self.client.info(), **self.client.version()}
+
+    @property
+    def version(self) -> str:
+        return str(self._facts["Version"])
+
+    @property
+    def is_podman(self) -> bool:
+        return any("Podman" in part["Name"] for part in self._facts.get("Components") or ())
+
+    @property
+    def is_rootless(self) -> bool:
+        """Older releases of Podman say so in a field of their own."""
+        return self.has("rootless") or bool(self._facts.get("Rootless"))
+
+    @property
+    def name(self) -> str:
+        return "Podman" if self.is_podman else "Docker"
+
+    @property
+    def title(self) -> str:
+        return "rootless " * self.is_rootless + self.name
+
+    @property
+    def confines_cpus(self) -> bool:
+        """Systems do not delegate that controller to their users."""
+        return bool(self._facts.get("CPUSet")) and not self.is_rootless
+
+    def has(self, security_option: str) -> bool:
+        return any(f"name={security_option}" in each.split(",") for each in self._facts.get("SecurityOptions") or ())
+
+
+def connect(may_start_podman: bool = False, only_podman: bool = False) -> Engine:
+    """That of DOCKER_HOST, if it is set. Otherwise the first that answers: Docker's context, or a user's own."""
+    if only_podman:
+        return _reach(start_service())
     try:
-        client = docker.from_env(timeout=_ANSWER_SECONDS)
+        return _reach(None)
+    except EngineError:
+        if not os.environ.get("DOCKER_HOST"):
+            folder = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+            for socket in filter(os.path.exists, (folder / "docker.sock", folder / "podman/podman.sock")):
+                with contextlib.suppress(EngineError):
+                    return _reach(f"unix://{socket}")
+            if may_start_podman and has_podman():
+                return _reach(start_service())
+        raise
+
+
+def _reach(address: str | None) -> Engine:
+    try:
+        client = (
+            docker.DockerClient(address, timeout=_ANSWER_SECONDS)
+            if address
+            else docker.from_env(timeout=_ANSWER_SECONDS)
+        )
     except ENGINE_FAULTS as error:
         raise EngineError(
             f"No Docker engine answers ({error}). Start one, set DOCKER_HOST, or use --runtime local."
         ) from None
     client.api.timeout = _LONG_CALL_SECONDS
-    return client
+    return Engine(client, address or os.environ.get("DOCKER_HOST", ""))
 
 
 @contextlib.contextmanager

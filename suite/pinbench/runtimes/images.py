@@ -13,14 +13,14 @@ import docker.errors
 from docker.models.images import Image
 
 from pinbench.build import layers
-from pinbench.runtimes.engine import Registry, engine_errors
+from pinbench.runtimes.engine import Engine, Registry, engine_errors
 from pinbench.system import progress
 from pinbench.system.cache import cache_folder, scratch_folder
 from pinbench.system.concurrency import machine_lock
 from pinbench.system.files import value_hash, write_atomically
+from pinbench.system.platforms import PLATFORM
 from pinbench.system.processes import failed_step
 
-DEFAULT_BASE_IMAGE = "debian:12-slim"
 DEPENDENCIES = Path("/opt/pinbench/dependencies")
 FRAMEWORK = Path("/opt/pinbench/framework")
 BASE_NAME_LABEL = "pinbench.base-image"
@@ -28,8 +28,8 @@ BASE_ID_LABEL = "pinbench.base-image-id"
 
 
 class ImageBuilder:
-    def __init__(self, client: docker.DockerClient, base_name: str) -> None:
-        self._client = client
+    def __init__(self, engine: Engine, base_name: str) -> None:
+        self._client = engine.client
         self._base_name = base_name
 
     def build(self, stack: layers.Stack, registry: Registry | None) -> str:
@@ -40,7 +40,7 @@ class ImageBuilder:
         if not (find_image(self._client, tag) or (registry and registry.pull(tag))):
             with machine_lock():
                 if not find_image(self._client, parent):
-                    labels = {BASE_NAME_LABEL: self._base_name, BASE_ID_LABEL: self.base_id}
+                    labels = {BASE_NAME_LABEL: self._pinned_name(), BASE_ID_LABEL: self.base_id}
                     with self._layer(parent, self.base_id, stack.dockerfile, stack.lock.digest, labels) as folder:
                         layers.stage_dependencies(stack.lock, folder, DEPENDENCIES)
                 with self._layer(tag, parent, _framework_dockerfile(), stack.digest, {}) as folder:
@@ -59,8 +59,19 @@ class ImageBuilder:
             image = find_image(self._client, self._base_name)
             if not image:
                 progress.status(f"Pulling {self._base_name}")
-                image = self._client.images.pull(self._base_name)
+                image = self._client.images.pull(self._base_name, platform=f"linux/{PLATFORM.for_images}")
         return str(image.id)
+
+    def _pinned_name(self) -> str:
+        """With the registry's digest, if it was pulled. --base-image takes that, and it never moves."""
+        image = find_image(self._client, self.base_id)
+        repository = self._base_name.rpartition("/")[2].partition(":")[0]
+        pulled = [each for each in (image and image.attrs.get("RepoDigests")) or () if f"{repository}@" in each]
+        return (
+            f"{self._base_name}@{pulled[0].partition('@')[2]}"
+            if pulled and "@" not in self._base_name
+            else self._base_name
+        )
 
     @contextlib.contextmanager
     def _layer(self, tag: str, parent: str, dockerfile: str, digest: str, labels: dict[str, str]) -> Iterator[Path]:

@@ -5,7 +5,7 @@ import functools
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from pinbench.build import layers
 from pinbench.results.environment import RuntimeInfo
 from pinbench.results.recipe import Lock, Pin
 from pinbench.runtimes import Background, Launch
+from pinbench.runtimes.gpu_driver import with_driver
 from pinbench.system import processes, progress
 from pinbench.system.cache import cache_folder, discard, sealed
 from pinbench.system.concurrency import machine_lock, temporary_folder
@@ -39,24 +40,23 @@ class LocalEnvironment:
     def background(self, launch: Launch, log_name: str) -> Iterator[Background]:
         for name, path in launch.mounts.items():
             (launch.folder / name).symlink_to(path)
-        variables = {"HOME": str(launch.folder)} | self.variables | launch.all_variables
+        variables = self._variables(launch, launch.folder)
         installed = self._installed_files() if launch.is_build else None
         command = [*(_offline() if launch.is_build else ()), *launch.command]
-        with (launch.folder / log_name).open("wb") as log, _on_cpus(launch):
-            popen = processes.Process(command, log, variables=variables, cwd=launch.folder)
         try:
-            yield Background(lambda: popen.poll() is None)
+            with in_background(command, variables, launch, log_name) as process:
+                yield process
         finally:
-            popen.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                popen.wait(_GRACE_SECONDS)
-            popen.kill_group()
             if installed and self._installed_files() != installed:
                 for layer in self.layers:
                     discard(layer)
                 raise BuildError(
                     "The build installed files into its toolchain, which is shared. Make it leave a wheel."
                 )
+
+    def _variables(self, launch: Launch, home: Path) -> dict[str, str]:
+        variables = {"HOME": str(home)} | self.variables | launch.all_variables
+        return with_driver(variables, home) if launch.gpus and self.layers else variables
 
     def _installed_files(self) -> set[tuple[str, str]]:
         folders = (each for layer in self.layers for each in os.walk(layer) if not each[0].endswith("__pycache__"))
@@ -65,11 +65,26 @@ class LocalEnvironment:
     def attach(self, launch: Launch) -> int:
         try:
             # With the user's own home, a shell's start-up files would put another Python first.
-            with temporary_folder() as home, _on_cpus(launch):
-                terminal = {"HOME": str(home), "TERM": os.environ.get("TERM", "dumb")}
-                return processes.run_attached(launch.command, terminal | self.variables | launch.all_variables)
+            with temporary_folder() as home, on_cpus(launch):
+                terminal = {"TERM": os.environ.get("TERM", "dumb")}
+                return processes.run_attached(launch.command, terminal | self._variables(launch, home))
         except OSError as error:
             raise UsageError(f"Cannot run {launch.command[0]!r} in this build: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def in_background(
+    command: Sequence[str], variables: dict[str, str], launch: Launch, log_name: str
+) -> Iterator[Background]:
+    with (launch.folder / log_name).open("wb") as log, on_cpus(launch):
+        popen = processes.Process(command, log, variables=variables, cwd=launch.folder)
+    try:
+        yield Background(lambda: popen.poll() is None)
+    finally:
+        popen.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            popen.wait(_GRACE_SECONDS)
+        popen.kill_group()
 
 
 def build_locally(stack: layers.Stack) -> LocalEnvironment:
@@ -147,7 +162,7 @@ def _offline() -> list[str]:
 
 
 @contextlib.contextmanager
-def _on_cpus(launch: Launch) -> Iterator[None]:
+def on_cpus(launch: Launch) -> Iterator[None]:
     """Children inherit the affinity of the thread that starts them."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, launch.cpus)

@@ -18,7 +18,7 @@ from pinbench.system.cache import cache_root, discard
 # By name, so that nothing else is touched if PINBENCH_CACHE names a folder that holds other things too.
 _KINDS = (
     *("downloads", "dependencies", "frameworks", "tensors", "workloads", "mirrors", "sdists"),
-    *("compiled", "compiler", "failures", "indexes", "logs", "images", "solutions", "plans", "slurm"),
+    *("compiled", "compiler", "failures", "indexes", "logs", "images", "solutions", "plans", "slurm", "bases", "lfs"),
 )
 _LEFTOVER_KINDS = ("staging", "compiling", "journals")
 # Until then, a command on another host may be using them.

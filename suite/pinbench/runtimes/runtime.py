@@ -5,116 +5,148 @@ import functools
 import os
 import platform
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
-
-import docker
 
 from pinbench.build.layers import Stack
 from pinbench.build.resolve import Resolved
 from pinbench.request import Request
+from pinbench.request.options import DEFAULT_BASE_IMAGE
 from pinbench.request.setup import ENV
-from pinbench.runtimes import Environment
-from pinbench.runtimes.containers import DockerEnvironment, check_passthrough, remove_leftovers
-from pinbench.runtimes.engine import Registry, check_registry_name, connect
-from pinbench.runtimes.images import DEFAULT_BASE_IMAGE, DEPENDENCIES, ImageBuilder
+from pinbench.runtimes import Environment, apptainer
+from pinbench.runtimes.containers import DockerEnvironment, remove_leftovers
+from pinbench.runtimes.engine import Engine, Registry, check_registry_name, connect
+from pinbench.runtimes.engine_checks import check_passthrough, why_unusable
+from pinbench.runtimes.images import DEPENDENCIES, ImageBuilder
 from pinbench.runtimes.local import build_locally, layer_for_mounting, own_interpreter
+from pinbench.runtimes.podman import has_podman
 from pinbench.system import progress
-from pinbench.system.errors import BuildError, EngineError, UsageError, nearest
+from pinbench.system.errors import EngineError, UsageError, nearest
 from pinbench.system.files import value_hash
+from pinbench.system.platforms import PLATFORM
 
-KINDS = ("auto", "docker", "local")
-_GLIBC_LOADER = Path("/lib64/ld-linux-x86-64.so.2")
+KINDS = ("auto", "docker", "podman", "apptainer", "local")
+# By the engine's address and the base image's id, for a program that calls pinbench again and again.
+_tried: set[tuple[str, str]] = set()
 
 
 class Runtime:
     def __init__(self, kind: str | None = None, base_image: str | None = None, registry: str | None = None) -> None:
         self._asked = kind and kind.lower()
-        self._kind = self._asked or os.environ.get("PINBENCH_RUNTIME", "").lower() or "auto"
-        if self._kind not in KINDS:
-            raise UsageError(f"There is no runtime {self._kind!r}. {nearest(self._kind, KINDS)}")
+        self.kind = self._asked or os.environ.get("PINBENCH_RUNTIME", "").lower() or "auto"
+        if self.kind not in KINDS:
+            raise UsageError(f"There is no runtime {self.kind!r}. {nearest(self.kind, KINDS)}")
         self.base_image = base_image or os.environ.get("PINBENCH_BASE_IMAGE") or DEFAULT_BASE_IMAGE
         self._registry_name = None if registry is None else check_registry_name(registry)
-        if registry and self._kind == "local":
-            raise UsageError("--registry holds Docker images. Leave out --runtime local, or share PINBENCH_CACHE.")
-        self._kind = "docker" if registry else self._kind
+        if registry and self.kind in ("local", "apptainer"):
+            raise UsageError(
+                f"--registry holds Docker images. Leave out --runtime {self.kind}, or share PINBENCH_CACHE."
+            )
+        self.kind = "docker" if registry and self.kind == "auto" else self.kind
         self._mounts_environments = False
+        self.why_local: str | None = None
+        """Once `auto` has passed over the engine."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
         runtime = cls(request.runtime, request.base_image, request.registry)
         # An image for each mixture would take longer than the search. The layer is compiled by a Python of the host's.
-        runtime._mounts_environments = request.name == "bisect" and not request.registry and _GLIBC_LOADER.exists()
+        runtime._mounts_environments = request.name == "bisect" and not request.registry and PLATFORM.loader.exists()
         return runtime
 
     @functools.cached_property
-    def client(self) -> docker.DockerClient | None:
-        """The engine that builds run on, or None if they are local."""
-        if self._kind == "local":
+    def engine(self) -> Engine | None:
+        """The one that builds run on, if any."""
+        if self.kind in ("local", "apptainer"):
             return None
+        found = self._usable_engine()
+        if self.kind != "auto" and isinstance(found, str):
+            raise EngineError(f"{found[0].upper()}{found[1:]}. Use an engine on this machine, or --runtime local.")
+        if isinstance(found, str):
+            self.why_local = found
+            progress.say(f"Runtime: local, because {found}.")
+            return None
+        if self.kind == "auto":
+            progress.say(f"Runtime: docker{f', on {found.title}' * (found.title != 'Docker')}.")
+        return found
+
+    def _usable_engine(self) -> Engine | str:
+        """Or else why there is none."""
         try:
-            client = connect()
+            engine = self._connect(may_start=self.kind != "auto")
         except EngineError:
-            if self._kind == "docker":
+            if self.kind != "auto":
                 raise
-            progress.say("Runtime: local, because no Docker engine answers.")
-            return None
-        if self._kind == "auto":
-            progress.say("Runtime: docker.")
-        remove_leftovers(client)
-        return client
+            return "no Docker engine answers" + " (--runtime podman would use Podman)" * has_podman()
+        remove_leftovers(engine.client)
+        try:
+            base_id = ImageBuilder(engine, self.base_image).base_id
+        except EngineError as error:
+            if self.kind != "auto" or self.base_image != DEFAULT_BASE_IMAGE:
+                raise
+            return str(error).splitlines()[0]
+        if (engine.address, base_id) not in _tried and (reason := why_unusable(DockerEnvironment(engine, base_id))):
+            return f"{engine.title} answers, but {reason}"
+        _tried.add((engine.address, base_id))
+        return engine
+
+    def _connect(self, may_start: bool = True) -> Engine:
+        return connect(may_start_podman=may_start, only_podman=self.kind == "podman")
 
     def check(self, resolved: Resolved) -> None:
         """Refuse what cannot run here, before anything is built."""
         options = resolved.setup.options
-        if options.interpreter and self._asked == "docker":
-            raise UsageError("--interpreter runs outside any container. Leave out --runtime docker, or use --image.")
+        if options.interpreter and self._asked not in (None, "auto", "local"):
+            raise UsageError(
+                f"--interpreter runs outside any container. Leave out --runtime {self._asked}, or use --image."
+            )
         if options.image and self._asked == "local":
-            raise UsageError("--image needs Docker. Leave out --runtime local, or use --interpreter.")
-        if resolved.is_pinned:
-            check_platform()
-        else:
+            raise UsageError("--image needs Docker or Apptainer. Leave out --runtime local, or use --interpreter.")
+        if not resolved.is_pinned:
             self.own_software(resolved)
 
-    def check_passthrough(self, resolved: Resolved, gpus: Sequence[str]) -> None:
-        if image := resolved.setup.options.image:
-            check_passthrough(connect(), image, gpus)
-        elif not resolved.setup.options.interpreter and self.client:
-            check_passthrough(self.client, self._images.base_id, gpus)
+    def check_passthrough(self, resolved: Resolved | None, gpus: Sequence[str]) -> None:
+        if resolved and not resolved.is_pinned:
+            environment: Environment | None = self.own_software(resolved)
+        else:
+            environment = DockerEnvironment(self.engine, self._images.base_id) if self.engine else None
+        if isinstance(environment, DockerEnvironment):
+            check_passthrough(environment, gpus)
 
     @functools.cached_property
     def registry(self) -> Registry | None:
-        return Registry(self.client, self._registry_name) if self._registry_name and self.client else None
+        return Registry(self.engine.client, self._registry_name) if self._registry_name and self.engine else None
 
     @property
     def system(self) -> str:
         """What a build gets from beneath its lock."""
-        return self._images.base_id if self.client else " ".join(("local", *platform.libc_ver()))
+        if self.kind == "apptainer":
+            return self.apptainer_base.id or f"sandbox {value_hash(str(self.apptainer_base.path))}"
+        return self._images.base_id if self.engine else " ".join(("local", *platform.libc_ver()))
 
     def own_software(self, resolved: Resolved) -> Environment:
-        if image := resolved.setup.options.image:
-            return DockerEnvironment(connect(), image)
-        return own_interpreter(str(resolved.setup.options.interpreter))
+        if not (image := resolved.setup.options.image):
+            return own_interpreter(str(resolved.setup.options.interpreter))
+        if self.kind == "apptainer" or image.endswith(".sif"):
+            return apptainer.as_it_is(apptainer.usable_image(image))
+        return DockerEnvironment(self._connect(), image)
 
     def install(self, stack: Stack, shared: bool = True) -> Environment:
-        if not self.client:
+        if self.kind == "apptainer":
+            return apptainer.with_layers(self.apptainer_base, build_locally(stack))
+        if not self.engine:
             return build_locally(stack)
         if self._mounts_environments and stack.target == ENV:
             bare = dataclasses.replace(stack, wheels=[], digest=value_hash([stack.lock.digest, stack.dockerfile]))
             return DockerEnvironment(
-                self.client, self._images.build(bare, None), layer_for_mounting(stack, DEPENDENCIES)
+                self.engine, self._images.build(bare, None), layer_for_mounting(stack, DEPENDENCIES)
             )
-        return DockerEnvironment(self.client, self._images.build(stack, self.registry if shared else None))
+        return DockerEnvironment(self.engine, self._images.build(stack, self.registry if shared else None))
+
+    @functools.cached_property
+    def apptainer_base(self) -> apptainer.Image:
+        return apptainer.usable_image(self.base_image)
 
     @functools.cached_property
     def _images(self) -> ImageBuilder:
-        assert self.client
-        return ImageBuilder(self.client, self.base_image)
-
-
-def check_platform() -> None:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise BuildError(
-            f"The locks are for Linux on x86-64, and this is {platform.system()} on {platform.machine()}. "
-            "On other Linux machines, --interpreter measures what is installed."
-        )
+        assert self.engine
+        return ImageBuilder(self.engine, self.base_image)

@@ -62,7 +62,7 @@ class TransientBuildError(BuildError):
 
 
 class EngineError(PinbenchError):
-    """The Docker engine is missing, or refused."""
+    """The container engine is missing, or refused."""
 
 
 def is_transient(error: Exception) -> bool:

@@ -73,8 +73,10 @@ def failed_step(task: str, log: Path, killed: bool = False) -> BuildError:
     return BuildError(message)
 
 
-def capture(command: Command, text_in: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, input=text_in, capture_output=True, text=True, errors="replace", check=False)
+def capture(
+    command: Command, text_in: str = "", variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, input=text_in, env=variables, capture_output=True, errors="replace", check=False)
 
 
 def run_attached(command: Command, variables: Mapping[str, str]) -> int:

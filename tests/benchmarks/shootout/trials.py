@@ -30,8 +30,9 @@ COMMITS, COMMITS_WITH_A_COST = 64, 32
 WORKLOAD_SECONDS = 0.003
 CPU = max(os.sched_getaffinity(0))
 _NEIGHBOUR = """
-import random, time
-while True:
+import os, random, time
+parent = os.getppid()
+while os.getppid() == parent:
     end = time.monotonic() + random.uniform(0.1, 1)
     while time.monotonic() < end:
         pass
@@ -39,9 +40,9 @@ while True:
 """
 # Its share of the core rises and falls over about as long as a run takes.
 _DRIFTING_NEIGHBOUR = """
-import math, random, time
-period, phase = random.uniform(10, 40), random.uniform(0, 2 * math.pi)
-while True:
+import math, os, random, time
+parent, period, phase = os.getppid(), random.uniform(10, 40), random.uniform(0, 2 * math.pi)
+while os.getppid() == parent:
     share = (1 + math.sin(phase + 2 * math.pi * time.monotonic() / period)) / 2
     end = time.monotonic() + 0.02 * share
     while time.monotonic() < end:

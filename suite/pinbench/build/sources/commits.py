@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinbench.build.sources import SubmoduleChoice, Tree
+from pinbench.build.sources.lfs import fill_lfs_pointers
 from pinbench.build.sources.repository import Repository, git, git_bytes, is_url, open_repository, try_git
 from pinbench.results.environment import CommitInfo
 from pinbench.results.store import is_document
@@ -36,8 +37,6 @@ _CHECKOUT_OPTIONS = [word for setting in (*_PLAIN_CHECKOUT, *_WITHOUT_LFS) for w
 _SECRETS = re.compile(
     r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|(secrets|credentials)\.(json|ya?ml|toml|ini))$|\.(env|pem|key)$"
 )
-_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:.*\n)*?oid sha256:([0-9a-f]{64})")
-_LARGEST_POINTER_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class CommitTree(Tree):
             for command in (("read-tree", "--no-recurse-submodules", self.commit), ("checkout-index", "--all")):
                 arguments = (*_CHECKOUT_OPTIONS, f"--work-tree={destination}", *command)
                 git(self.repository.folder, *arguments, GIT_INDEX_FILE=str(scratch / "index"))
-            _fill_lfs_pointers(self.repository, self.commit, destination, GIT_INDEX_FILE=str(scratch / "index"))
+            fill_lfs_pointers(self.repository, self.commit, destination, GIT_INDEX_FILE=str(scratch / "index"))
         taken: dict[str, str] = {}
         for submodule in self.submodules(submodules, prefix):
             taken |= self.export_submodule(submodule, destination, submodules, prefix)
@@ -221,7 +220,7 @@ class WorkingTree(CommitTree):
                 shutil.copy(self._folder / path, destination / path, follow_symlinks=False)
             else:
                 (destination / path).mkdir(exist_ok=True)
-        _fill_lfs_pointers(self.repository, self.commit, destination)
+        fill_lfs_pointers(self.repository, self.commit, destination)
         for submodule in self.submodules(submodules, prefix):
             if submodule.path not in checkouts:
                 taken |= self.export_submodule(submodule, destination, submodules, prefix)
@@ -251,25 +250,3 @@ class WorkingTree(CommitTree):
 
     def _listed(self, *options: str) -> list[str]:
         return [path.rstrip("/") for path in git(self._folder, "ls-files", "-z", *options).split("\0") if path]
-
-
-def uses_lfs(tree: Tree) -> bool:
-    return any("filter=lfs" in tree.read(path) for path in tree.paths if posixpath.basename(path) == ".gitattributes")
-
-
-def _fill_lfs_pointers(repository: Repository, commit: str, destination: Path, **variables: str) -> None:
-    """In a checkout of the repository. `variables` name its index."""
-    listed = git(repository.folder, f"--work-tree={destination}", "ls-files", "-z", ":(attr:filter=lfs)", **variables)
-    for path in filter(None, listed.split("\0")):
-        file = destination / path
-        is_small = file.is_file() and not file.is_symlink() and file.stat().st_size <= _LARGEST_POINTER_BYTES
-        if not (is_small and (pointer := _POINTER.match(file.read_bytes()))):
-            continue
-        digest = pointer[1].decode()
-        stored = repository.git_folder / "lfs/objects" / digest[:2] / digest[2:4] / digest
-        if not (stored.is_file() and file_hash(stored) == digest):
-            raise BuildError(
-                f"{path} is kept in Git LFS, and {repository.location} has only its pointer. "
-                f"Run `git lfs fetch origin {commit}` in a clone, and give that clone as --repo."
-            )
-        shutil.copyfile(stored, file)

@@ -83,7 +83,7 @@ def _execute(folder: Path, arguments: Sequence[str | Path], variables: dict[str,
     return status, output, without_credentials(complaint)
 
 
-def _git_over_network(folder: Path, *arguments: str, timeout_seconds: float | None = None) -> None:
+def git_over_network(folder: Path, *arguments: str, timeout_seconds: float | None = None) -> None:
     """With no terminal to prompt on, and in a process group, so that ssh ends with it."""
     _require_git()
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
@@ -213,7 +213,7 @@ class Mirror(Repository):
             return
         progress.status(f"Fetching {self.location}")
         try:
-            _git_over_network(self.folder, "ls-remote", "--", self._url, "HEAD", timeout_seconds=ANSWER_SECONDS)
+            git_over_network(self.folder, "ls-remote", "--", self._url, "HEAD", timeout_seconds=ANSWER_SECONDS)
             self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
         except GitError as error:
             raise UnreachableError(f"Cannot reach {self.location}: {error}") from None
@@ -234,7 +234,7 @@ class Mirror(Repository):
                 for pattern in ("refs/**/*.lock", "packed-refs.lock", "shallow.lock"):
                     for stale in self.folder.glob(pattern):
                         stale.unlink(missing_ok=True)
-                _git_over_network(self.folder, "fetch", *options, "--", self._url, *refspecs)
+                git_over_network(self.folder, "fetch", *options, "--", self._url, *refspecs)
             self._fetched.update(refspecs)
 
 

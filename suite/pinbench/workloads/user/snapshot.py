@@ -34,7 +34,7 @@ class DataFiles:
         self.path = Path(os.path.realpath(os.path.expanduser(typed)))
         if not typed or not (self.path.is_file() or self.path.is_dir()):
             raise UsageError(f"--data {typed!r} is neither a file nor a folder. Check the path.")
-        self.mount = f"data-{self.path.name}"
+        self.mount = re.sub("[:,]", "_", f"data-{self.path.name}")  # Podman would split it there
 
     @functools.cached_property
     def files(self) -> list[Path]:
