@@ -141,6 +141,10 @@ class Session:
         """Whatever the budget, something is measured."""
         return self._has_measured and self.measuring_seconds >= self.budget_seconds
 
+    @property
+    def seconds_left(self) -> float:
+        return self.budget_seconds - self.measuring_seconds
+
     def check_budget(self) -> None:
         if self.is_out_of_time:
             raise OutOfTimeError

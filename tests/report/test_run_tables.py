@@ -2,7 +2,7 @@ import re
 
 import pinbench
 from pinbench.report.cells import speed_up
-from pinbench.report.runs import places, print_run
+from pinbench.report.printed.runs import places, print_run
 from pinbench.results.run import OutputPart
 from tests.support.cli import FIXTURES
 

@@ -94,7 +94,7 @@ def stage_dependencies(lock: Lock, staged: Path, final: Path) -> None:
 def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path) -> None:
     order = _framework_order(stack, staged, final, dependencies, fetch(stack.wheels))
     if len(order.wheels) == 1 and order.wheels[0].stat().st_size < _QUICKER_THAN_A_CHILD_BYTES:
-        progress.status(f"Installing {stack.wheels[0].file}")
+        progress.status(f"Installing {stack.wheels[0].file}", progress.INSTALLING)
         _unpack_here(stack.wheels[0], order)
         install(order.model_copy(update={"wheels": []}), staged)
     else:
@@ -103,7 +103,7 @@ def stage_framework(stack: Stack, staged: Path, final: Path, dependencies: Path)
 
 def stage_part(stack: Stack, wheel: Pin, staged: Path, dependencies: Path) -> None:
     """One wheel alone. A search mixes the same wheels again and again, and unpacks each once."""
-    progress.now_and_then(f"Installing {wheel.file}")
+    progress.now_and_then(f"Installing {wheel.file}", progress.INSTALLING)
     _unpack_here(wheel, _framework_order(stack, staged, staged, dependencies, []))
     share_with_all(staged)
 
@@ -169,7 +169,7 @@ def build_log(digest: str) -> Path:
 
 def _install_in_child(order: InstallOrder, what: str, digest: str) -> None:
     """Ctrl-C can stop a child at once, and the host does not keep its memory."""
-    progress.status(f"Installing {what}")
+    progress.status(f"Installing {what}", progress.INSTALLING)
     build_log(digest).unlink(missing_ok=True)
     with scratch_folder() as scratch:
         (scratch / "order.json").write_text(order.model_dump_json())

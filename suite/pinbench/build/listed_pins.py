@@ -173,7 +173,7 @@ def _requirements(pin: Pin, python: str, extras: frozenset[str]) -> list[str]:
 
 
 def _newest_date(exact: Sequence[tuple[str, str]]) -> datetime.date:
-    progress.status(f"Looking up {len(exact)} packages")
+    progress.status(f"Looking up {len(exact)} packages", progress.PACKAGES)
     with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
         listed = list(pool.map(published_files, (name for name, _ in exact)))
     times = (

@@ -52,7 +52,7 @@ def take(file: "DistributionPackage", package: str, version: str) -> Pin:
     with scratch_folder() as scratch:
         path = scratch / "wheel"
         if _is_remote(file.url):
-            progress.status(f"Downloading {file.filename}")
+            progress.status(f"Downloading {file.filename}", progress.PACKAGES)
             save(file.url, path)
         else:
             _copy(_path(file.url), path)

@@ -185,7 +185,7 @@ def suitable_pythons(lock: ProjectLock, extras: UserPins, likely: Sequence[str],
 
 def wheel_pythons(entry: Entry) -> list[str]:
     def look_up() -> list[str] | None:
-        progress.now_and_then(f"Looking for wheels of {entry.requirement}")
+        progress.now_and_then(f"Looking for wheels of {entry.requirement}", progress.PACKAGES)
         releases = _releases(entry)
         if not any(release.files for release in releases):
             return None  # which is not kept, since another index may have it

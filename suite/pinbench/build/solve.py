@@ -222,7 +222,7 @@ def _wheel_pin(package: dict[str, Any], python: str, hashes: Sequence[str]) -> P
 
 def conda_pins(specs: Sequence[str], latest: bool = False) -> list[CondaPin]:
     def solve() -> list[CondaPin]:
-        progress.status(f"Solving {', '.join(specs)}")
+        progress.status(f"Solving {', '.join(specs)}", progress.PACKAGES)
         return solve_conda(specs, None if latest else CONDA_SNAPSHOT)
 
     return kept_solution([sorted(specs), latest or str(CONDA_SNAPSHOT)], TypeAdapter(list[CondaPin]), solve)
@@ -230,7 +230,7 @@ def conda_pins(specs: Sequence[str], latest: bool = False) -> list[CondaPin]:
 
 def conda_pins_of_their_time(specs: Sequence[str], date: datetime.date) -> list[CondaPin]:
     def solve() -> list[CondaPin]:
-        progress.status(f"Solving {', '.join(specs)}")
+        progress.status(f"Solving {', '.join(specs)}", progress.PACKAGES)
         start = datetime.datetime.combine(date, datetime.time(23, 59, 59), datetime.UTC)
         for delay in _DELAYS:
             with contextlib.suppress(UnsolvableError):
@@ -271,7 +271,7 @@ class _DatedSearch:
     limits: Limits
 
     def solve(self) -> list[Pin]:
-        progress.status(f"Choosing versions of {', '.join(self.requirements[:12])}")
+        progress.status(f"Choosing versions of {', '.join(self.requirements[:12])}", progress.PACKAGES)
         unbounded = solve_wheels(self.requirements, self.python, limits=self.limits)
         stated = [text for text in (*self.requirements, *self.limits.constraints) if applies(text, self.python)]
         exact = {requirement_name(text) for text in stated if exact_version(text)}

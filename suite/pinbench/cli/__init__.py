@@ -32,6 +32,7 @@ def main() -> NoReturn:
 
 
 def exit_status(words: Sequence[str]) -> int:
+    progress.start_command()
     try:
         return int(pinbench.main(list(words), prog_name="pinbench", standalone_mode=False) or 0)
     except click.ClickException as error:

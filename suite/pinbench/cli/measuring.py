@@ -19,11 +19,12 @@ from pinbench.build.pinning import Pinner
 from pinbench.build.pythons import feature_release
 from pinbench.build.resolve import Resolved
 from pinbench.build.targets import Release
+from pinbench.cli.hints import next_command, typed
 from pinbench.measure.side import PlannedSide
 from pinbench.report import terminal
-from pinbench.report.bisections import print_bisection
-from pinbench.report.comparisons import print_comparison, print_explanation
-from pinbench.report.runs import print_runs
+from pinbench.report.printed.bisections import print_bisection
+from pinbench.report.printed.comparisons import print_comparison, print_explanation
+from pinbench.report.printed.runs import print_runs
 from pinbench.request import Request
 from pinbench.results import store
 from pinbench.results.bisection import Bisection
@@ -48,14 +49,17 @@ def measure(request: Request) -> int:
     except (KeyboardInterrupt, PinbenchError):
         if unfinished := job.session.so_far():
             progress.clear()
-            show(unfinished, output, request.as_json)
             progress.say("It is unfinished." + " The same command goes on from here." * job.session.can_resume)
+            show(unfinished, output, request.as_json, request, is_finished=False)
         raise
-    show(document, output, request.as_json)
+    show(document, output, request.as_json, request)
     return PinbenchError.exit_status if _has_failed(document) else int(_says_no(document, request.fail_on))
 
 
-def show(document: Document, output: Path, as_json: bool) -> None:
+def show(
+    document: Document, output: Path, as_json: bool, request: Request | None = None, is_finished: bool = True
+) -> None:
+    progress.say(f"Result: {output}\n")
     if as_json:
         print(store.to_json(document), end="")
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -67,7 +71,8 @@ def show(document: Document, output: Path, as_json: bool) -> None:
             print_bisection(document)
         else:
             print_explanation(document)
-    progress.say(f"Result: {output}")
+        command = typed(request) if request and not is_finished else next_command(document, output, request)
+        terminal.line(f"\nhint: {command}")
 
 
 def _has_failed(document: Document) -> bool:

@@ -33,10 +33,12 @@ from pinbench.stats.search import BrokenError, OutOfTimeError
 from pinbench.system import progress
 from pinbench.system.errors import BuildError, TransientBuildError, UsageError
 from pinbench.system.privacy import scrub
+from pinbench.system.units import format_wait
 from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection
 
 _KEPT_REPLICATES = 8
+_PAIRS_TO_HALVE, _PAIRS_TO_CONFIRM = 3, 12
 Left = Callable[[int, int], str]
 """Says what lies between two positions of a line."""
 
@@ -112,6 +114,11 @@ class BuildPool:
     @property
     def pairs_per_build(self) -> float:
         return self._build_seconds / (self._pair_seconds or math.inf)
+
+    def seconds_to_search(self, candidates: int) -> float:
+        """Roughly, going by the last build and the last pair."""
+        each_half = self._build_seconds + _PAIRS_TO_HALVE * self._pair_seconds
+        return max(1, math.log2(max(1, candidates)) * each_half + _PAIRS_TO_CONFIRM * self._pair_seconds)
 
     def pair(self, task: Task, a: Revision, b: Revision, look: Look | None) -> PairRatios:
         key = task.label, a.key, b.key
@@ -258,5 +265,5 @@ class RevisionLine:
 
     def show(self, a: int, b: int) -> None:
         if (a, b) != self._shown:
-            progress.say(f"  {self._left(a, b)}")
+            progress.say(f"  {self._left(a, b)}, about {format_wait(self._pool.seconds_to_search(b - a))} more")
         self._shown = a, b

@@ -214,7 +214,16 @@ class Comparing:
         words = ratio_in_words(math.exp(evidence.estimate), is_time(task.measure.name)) if evidence.pairs else ""
         settled = sum(not any(each.trials[asked].is_open for asked in each.asked) for each in self._cases)
         pair = f"pair {len(evidence.pairs) + 1}" + f": {words} so far" * bool(words)
-        return f"Comparing [{settled}/{len(self._cases)} settled] {task.label}, {pair}"
+        trials = [
+            each
+            for case in self._cases
+            for each in case.trials.values()
+            if each.is_open and not isinstance(each, Glance)
+        ]
+        needed = [each.evidence.seconds_needed() for each in trials if each.evidence.pairs]
+        # Those that have had no pair yet are taken to be like the others.
+        left = min(self._session.seconds_left, sum(needed) * len(trials) / len(needed)) if needed else None
+        return f"Comparing {progress.bar(settled, len(self._cases), left)}: {task.label}, {pair}"
 
     def _fail(self, side: int, task: Task, error: CaseError) -> None:
         self._records[side].fail(task, error)

@@ -1,5 +1,6 @@
 """`pinbench run`: build each setup, and measure them in rounds, so that a machine which drifts hits all alike."""
 
+import functools
 import itertools
 import math
 import random
@@ -19,12 +20,11 @@ from pinbench.stats.intervals import FEWEST_VALUES
 from pinbench.system import progress
 from pinbench.system.errors import BuildError
 from pinbench.system.privacy import scrub
-from pinbench.system.units import format_seconds, format_wait
+from pinbench.system.units import format_seconds
 from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection, selection_of
 
 REPLICATES = FEWEST_VALUES
-_FORECAST_SECONDS = 120
 
 _START_SECONDS = 1.5
 # The first, those of the warm-up, and the timed ones.
@@ -104,7 +104,6 @@ class Rounds:
         self._session, self._records = session, records
         self._schedule = list(_schedule(records, has_deadline=math.isfinite(session.budget_seconds)))
         self._forecasts = {record: Forecast(record.side.tasks, record.peak.stated) for record in records}
-        self._next_forecast = 0.0
 
     def measure(self, on_error: Callable[[Resolved, BuildError], None] | None = None) -> None:
         """No process starts once the budget has ended, but each setup's first always does.
@@ -121,7 +120,7 @@ class Rounds:
                 or (self._session.is_out_of_time and not (is_first or task.refusal))
             ):
                 continue
-            self._announce(step)
+            progress.now_and_then(functools.partial(self._state, step))
             try:
                 self._take(process)
             except BuildError as error:
@@ -142,23 +141,17 @@ class Rounds:
             record.fail(task, error)
             progress.say(f"{self._name(process)}: {error.status}")
 
-    def _announce(self, step: int) -> None:
-        if time.monotonic() >= self._next_forecast:
-            due = [each for each in self._schedule[step:] if each.is_due]
-            left = sum(
-                forecast.seconds(each.task for each in due if each.record is record)
-                for record, forecast in self._forecasts.items()
-            )
-            wait = format_wait(max(1, min(left, self._session.budget_seconds - self._session.measuring_seconds)))
-            progress.say(f"About {wait} of measuring is left{'' if self._next_forecast else ', at a first guess'}.")
-            self._next_forecast = time.monotonic() + (_FORECAST_SECONDS if self._next_forecast else 0)
+    def _state(self, step: int) -> str:
+        due = [each for each in self._schedule[step:] if each.is_due]
+        left = sum(
+            forecast.seconds(each.task for each in due if each.record is record)
+            for record, forecast in self._forecasts.items()
+        )
         process = self._schedule[step]
         case = process.record.case(process.task)
         so_far = f": {format_seconds(case.seconds)} so far" if case and case.seconds else ""
-        progress.status(
-            f"Measuring [{step + 1}/{len(self._schedule)}] {self._name(process)}, "
-            f"process {process.round_number + 1} of {REPLICATES}{so_far}"
-        )
+        bar = progress.bar(step, len(self._schedule), min(left, self._session.seconds_left))
+        return f"Measuring {bar}: {self._name(process)}, process {process.round_number + 1} of {REPLICATES}{so_far}"
 
     def _name(self, process: _Process) -> str:
         setup = process.record.side.built.resolved.setup.recorded()

@@ -9,11 +9,11 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from pinbench.build.requirements import as_version
-from pinbench.report import Panel, Point, Provenance, Row, grouped, terminal
-from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes, verdict_in_words
-from pinbench.report.comparisons import change_panels, print_differences, print_operators
+from pinbench.report import Panel, Point, Provenance, Row, grouped
+from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes
+from pinbench.report.comparisons import change_panels
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
-from pinbench.report.functions import function_panels, print_functions
+from pinbench.report.functions import function_panels
 from pinbench.request.setup import ENV
 from pinbench.request.values import measure_label
 from pinbench.results.bisection import Bisection, Culprit, Measurement, OpenRange, OuterCulprit, SearchedCase, Visit
@@ -29,34 +29,15 @@ _COURSE = (
 Origins = Mapping[str, Provenance]
 
 
-def print_bisection(bisection: Bisection) -> None:
-    terminal.line()
-    rows = []
-    for case in bisection.cases:
-        verdict = verdict_in_words(case.verdict, case.ratio, case.threshold)
-        rows.append(Row([_label(case), verdict, ratio_with_interval(case.ratio, case.interval)]))
-    terminal.table(Panel(["case", "NEW against OLD", "NEW/OLD (99% interval)"], rows, 2))
-    for culprit in bisection.culprits:
-        _print_culprit(culprit)
-    terminal.line()
-    for line in _other_changes(bisection):
-        terminal.line(line, "bold" * line.startswith("also"))
-    for case in bisection.cases:
-        for line, style in remainder_lines(case):
-            terminal.line(line, style)
-    terminal.warnings(bisection.warnings)
-    terminal.line(f"{_outcome_in_words(bisection)}.")
-
-
-def _label(part: SearchedCase | Culprit | Measurement) -> str:
+def searched_label(part: SearchedCase | Culprit | Measurement) -> str:
     return measure_label(label(part), part.measure)
 
 
-def _other_changes(bisection: Bisection) -> Iterator[str]:
+def changes_not_judged(bisection: Bisection) -> Iterator[str]:
     return other_changes((label(case), case.measures) for case in bisection.cases)
 
 
-def _outcome_in_words(bisection: Bisection) -> str:
+def outcome_in_words(bisection: Bisection) -> str:
     count = len(bisection.culprits)
     broken = {visit.ref for visit in bisection.visits if visit.error} | {each.ref for each in bisection.failures}
     return (
@@ -78,37 +59,9 @@ def _narrowed(bisection: Bisection) -> str | None:
     return f"Narrowed to {sum(part.candidates for part in traced)} candidates"
 
 
-def _print_culprit(culprit: Culprit) -> None:
-    pairs = f"in {culprit.confirming_pairs} pairs of fresh processes" if culprit.confirming_pairs else "on fresh pairs"
-    terminal.line()
-    terminal.line(
-        f"{_label(culprit)}: {ratio_in_words(culprit.ratio, is_time(culprit.measure))}; "
-        f"ratio {ratio_with_interval(culprit.ratio, culprit.interval)} with 99% confidence, "
-        f"confirmed against {named(culprit, culprit.before)} {pairs}",
-        "bold",
-    )
-    if len(culprit.candidates) > 1:
-        terminal.line("  at one of these, which the search could not tell apart:")
-    subjects = culprit.subjects or [""] * len(culprit.candidates)
-    for candidate, subject in zip(culprit.candidates, subjects, strict=False):
-        terminal.line(f"  {_prefix(culprit)}{candidate} {subject}".rstrip())
-    for note in remarks(culprit):
-        terminal.line(f"  {note}")
-    terminal.line(f"  To confirm: {culprit.command}")
-    if others := _other_differences(culprit):
-        terminal.line("\nWhat else differs between the build before it (A) and its own (B)")
-        print_differences(others)
-    if culprit.functions or culprit.why_no_functions:
-        terminal.line()
-        print_functions(culprit)
-    if culprit.operators:
-        terminal.line()
-        print_operators(culprit.operators)
-
-
 def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
     """What is to be said beside the culprits, each with its style."""
-    name = _label(case)
+    name = searched_label(case)
     if case.reason:
         reason = case.reason + _advice(case.reason) * (case.verdict == "undecided")
         yield f"{case.verdict}: {name}: {reason}", "red" if case.verdict == "failed" else ""
@@ -152,19 +105,19 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     rows = [_culprit_row(culprit, origins) for culprit in bisection.culprits]
     notes = [
         *["It is unfinished."] * (not bisection.complete),
-        *_other_changes(bisection),
+        *changes_not_judged(bisection),
         *(line for case in bisection.cases for line, _ in remainder_lines(case)),
         *(f"{short_hashes(ref)} was stepped round: {error.splitlines()[0]}" for ref, error in errors),
         *bisection.warnings,
     ]
-    yield Panel(columns, rows, 3, "bisections", _outcome_in_words(bisection), ends, notes=notes)
+    yield Panel(columns, rows, 3, "bisections", outcome_in_words(bisection), ends, notes=notes)
     for culprit in bisection.culprits:
         sides = f"A is {named(culprit, culprit.before)}, B is the culprit {named(culprit, culprit.candidates[-1])}"
         own_origins = _of(origins, *_builds(culprit))
-        changes = change_panels("bisections", _other_differences(culprit), culprit.operators)
+        changes = change_panels("bisections", other_differences(culprit), culprit.operators)
         for panel in (*function_panels("bisections", culprit), *changes):
             yield panel.about(sides, own_origins, culprit.command)
-    for (name, _), own in grouped(bisection.measurements, lambda each: (_label(each), each.level)).items():
+    for (name, _), own in grouped(bisection.measurements, lambda each: (searched_label(each), each.level)).items():
         yield _course(bisection, name, ends, own, origins)
 
 
@@ -185,7 +138,7 @@ def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
     )
     figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
     return Row(
-        [_label(culprit), blamed, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
+        [searched_label(culprit), blamed, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
         _of(origins, *_builds(culprit)[::-1]),
         command=culprit.command,
         remark=" ".join(remarks(culprit)) or None,
@@ -197,9 +150,9 @@ def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measu
     visits = sorted((visit for visit in bisection.visits if visit.ref in refs), key=_place)
     order = _as_measured(measured) if measured[0].level else [visit.ref for visit in visits]
     positions = {ref: position for position, ref in enumerate(order)}
-    threshold = next((case.threshold for case in bisection.cases if _label(case) == name), 0)
-    blamed = {_builds(each) for each in bisection.culprits if _label(each) == name}
-    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if _label(case) == name)
+    threshold = next((case.threshold for case in bisection.cases if searched_label(case) == name), 0)
+    blamed = {_builds(each) for each in bisection.culprits if searched_label(each) == name}
+    is_total = any(case.basis not in (None, "typical") for case in bisection.cases if searched_label(case) == name)
     rows = []
     for step, each in enumerate((each for each in measured if each.pairs), 1):
         ratio = math.exp(_plain_ratio(each.pairs, is_total))
@@ -249,10 +202,10 @@ def _place(visit: Visit) -> tuple[Any, ...]:
 
 
 def named(culprit: Culprit | OuterCulprit, ref: str) -> str:
-    return _prefix(culprit) + short_hashes(ref)
+    return prefix_of(culprit) + short_hashes(ref)
 
 
-def _prefix(culprit: Culprit | OuterCulprit) -> str:
+def prefix_of(culprit: Culprit | OuterCulprit) -> str:
     return f"{name} " if (name := culprit.submodule or culprit.package) else ""
 
 
@@ -275,7 +228,7 @@ def remarks(culprit: Culprit) -> Iterator[str]:
     yield from culprit.notes
 
 
-def _other_differences(culprit: Culprit) -> list[Difference]:
+def other_differences(culprit: Culprit) -> list[Difference]:
     packages = (canonicalize_name(name) for name in (culprit.package or "", *culprit.moves_with))
     said = {f"build-packages-{start}{name}" for name in packages for start in ("", "conda:")} | {
         "build-commit",

@@ -12,7 +12,7 @@ from pinbench.results.comparison import MeasureVerdict
 from pinbench.results.environment import Build
 from pinbench.results.run import Case, Interval, Params, Replicate
 from pinbench.stats.intervals import ERROR_RATE, FEWEST_VALUES, location_interval
-from pinbench.system.units import format_figure, format_ratio, format_seconds, ratio_in_words, significant
+from pinbench.system.units import format_figure, format_ratio, format_seconds, format_wait, ratio_in_words, significant
 
 MOST_OPERATORS = 8
 UNSURE = "Where it is undecided, the ratio of times in brackets may be noise. `pinbench compare` gives verdicts."
@@ -125,6 +125,25 @@ def measure_in_words(judged: MeasureVerdict) -> str:
     if judged.verdict == "same" and are_small and all(are_small):
         return f"same, under {figure_cell(judged.floor, judged.unit)}"
     return "at least " * (any(are_small) and "×" in said) + said
+
+
+def why_undecided(judged: MeasureVerdict) -> str | None:
+    """What it lacked, and what would settle it."""
+    if not judged.more_seconds:
+        return None
+    limit = f"the threshold of {100 * judged.threshold:g}%"
+    if not judged.interval:
+        lack = "It had too few pairs of processes; a verdict takes about ten."
+    elif max(judged.interval[1], 1 / judged.interval[0]) <= 1 + judged.threshold:
+        lack = "It still lacks the longer pairs that look for a rare cost."
+    elif judged.interval[0] <= (1 + judged.threshold) ** 0.5 and judged.interval[1] >= (1 + judged.threshold) ** -0.5:
+        lack = f"Its interval is too wide to tell on which side of {limit} the change lies."
+    else:
+        lack = f"Its change is close to {limit}, or is not confirmed yet."
+    alarm = f"Every pair was far {judged.worse}, which counts as {judged.worse}. " * (judged.alarm == "far-slower")
+    # Before there is an interval, the noise is not known yet.
+    hope = "would probably settle it" + ("" if judged.interval else ", if the machine is quiet")
+    return f"{alarm}{lack} About {format_wait(judged.more_seconds)} more {hope}."
 
 
 def figure_cell(value: float | None, unit: str) -> str:

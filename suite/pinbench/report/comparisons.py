@@ -5,10 +5,9 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pinbench.report import Panel, Point, Row, grouped, terminal
+from pinbench.report import Panel, Point, Row, grouped
 from pinbench.report.cells import (
     MOST_OPERATORS,
-    build_title,
     figure_cell,
     label,
     measure_in_words,
@@ -18,7 +17,7 @@ from pinbench.report.cells import (
     ratio_with_interval,
 )
 from pinbench.report.figures import machine_name, run_origin
-from pinbench.report.functions import function_panels, print_functions
+from pinbench.report.functions import function_panels
 from pinbench.request.values import case_label, format_value, measure_label
 from pinbench.results.comparison import (
     Cause,
@@ -29,95 +28,21 @@ from pinbench.results.comparison import (
     MeasureVerdict,
     OperatorChange,
     Remainder,
-    Reproduction,
     compared_operators,
 )
 from pinbench.results.run import Run
-from pinbench.system.units import format_bytes, format_seconds, format_wait, ratio_in_words
+from pinbench.system.units import format_bytes, format_seconds, ratio_in_words
 
 _LONGEST_VALUE = 60
 _ALARMS = {"far-slower": "{} in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
-_MOST_DIFFERENCES = 30
-_FIGURES = {
-    "agree": "The figures agree.",
-    "differ": "The figures differ. `pinbench explain --test` on the two runs looks for the cause.",
-    "undecided": "The figures neither agree nor differ for certain. A quieter machine or a wider --threshold may tell.",
-}
 _WORST_FIRST = ("slower", "larger", "failed", "incomparable", "undecided", "faster", "smaller", "same", "unsupported")
 
 
-def print_comparison(comparison: Comparison) -> None:
-    _print_sides(comparison.a, comparison.b)
-    for difference in comparison.differences:
-        terminal.line(f"differs: {difference.field}: {_short(difference.a)} against {_short(difference.b)}")
-    _print_verdicts(comparison.cases)
-    print_operators(compared_operators(comparison))
-    if more := sum(each.more_seconds or 0 for case in comparison.cases for each in case.judged):
-        spent = sum(pair.seconds for case in comparison.cases for each in case.judged for pair in each.pairs)
-        terminal.line(f"Try --budget {format_wait(1.5 * (spent + more))}, or a wider --threshold.")
-    terminal.warnings(_warnings(comparison.a, comparison.b, comparison.warnings))
-    if comparison.reproduction:
-        _print_reproduction(comparison.reproduction, comparison.b)
-
-
-def _print_reproduction(found: Reproduction, rebuilt: Run) -> None:
-    terminal.line("\nA is the result, and B was rebuilt from it here.")
-    if found.software:
-        terminal.line("The software is not identical:", "bold")
-        print_differences(found.software)
-    else:
-        hashed = sum(bool(library.sha256 and not library.system) for library in rebuilt.build.libraries)
-        terminal.line(f"The software is identical: its packages, and the hashes of {hashed} libraries.", "bold")
-    if found.system_libraries:
-        names = ", ".join(difference.field.partition(".")[2] for difference in found.system_libraries)
-        terminal.line(f"What no lock pins is not: {names}. --runtime docker with the same --base-image makes it so.")
-    other_hardware = "This is other hardware, so the ratios compare the two machines."
-    terminal.line(_FIGURES[found.figures] if found.same_hardware else other_hardware, "bold")
-
-
-def print_differences(differences: Sequence[Difference]) -> None:
-    terminal.table(_differences(differences), _MOST_DIFFERENCES)
-
-
-def print_operators(changes: Sequence[OperatorChange]) -> None:
-    for panel in _operator_panels(changes):
-        terminal.line(f"Operators, from one profile of each side: {panel.title}")
-        terminal.table(panel, MOST_OPERATORS)
-        terminal.line()
-
-
-def _print_sides(a: Run, b: Run) -> None:
-    terminal.line()
-    for name, run in (("A", a), ("B", b)):
-        is_named = " " in run.setup or run.imported
-        terminal.line(f"{name}: {build_title(run.build)}" + (f", as {run.setup}" if is_named else ""), "bold")
-
-
-def _print_verdicts(cases: Sequence[ComparedCase]) -> None:
-    terminal.line()
-    terminal.table(_verdicts(cases))
-    terminal.line()
-    for line in _other_changes(cases):
-        terminal.line(line, "bold" * line.startswith("also"))
-    terminal.reasons((each.verdict, name, each.reason) for case in cases for name, each in _judged(case))
-    for case in cases:
-        for name, each in _judged(case):
-            if each.more_seconds:
-                wait = format_wait(each.more_seconds)
-                # Before there is an interval, the noise is not known yet.
-                hope = "would probably settle it" + ("" if each.interval else ", if the machine is quiet")
-                alarm = f"every pair was far {each.worse}, which counts as {each.worse}; " * (
-                    each.alarm == "far-slower"
-                )
-                terminal.line(f"undecided: {name}: {alarm}about {wait} more {hope}.")
-        terminal.warnings(f"{_label(case)}: {warning}" for warning in case.warnings)
-
-
-def _other_changes(cases: Sequence[ComparedCase]) -> Iterator[str]:
+def changes_not_judged(cases: Sequence[ComparedCase]) -> Iterator[str]:
     return other_changes((_label(case), case.measures) for case in cases)
 
 
-def _judged(case: ComparedCase) -> Iterator[tuple[str, MeasureVerdict]]:
+def judged_of(case: ComparedCase) -> Iterator[tuple[str, MeasureVerdict]]:
     """Each with its label. A document from before there were measures has only the case's own fields."""
     own = case.model_dump(include={*MeasureVerdict.model_fields} - {"pairs"})
     measures = case.measures or {"time": MeasureVerdict(a=case.a_seconds, b=case.b_seconds, unit="seconds", **own)}
@@ -143,36 +68,12 @@ def _warnings(a: Run, b: Run, own: Sequence[str]) -> list[str]:
     return [*(f"{' and '.join(names)}: {warning}" for warning, names in sides.items()), *own]
 
 
-def _short(value: object) -> str:
+def short_value(value: object) -> str:
     text = "none" if value is None else value if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
 
 
-def print_explanation(explanation: Explanation) -> None:
-    _print_sides(explanation.a, explanation.b)
-    _print_verdicts(explanation.cases)
-    if explanation.differences:
-        terminal.line("\nWhat differs, the likely causes first", "bold")
-        print_differences(explanation.differences)
-    else:
-        terminal.line("\nNothing that was recorded differs.")
-    terminal.line()
-    print_operators(explanation.operators)
-    print_functions(explanation)
-    if explanation.functions:
-        terminal.line()
-    for remainder in explanation.unexplained:
-        terminal.line(f"Carried from A to B on this machine: {label(remainder)}", "bold")
-        terminal.table(panel := _causes(explanation, remainder))
-        for row in (row for row in panel.rows if row.remark):
-            terminal.line(f"untested: {row.cells[0]}: {row.remark}")
-        terminal.line()
-    for note in _untestable(explanation) if explanation.unexplained else ():
-        terminal.line(note)
-    terminal.warnings(explanation.warnings)
-
-
-def _factor(cause: Cause) -> str:
+def factor_of(cause: Cause) -> str:
     if " + ".join(cause.given) == cause.factor:
         return f"{cause.factor}, beyond their own effects"
     together = " together" * (" + " in cause.factor)
@@ -204,12 +105,12 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
     cases = sorted(document.cases, key=lambda case: (min(map(_rank, case.judged)), case.accepted))
     notes = [
         *["It is unfinished."] * (not document.complete),
-        *_other_changes(cases),
+        *changes_not_judged(cases),
         *_warnings(a, b, document.warnings),
     ]
-    panels = [replace(_verdicts(cases), notes=notes)]
+    panels = [replace(verdict_table(cases), notes=notes)]
     if isinstance(document, Explanation):
-        panels += (_causes(document, remainder) for remainder in document.unexplained)
+        panels += (cause_table(document, remainder) for remainder in document.unexplained)
         panels += function_panels("verdicts", document)
     operators = document.operators if isinstance(document, Explanation) else compared_operators(document)
     panels += change_panels("verdicts", document.differences, operators)
@@ -222,10 +123,10 @@ def _rank(judged: ComparedCase | MeasureVerdict) -> int:
 
 
 def change_panels(view: str, differences: Sequence[Difference], operators: Sequence[OperatorChange]) -> list[Panel]:
-    return [*([replace(_differences(differences), view=view)] if differences else []), *_operator_panels(operators)]
+    return [*([replace(difference_table(differences), view=view)] if differences else []), *operator_panels(operators)]
 
 
-def _operator_panels(changes: Sequence[OperatorChange]) -> Iterator[Panel]:
+def operator_panels(changes: Sequence[OperatorChange]) -> Iterator[Panel]:
     for name, own in grouped(changes, label).items():
         rows = []
         for place, change in enumerate(own):
@@ -240,7 +141,7 @@ def _operator_panels(changes: Sequence[OperatorChange]) -> Iterator[Panel]:
         yield Panel(columns, rows, 1, "operators", name, "", "operators", {"x": "ms in the operator"}, notes)
 
 
-def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
+def verdict_table(cases: Sequence[ComparedCase]) -> Panel:
     rows = []
     for case in cases:
         memory = [format_bytes(size) for size in (case.a_peak_memory_bytes, case.b_peak_memory_bytes) if size]
@@ -248,7 +149,7 @@ def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
             memory = (
                 [] if measured.is_judged else [figure_cell(x, measured.unit) for x in (measured.a, measured.b) if x]
             )
-        for place, (name, each) in enumerate(_judged(case)):
+        for place, (name, each) in enumerate(judged_of(case)):
             said = measure_in_words(each) + (f", {_ALARMS[each.alarm].format(each.worse)}" if each.alarm else "")
             said += ", accepted" * (case.accepted and each.verdict in ("slower", "larger", "undecided"))
             figures = [figure_cell(value, each.unit) for value in (each.a, each.b)]
@@ -260,20 +161,20 @@ def _verdicts(cases: Sequence[ComparedCase]) -> Panel:
             remarks = filter(None, (each.reason, *case.warnings * (not place)))
             rows.append(replace(row, facts=facts, remark=" ".join(remarks) or None))
     columns = ["case", "B against A", "B/A (99% interval)", "A", "B", "peak memory"]
-    are_times = all(each.unit == "seconds" for case in cases for _, each in _judged(case))
+    are_times = all(each.unit == "seconds" for case in cases for _, each in judged_of(case))
     axis = "B's time over A's; right is slower" if are_times else "B over A; right is slower or larger"
     return Panel(columns, rows, 2, "verdicts", _tally(cases), "", "ratios", {"x": axis})
 
 
-def _differences(differences: Sequence[Difference]) -> Panel:
-    rows = [Row([each.field, _short(each.a), _short(each.b)]) for each in differences]
+def difference_table(differences: Sequence[Difference]) -> Panel:
+    rows = [Row([each.field, short_value(each.a), short_value(each.b)]) for each in differences]
     return Panel(["", "A", "B"], rows, 3, title="What differs")
 
 
-def _causes(explanation: Explanation, left: Remainder) -> Panel:
+def cause_table(explanation: Explanation, left: Remainder) -> Panel:
     own = (each for each in explanation.causes if (each.workload, each.params) == (left.workload, left.params))
     rows = [
-        replace(_ratio_row(_factor(each), _effect(each), each, each.verdict, _share(each)), remark=each.reason)
+        replace(_ratio_row(factor_of(each), _effect(each), each, each.verdict, _share(each)), remark=each.reason)
         for each in own
     ]
     is_noise = left.interval and left.interval[0] <= 1 <= left.interval[1]
@@ -281,10 +182,10 @@ def _causes(explanation: Explanation, left: Remainder) -> Panel:
     rows.append(_ratio_row("unexplained", said, left, "undecided", _percent(left.share)))
     columns = ["difference", "effect", "ratio (99% interval)", "share of the gap"]
     axes = {"x": "the effect of carrying it from A to B; right is slower"}
-    return Panel(columns, rows, 2, "verdicts", f"Why: {label(left)}", "", "ratios", axes, _untestable(explanation))
+    return Panel(columns, rows, 2, "verdicts", f"Why: {label(left)}", "", "ratios", axes, untestable_notes(explanation))
 
 
-def _untestable(explanation: Explanation) -> list[str]:
+def untestable_notes(explanation: Explanation) -> list[str]:
     factors = ", ".join(explanation.untestable)
     return [f"No experiment on one machine can carry {factors}."] if factors else []
 

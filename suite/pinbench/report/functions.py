@@ -15,10 +15,10 @@ _OF_MEMORY = "From tracemalloc, which sees Python's objects and NumPy's arrays."
 
 def print_functions(profiled: Profiled) -> None:
     if profiled.functions:
-        terminal.line(_title(profiled), "bold")
+        terminal.line(f"\n{_title(profiled)}", "bold")
         terminal.table(function_table(profiled.functions), _MOST_IN_TERMINAL)
     elif profiled.why_no_functions:
-        terminal.line(f"No table of functions: {profiled.why_no_functions}")
+        terminal.line(f"\nNo table of functions: {profiled.why_no_functions}")
 
 
 def function_table(functions: Sequence[FunctionChange]) -> Panel:

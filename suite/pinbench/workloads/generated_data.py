@@ -23,7 +23,7 @@ def written(writer: str, what: str, key: object = None, **arguments: object) -> 
     folder = cache_folder("tensors") / value_hash([_VERSION, writer, key or arguments])
 
     def fill(staged: Path) -> None:
-        progress.status(f"Writing {what}")
+        progress.status(f"Writing {what}", progress.INSTALLING)
         order = staged.with_name("order.json")
         order.write_text(json.dumps(arguments))
         log = cache_folder("logs") / f"{folder.name}.log"

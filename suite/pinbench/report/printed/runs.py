@@ -1,5 +1,6 @@
 """Runs on the terminal: what ran, on what, how fast, and which was the faster."""
 
+import collections
 import math
 from collections.abc import Iterator, Sequence
 
@@ -17,10 +18,10 @@ from pinbench.report.cells import (
     operator_cells,
     rate_cell,
     short_hashes,
-    some_of,
     speed_up,
     time_cell,
 )
+from pinbench.report.printed.notes import Notes, counted, without_shared_params
 from pinbench.results.run import Case, Run, Runs, runs_of
 from pinbench.system.units import format_seconds, significant
 from pinbench.workloads.built_in import TOLERANCES
@@ -31,84 +32,132 @@ _AXES = ("density", "storage")
 
 
 def print_runs(document: Run | Runs) -> None:
-    runs = runs_of(document)
-    if len({run.build.target for run in runs} - {"scipy"}) > 1:  # SciPy is a baseline, with tables of its own
-        for run in runs:
-            _print_heading(run)
-            _print_details(run)
-        _print_rankings(runs)
+    runs, notes = runs_of(document), Notes()
+    terminal.line(_answer(runs), "bold")
+    shared = _print_shared(runs, notes)
+    is_ranked = len({run.build.target for run in runs} - {"scipy"}) > 1  # SciPy is a baseline, with tables of its own
+    groups = grouped(((run, case) for run in runs for case in run.cases), lambda entry: label(entry[1]))
+    is_by_case = len(groups) <= _MOST_IN_OVERVIEW and len({run.build.target == "scipy" for run in runs}) == 1
+    for run in runs if len(runs) > 1 else ():
+        if not (is_ranked or is_by_case) or run is runs[0]:
+            terminal.line()
+        own = "".join(f"; {fact}" for fact in _facts(run) if fact not in shared)
+        marks = notes.marks("warning", [each for each in run.warnings if each not in shared])
+        terminal.line(_title(run) + own + marks, "" if is_ranked or is_by_case else "bold")
+        if not (is_ranked or is_by_case):
+            _print_run(run, notes)
+    if is_ranked:
+        _print_rankings(runs, notes)
+    elif len(runs) == 1:
+        _print_run(runs[0], notes)
     else:
-        for run in runs:
-            print_run(run)
-        if len(runs) > 1:
-            _print_overview(runs)
+        _print_overview(runs, notes)
     _print_sweeps(runs)
+    for run, case in (entry for own in groups.values() for entry in own):
+        _print_profile(case, f" on {run.setup}" * (len(runs) > 1))
     for failure in document.failures if isinstance(document, Runs) else ():
         terminal.line(f"not measured: {failure.setup}: {failure.error.splitlines()[0]}", "red")
     for name in document.unfinished if isinstance(document, Runs) else ():
         terminal.line(f"unfinished: {name}", "yellow")
+    notes.print()
 
 
-def _print_heading(run: Run) -> None:
+def _answer(runs: Sequence[Run]) -> str:
+    cases = [case for run in runs for case in run.cases]
+    counts = collections.Counter(case.status for case in cases)
+    others = "".join(f", {counts[status]} {status}" for status in ("failed", "unsupported") if counts[status])
+    timed = sorted((case for case in cases if case.seconds), key=lambda case: case.seconds or 0)
+    if not counts["ok"]:
+        return f"No case gave a figure{others.replace(',', ':', 1)}."
+    if len(runs) > 1:
+        return _largest_difference(runs) + f" ({counted(len(cases), 'case')}{others})" * bool(others) + "."
+    name = build_title(runs[0].build).partition(",")[0]
+    if len(cases) == 1:
+        figure = f"takes {format_seconds(timed[0].seconds or 0)}" if timed else f"gives {cases[0].figure_text}"
+        return f"{label(cases[0])} {figure} on {name}."
+    ends = dict.fromkeys(format_seconds(each.seconds or 0) for each in (*timed[:1], *timed[-1:]))
+    span = f", in {' to '.join(ends)} an iteration" * bool(timed)
+    return f"{name} ran {counted(counts['ok'], 'case')}{span}{others.replace(',', ';', 1)}."
+
+
+def _largest_difference(runs: Sequence[Run]) -> str:
+    entries = ((run, case) for run in runs for case in run.cases if case.seconds)
+    found = []
+    for group in grouped(entries, lambda entry: (label(entry[1]), entry[1].fingerprint)).values():
+        (fast, quick), (slow, case) = (pick(group, key=lambda x: _seconds_an_item(x[1])) for pick in (min, max))
+        if case is not quick and (words := speed_up(case, quick)) and not is_unsure([words]):
+            said = f"{_name(slow)} is {words} than {_name(fast)} on {label(case)}"
+            found.append((_seconds_an_item(case) / _seconds_an_item(quick), short_hashes(said, 12)))
+    return (
+        f"The largest difference: {max(found)[1]}"
+        if found
+        else f"No difference between the {len(runs)} setups is proven"
+    )
+
+
+def _title(run: Run) -> str:
+    return build_title(run.build) + ("" if run.setup.count(" ") == 0 else f", as {run.setup}")
+
+
+def _facts(run: Run) -> list[str]:
     settings = run.settings
-    terminal.line()
-    terminal.line(build_title(run.build) + ("" if run.setup.count(" ") == 0 else f", as {run.setup}"), "bold")
-    threads = f"{settings.threads} thread{'s' * (settings.threads != 1)}"
+    threads = counted(settings.threads or 0, "thread")
     threads += f" on each of {settings.device}" * (len(settings.devices) > 1 and not settings.is_gpu)
     facts = [
         *(gpu.model for gpu in run.hardware.gpus if settings.is_gpu),
         run.hardware.cpu.model or "unknown CPU",
-        settings.threads and threads,
+        threads if settings.threads else "",
         f"imported from a {run.imported.format}" if run.imported else f"{run.runtime.kind} runtime",
         *(f"{name}={value}" for name, value in settings.modes.items()),
+        *dict.fromkeys(library_names(run.build)),
     ]
-    terminal.line(", ".join(fact for fact in facts if fact))
-    if libraries := ", ".join(dict.fromkeys(library_names(run.build))):
-        terminal.line(libraries)
+    return list(filter(None, facts))
 
 
-def print_run(run: Run) -> None:
-    _print_heading(run)
+def _print_shared(runs: Sequence[Run], notes: Notes) -> list[str]:
+    """Gives the facts and the warnings that every run has."""
+    if not runs:
+        return []
+    facts = [fact for fact in _facts(runs[0]) if all(fact in _facts(run) for run in runs)]
+    warnings = [each for each in runs[0].warnings if all(each in run.warnings for run in runs)]
+    terminal.line(f"\n{_title(runs[0])}" if len(runs) == 1 else "")
+    terminal.line("All: " * (len(runs) > 1) + ", ".join(facts) + notes.marks("warning", warnings))
+    return [*facts, *warnings]
+
+
+def _marks(case: Case, notes: Notes) -> str:
+    return notes.marks(case.status, [case.error]) + notes.marks("warning", case.warnings)
+
+
+def _print_run(run: Run, notes: Notes) -> None:
     networks = [case for case in run.cases if _is_network(run, case)]
     if networks:
         terminal.line(f"\nImages per second{' (95% interval)' * (not run.imported)}; more is faster")
-        _print_grid(networks)
+        _print_grid(networks, notes)
         if compiles := [case.compile_seconds for case in networks if case.compile_seconds]:
             terminal.line(f"Compiling took up to {format_seconds(max(compiles))} more, once in each process.")
     if others := [case for case in run.cases if not _is_network(run, case)]:
         terminal.line()
-        _print_cases(others)
-    terminal.line()
-    _print_details(run)
+        terminal.table(
+            Panel.of_columns({"case": without_shared_params(list(map(label, others)))} | _columns(others, notes))
+        )
 
 
-def _print_details(run: Run) -> None:
-    """Its profiles, and then each message once, with the cases that it is about."""
-    for case in run.cases:
-        _print_profile(case)
-    terminal.reasons((case.status, label(case), case.error) for case in run.cases)
-    of_cases = grouped(((each, label(case)) for case in run.cases for each in case.warnings), lambda pair: pair[0])
-    terminal.warnings(f"{some_of([name for _, name in own])}: {warning}" for warning, own in of_cases.items())
-    terminal.warnings(run.warnings)
-
-
-def _print_profile(case: Case) -> None:
+def _print_profile(case: Case, where: str) -> None:
     if whole := sum(operator.seconds for operator in case.profile or ()):
         rows = [
             Row([each.name, *operator_cells(each.count, each.seconds), f"{each.seconds / whole:.0%}"])
             for each in case.profile or ()
         ]
-        terminal.line(label(case) if case.readings else f"Profile of one iteration: {label(case)}")
+        terminal.line(f"\n{'Profile of one iteration: ' * (not case.readings)}{label(case)}{where}")
         terminal.table(Panel(["operator", "calls", "time", "share"], rows), MOST_OPERATORS)
-        terminal.line()
 
 
-def _print_cases(cases: Sequence[Case]) -> None:
+def _columns(cases: Sequence[Case], notes: Notes) -> dict[str, list[str]]:
     time_header = "time of one iteration" + " (95% interval)" * any(case.replicates or case.interval for case in cases)
     time_header += ", or its own figure" * any(case.unit for case in cases)
-    columns = {
-        "case": list(map(label, cases)),
-        time_header: list(map(time_cell, cases)),
+    return {
+        time_header: [time_cell(case) + _marks(case, notes) for case in cases],
         "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
         "GFLOP/s": [significant(case.gflops) if case.gflops else "" for case in cases],
         "of peak": [_percent(case.peak_share) for case in cases],
@@ -116,14 +165,13 @@ def _print_cases(cases: Sequence[Case]) -> None:
         "scaling efficiency": [_percent(case.scaling_efficiency) for case in cases],
         "compiling": list(map(compile_cell, cases)),
     }
-    terminal.table(Panel.of_columns(columns))
 
 
 def _percent(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
 
 
-def _print_overview(runs: Sequence[Run]) -> None:
+def _print_overview(runs: Sequence[Run], notes: Notes) -> None:
     """Each case down the setups."""
     is_against_scipy = sorted(run.build.target == "scipy" for run in runs) == [False, True]
     shown = ((run, case) for run in runs for case in run.cases if not (is_against_scipy and _is_sparse(run, case)))
@@ -131,12 +179,10 @@ def _print_overview(runs: Sequence[Run]) -> None:
     has_doubt = False
     for title, group in groups.items() if len(groups) <= _MOST_IN_OVERVIEW else ():
         against = ["", *(speed_up(case, group[0][1]) for _, case in group[1:])]
-        rows = [
-            Row([short_hashes(run.setup, 12), time_cell(case), cell])
-            for (run, case), cell in zip(group, against, strict=True)
-        ]
+        setups = [short_hashes(run.setup, 12) for run, _ in group]
+        time, *others = _columns([case for _, case in group], notes).items()
         terminal.line()
-        terminal.table(Panel([title, "time of one iteration", "against the first"], rows))
+        terminal.table(Panel.of_columns(dict([(title, setups), time, ("against the first", against), *others])))
         has_doubt |= is_unsure(against)
     if has_doubt:
         terminal.line(UNSURE)
@@ -147,11 +193,13 @@ def _is_network(run: Run, case: Case) -> bool:
     return is_built_in and case.workload.startswith("inference/") and list(notable(case.params)) == ["batch"]
 
 
-def _print_grid(cases: Sequence[Case]) -> None:
+def _print_grid(cases: Sequence[Case], notes: Notes) -> None:
     """Networks that do not fit across continue in another table."""
     rates = {
-        (each.workload, int(str(each.params["batch"]))): rate_cell(each.items, each.seconds, each.interval)
-        or each.status
+        (each.workload, int(str(each.params["batch"]))): (
+            rate_cell(each.items, each.seconds, each.interval) or each.status
+        )
+        + _marks(each, notes)
         for each in cases
     }
     batches, *columns = batch_grid(rates).items()
@@ -168,14 +216,14 @@ def _width(columns: Sequence[tuple[str, Sequence[str]]]) -> int:
     return sum(max(map(len, (header, *cells))) + _COLUMN_GAP for header, cells in columns) - _COLUMN_GAP
 
 
-def _print_rankings(runs: Sequence[Run]) -> None:
+def _print_rankings(runs: Sequence[Run], notes: Notes) -> None:
     """Only cases with one fingerprint share a table."""
     entries = ((run, case) for run in runs for case in run.cases)
     groups = grouped(entries, lambda entry: (label(entry[1]), entry[1].fingerprint))
     has_doubt = False
     for (title, fingerprint), group in groups.items():
         terminal.line(f"\n{title}, fingerprint {fingerprint}", "bold")
-        has_doubt |= _print_ranking(sorted(group, key=lambda entry: _seconds_an_item(entry[1])))
+        has_doubt |= _print_ranking(sorted(group, key=lambda entry: _seconds_an_item(entry[1])), notes)
     if any(_error_cell(case) for run in runs for case in run.cases):
         output, gradient = (TOLERANCES[what]["float32"] for what in ("output", "gradient"))
         terminal.line(
@@ -186,21 +234,23 @@ def _print_rankings(runs: Sequence[Run]) -> None:
         terminal.line(UNSURE)
 
 
-def _print_ranking(group: Sequence[tuple[Run, Case]]) -> bool:
+def _print_ranking(group: Sequence[tuple[Run, Case]], notes: Notes) -> bool:
     """Gives whether some of the order is unsure."""
     cases = [case for _, case in group]
     above = ["", *map(speed_up, cases[1:], cases)]
     columns = {
-        "#": [str(place) if case.seconds else "" for place, case in zip(places(cases), cases, strict=True)],
-        "setup": [_name(run) for run, _ in group],
-        "time of one iteration (95% interval)": list(map(time_cell, cases)),
+        "#  setup": [
+            f"{place if case.seconds else '':<2} {_name(run)}"
+            for place, (run, case) in zip(places(cases), group, strict=True)
+        ],
+        "time of one iteration (95% interval)": [time_cell(case) + _marks(case, notes) for case in cases],
         "items/s": [significant(case.throughput) if case.throughput else "" for case in cases],
         "against the first": ["", *(speed_up(case, cases[0]) for case in cases[1:])],
         "against the one above": above if len(cases) > 2 else [""] * len(cases),
         "compiling": list(map(compile_cell, cases)),
         "error": list(map(_error_cell, cases)),
     }
-    terminal.table(Panel.of_columns(columns, text_columns=2))
+    terminal.table(Panel.of_columns(columns))
     return is_unsure([*above, *columns["against the first"]])
 
 
