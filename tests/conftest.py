@@ -22,6 +22,7 @@ hypothesis.settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--targets", type=os.path.abspath, help="Check the conformance of this folder's targets alone.")
     parser.addoption("--interpreter", type=os.path.abspath, help="Run the GPU tests on this Python's frameworks.")
+    parser.addoption("--device", choices=("gpu", "cpu"), default="gpu", help="cpu rehearses the GPU tests.")
     parser.addoption("--support-table", action="store_true", help="Write the table in docs/frameworks.md.")
 
 
@@ -54,7 +55,7 @@ def shared_cache(tmp_path_factory):
         patch.setenv("GIT_CONFIG_COUNT", "1")
         patch.setenv("GIT_CONFIG_KEY_0", "url./nonexistent/.insteadOf")
         patch.setenv("GIT_CONFIG_VALUE_0", "https://github.com/")
-        for name in ("PINBENCH_RUNTIME", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        for name in ("COLUMNS", "PINBENCH_RUNTIME", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             patch.delenv(name, raising=False)
         yield
 

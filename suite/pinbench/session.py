@@ -37,7 +37,7 @@ from pinbench.stats.search import OutOfTimeError
 from pinbench.system import progress
 from pinbench.system.cache import cache_folder, forget_checks
 from pinbench.system.concurrency import machine_lock
-from pinbench.system.errors import UsageError
+from pinbench.system.errors import BuildError, UsageError
 from pinbench.system.files import value_hash
 from pinbench.workloads import Task
 from pinbench_worker.protocol import Profile
@@ -130,7 +130,7 @@ class Session:
     def side(self, builder: Builder, plan: Planned) -> Side:
         if plan.settings.is_gpu and plan.resolved.is_pinned and not plan.resolved.recipe:
             # A release that has no lock shows its CUDA only now, and none of that has been downloaded.
-            check_lock(plan.resolved, builder.recipe(plan.resolved).lock, chosen_gpus(plan.settings))
+            check_lock(plan.resolved, builder.recipe(plan.resolved).lock, chosen_gpus(plan.settings), BuildError)
         side = plan.side(self.build(builder, plan.resolved), self.timeout_seconds)
         for task in side.tasks:
             task.mounts()  # writing its files is no part of the budget

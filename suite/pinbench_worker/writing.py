@@ -7,6 +7,7 @@ from typing import List, Optional
 
 # More would compete for the disk.
 _FEW_BYTES = 1 << 16
+_A_WORD_BYTES = 16
 # Files are stamped by a clock that lags.
 _TICK_SECONDS = 0.011
 
@@ -21,8 +22,8 @@ class Writing:
         if not (now and self._before):
             return True
         by_this_thread, by_all, to_disk = (one - other for one, other in zip(now, self._before))
-        # A child such as `uname` only answers through a pipe.
-        in_files = by_all if to_disk else by_this_thread
+        # A child such as `uname` answers with a word through a pipe.
+        in_files = by_all if to_disk or by_all - by_this_thread > _A_WORD_BYTES else by_this_thread
         return by_all > _FEW_BYTES or (in_files > 0 and in_files != self._bytes_in_own_folder())
 
     def _bytes_in_own_folder(self) -> int:

@@ -31,7 +31,7 @@ def test_an_interrupted_run_keeps_its_figures_leaves_nothing_and_resumes(request
     Path("b.py").write_text("def bench_sum():\n    return lambda: sum(range(1000))\n")
     arguments = ("run", SIX, "--runtime", runtime, "-w", "b.py", "-o", "r.json")
     with started(*arguments) as process:
-        read_until(process, "process 5 of 6")
+        assert eventually(lambda: Path("r.json").exists() and len(api.load("r.json").cases[0].replicates) >= 4, 300)
         process.send_signal(number)
         assert process.wait() == status
 
@@ -70,7 +70,7 @@ def test_a_measurement_waits_for_another_command():
 
 
 BROKEN_COMMAND = """
-import signal, pinbench.cli, pinbench.cli.building
+import signal, pinbench.cli, pinbench.cli.doctor
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 def main(**_):
@@ -79,7 +79,7 @@ def main(**_):
     finally:
         raise RuntimeError("a library's own")
 
-pinbench.cli.building.doctor = main
+pinbench.cli.doctor.doctor = main
 pinbench.cli.main()
 """
 

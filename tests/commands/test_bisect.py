@@ -12,7 +12,7 @@ from packaging.version import Version
 import pinbench as api
 from pinbench.build.sources import SubmoduleChoice
 from pinbench.measure.workers import CaseError
-from pinbench.report.bisections import print_bisection
+from pinbench.report.printed.bisections import print_bisection
 from pinbench.session import Session
 from pinbench.stats.search import Search
 from tests.support.cli import document, pinbench

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,7 @@ def test_a_mixture_that_does_not_build_is_untested_and_says_why(monkeypatch):
         "ref": "slower",
         "--with idna": "untested",
     }
-    assert "untested: --with idna: Could not compile" in done.stdout
+    assert re.search(r"--with idna .* \[(\d)](?s:.*)\[\1] untested: Could not compile", done.stdout)
 
 
 def test_sides_that_are_alike_have_nothing_to_test(monkeypatch):

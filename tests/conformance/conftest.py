@@ -6,7 +6,7 @@ def pytest_generate_tests(metafunc):
     """Every target's builds, or only those of --targets."""
     outside, interpreter = (metafunc.config.getoption(name) for name in ("targets", "interpreter"))
     targets = (outside_targets(outside) if outside else all_targets()).values()
-    for name, device in (("cpu_setup", "cpu"), ("gpu_setup", "gpu")):
+    for name, device in (("cpu_setup", "cpu"), ("gpu_setup", metafunc.config.getoption("device"))):
         if name in metafunc.fixturenames:
             setups = [setup for target in targets for setup in setups_of(target, device, outside, interpreter)]
             metafunc.parametrize(name, setups, ids=lambda setup: setup.split()[0])

@@ -70,9 +70,9 @@ def check(output, device, scratch):
         failed.append(step("identical builds", 110, "pinbench", *same, "-o", output / "identical.json"))
         twice = ("compare", "PRODUCTS=1 pytorch", "PRODUCTS=2 pytorch", *shared, "-w", workload, "--budget=50s")
         failed.append(step("twice the work, which gives 1", 80, "pinbench", *twice, "-o", output / "twice.json") != 1)
-    chosen = ("-m", "gpu" if device == "gpu" else "matrix", "-k", "not docker", f"--interpreter={own}")
+    chosen = ("-m", "gpu", "-k", "not docker", f"--interpreter={own}", f"--device={device}")
     report = ("--verbose", "-p", "no:cacheprovider", f"--junitxml={output / 'tests.xml'}")
-    failed.append(step("tests", _SECONDS, "pytest", "tests/conformance", *chosen, *report))
+    failed.append(step("tests", _SECONDS, "pytest", "tests/conformance/test_on_gpus.py", *chosen, *report))
     return int(any(failed))
 
 

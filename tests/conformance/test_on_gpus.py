@@ -1,6 +1,7 @@
 """The GPU variants, on real cards. `nox -s gpu`."""
 
 import dataclasses
+import re
 
 import pytest
 
@@ -21,7 +22,7 @@ def setup(gpu_setup, runtime):
         with opened(gpu_setup, runtime, []):
             return gpu_setup
     except UsageError as error:
-        if "holds no code" in str(error):
+        if re.search("holds no code|needs CUDA|is too new for", str(error)):
             pytest.skip(str(error))
         raise
 
@@ -46,6 +47,8 @@ def test_two_cards_train(setup, runtime):
 
 
 def test_a_result_says_what_the_card_did(setup, runtime):
+    if "--device cpu" in setup:
+        pytest.skip("this is a rehearsal")
     case = ("-w", "inference/resnet-50", "--set", "batch=32")
     run = document("run", setup, *case, "--runtime", runtime, *ONE_PROCESS)
 

@@ -20,7 +20,7 @@ def test_one_command_sets_sparse_against_dense_and_scipy():
     assert re.search(
         r"density +sparse +dense +sparse against dense +SciPy +sparse against SciPy\n.*\n +0\.1% ", done.stdout
     )
-    assert "of measuring is left" in done.stderr
+    assert re.search(r"Measuring 0/\d+, about \d+[sm] left", done.stderr)
     scipy = json.loads(Path("r.json").read_bytes())["runs"][1]
     assert "openblas" in [library["name"] for library in scipy["build"]["libraries"]]
     sparse = scipy["cases"][0]

@@ -99,7 +99,7 @@ def test_an_engine_on_another_kernel_is_named(engine, tmp_path, monkeypatch):
 
     base = DockerEnvironment(connect(), os.environ["PINBENCH_BASE_IMAGE"])
     assert engine_checks.why_unusable(base) is None
-    monkeypatch.setattr(engine_checks, "_BOOT", OtherKernel(engine_checks._BOOT))
+    monkeypatch.setattr(engine_checks, "_KERNEL", OtherKernel(engine_checks._KERNEL))
     assert "virtual machine" in engine_checks.why_unusable(base)
 
 

@@ -31,13 +31,13 @@ def check_gpus(resolved: Resolved, settings: Settings, runtime: Runtime) -> None
     runtime.check_passthrough(resolved, uuids)
 
 
-def check_lock(resolved: Resolved, lock: Lock, uuids: Sequence[str]) -> None:
+def check_lock(resolved: Resolved, lock: Lock, uuids: Sequence[str], error: type[Exception] = UsageError) -> None:
     file = resolved.target.file
     for gpu in describe_gpus(uuids):
         if reason := misfit(lock, file.locks.get(_lock_name(resolved)), gpu):
             may_compile = file.source and reason.startswith("holds no code")
             advice = " --from source may compile for it, which is unverified." if may_compile else ""
-            raise UsageError(f"{resolved.setup.build_name} {reason}{advice}")
+            raise error(f"{resolved.setup.build_name} {reason}{advice}")
 
 
 def misfit(lock: Lock, declared: Requirements | None, gpu: Gpu) -> str | None:

@@ -4,7 +4,7 @@ import collections
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from pinbench.request.values import DEFAULT_THRESHOLD
 from pinbench.stats.intervals import spread
@@ -54,10 +54,11 @@ class Pace:
         return min(self.window_seconds, _LONGEST_TURN_SECONDS)
 
     def warming_of(self, builds: Sequence[object], is_long: bool) -> list[Warming]:
-        """One side that needs a whole warm-up gives the other one too, and so does a long pair."""
+        """What one side needs, the other gets too. A long pair has a whole warm-up."""
         known = [self.warming[build] for build in builds]
         is_quick = all(each.quick_loops for each in known) and not is_long
-        return known if is_quick else [replace(each, quick_loops=None) for each in known]
+        slow_calls = max(each.slow_calls for each in known)
+        return [Warming(each.quick_loops if is_quick else None, slow_calls) for each in known]
 
     def turns(self, start_seconds: float, sample_seconds: Sequence[float], is_long: bool) -> int:
         """The count that gives a verdict soonest, if processes differ by about the threshold."""

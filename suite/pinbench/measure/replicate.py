@@ -74,7 +74,8 @@ class Sampler:
             return
         self._loops = self._fixed_loops or known.quick_loops or 1
         self._warm(1)
-        while not self._is_sized or self._call_count < known.slow_calls:
+        until = time.monotonic() + _MARGIN_OVER_PLATEAU * _LONGEST_PLATEAU_SECONDS
+        while not self._is_sized or (self._call_count < known.slow_calls and time.monotonic() < until):
             self._warm(1)
         if known.quick_loops:
             self._settled, self._quick_loops = True, known.quick_loops

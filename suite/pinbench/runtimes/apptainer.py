@@ -19,7 +19,7 @@ from pinbench.runtimes import ANY_PYTHON, USER, WORK_FOLDER, Background, Launch
 from pinbench.runtimes.gpu_driver import driver_files
 from pinbench.runtimes.local import LocalEnvironment, in_background, on_cpus
 from pinbench.system import processes, progress
-from pinbench.system.cache import cache_folder, sealed
+from pinbench.system.cache import cache_folder, discard, sealed
 from pinbench.system.concurrency import temporary_folder
 from pinbench.system.errors import EngineError
 from pinbench.system.files import value_hash
@@ -113,11 +113,11 @@ def with_layers(base: Image, installed: LocalEnvironment) -> ApptainerEnvironmen
 
 def as_it_is(image: Image) -> ApptainerEnvironment:
     info = RuntimeInfo(kind="apptainer", engine_version=version(), image=image.name, image_id=image.id)
-    return ApptainerEnvironment(image.name, info, image.path)
+    return ApptainerEnvironment(f"{image.name} ({image.id or image.path})", info, image.path)
 
 
-def usable_image(name: str) -> Image:
-    image = _find(name)
+def usable_image(name: str, is_under_test: bool = False) -> Image:
+    image = _find(name, is_under_test)
     complaint = as_it_is(image).complaint()
     if complaint and "fuse" in complaint and image.id:
         complaint = as_it_is(image := _unpacked(image)).complaint()
@@ -139,8 +139,8 @@ def _unpacked(image: Image) -> Image:
     return replace(image, path=sealed(cache_folder("bases") / value_hash(image.id), fill) / "root")
 
 
-def _find(name: str) -> Image:
-    """One that is no path is converted once, and kept."""
+def _find(name: str, is_under_test: bool) -> Image:
+    """One that is no path is converted, and kept. A tag under test may have moved since, and is converted anew."""
     if (path := Path(name).expanduser()).exists():
         return Image.at(path.name, path.absolute())
     if name.endswith(".sif") and "://" not in name:
@@ -156,9 +156,12 @@ def _find(name: str) -> Image:
                 + "Make a SIF file on a machine that reaches the registry, and name it with --base-image."
             )
 
-    return Image.at(
-        scrub(name), sealed(cache_folder("bases") / value_hash([source, PLATFORM.machine]), fill) / "image.sif"
-    )
+    archive = Path(source.partition("-archive:")[2] or "/nonexistent")
+    stamp = [str(archive.resolve()), archive.stat().st_size, archive.stat().st_mtime_ns] if archive.is_file() else []
+    entry = cache_folder("bases") / value_hash([source, PLATFORM.machine, *stamp])
+    if is_under_test and not (stamp or "@sha256:" in source):
+        discard(entry)
+    return Image.at(scrub(name), sealed(entry, fill) / "image.sif")
 
 
 def has_apptainer() -> bool:

@@ -11,7 +11,7 @@ from pinbench.system.concurrency import temporary_folder
 from pinbench.system.errors import EngineError, UsageError
 from pinbench.system.platforms import PLATFORM
 
-_BOOT = Path("/proc/sys/kernel/random/boot_id")
+_KERNEL = Path("/proc/sys/kernel/osrelease")
 _NOT_SHARED = (
     "it cannot see the work folder {}, as with Docker's snap, Docker Desktop or an engine outside this container"
 )
@@ -26,7 +26,7 @@ def why_unusable(base: DockerEnvironment) -> str | None:
         (folder / "token").write_text(f"{token}\n")
         (folder / "token").chmod(0o644)
         try:
-            base.run_quietly(Launch(["sh", "-c", f"(cat token {_BOOT}; uname -m) >seen"], folder, {}, {}, []))
+            base.run_quietly(Launch(["sh", "-c", f"(cat token {_KERNEL}; uname -m) >seen"], folder, {}, {}, []))
         except EngineError as error:
             if str(private) not in str(error):
                 return f"it cannot start a container ({' '.join(str(error).split())})"
@@ -35,9 +35,9 @@ def why_unusable(base: DockerEnvironment) -> str | None:
             seen = (folder / "seen").read_text().split()
     if seen[:1] != [token]:
         return _NOT_SHARED.format(f"under {private.parent}")
-    if seen[1:2] != _BOOT.read_text().split():
+    if seen[1:2] != _KERNEL.read_text().split():
         return "its containers run in a virtual machine, as Docker Desktop's do, and cannot reach pinbench's socket"
-    return None if seen[2:] == [PLATFORM.machine] else f"its base image {base.name} is not for {PLATFORM.machine}"
+    return None if seen[2:] == [PLATFORM.machine] else f"the image {base.name} is not for {PLATFORM.machine}"
 
 
 def check_passthrough(environment: DockerEnvironment, gpus: Sequence[str]) -> None:

@@ -57,7 +57,8 @@ class ImageBuilder:
         advice = "Name an image that this engine has with --base-image, or use --runtime local."
         with engine_errors(f"get the base image {self._base_name}", advice):
             image = find_image(self._client, self._base_name)
-            if not image:
+            # An emulated build leaves the tag on another platform's image.
+            if not image or (image.attrs["RepoDigests"] and image.attrs["Architecture"] != PLATFORM.for_images):
                 progress.status(f"Pulling {self._base_name}")
                 image = self._client.images.pull(self._base_name, platform=f"linux/{PLATFORM.for_images}")
         return str(image.id)

@@ -43,6 +43,7 @@ class Runtime:
             )
         self.kind = "docker" if registry and self.kind == "auto" else self.kind
         self._mounts_environments = False
+        self._own_images: dict[str, Environment] = {}
         self.why_local: str | None = None
         """Once `auto` has passed over the engine."""
 
@@ -126,9 +127,17 @@ class Runtime:
     def own_software(self, resolved: Resolved) -> Environment:
         if not (image := resolved.setup.options.image):
             return own_interpreter(str(resolved.setup.options.interpreter))
+        if image not in self._own_images:
+            self._own_images[image] = self._own_image(image)
+        return self._own_images[image]
+
+    def _own_image(self, image: str) -> Environment:
         if self.kind == "apptainer" or image.endswith(".sif"):
-            return apptainer.as_it_is(apptainer.usable_image(image))
-        return DockerEnvironment(self._connect(), image)
+            return apptainer.as_it_is(apptainer.usable_image(image, is_under_test=True))
+        environment = DockerEnvironment(self._connect(), image)
+        if reason := why_unusable(environment):
+            raise EngineError(f"{environment.engine.title} answers, but {reason}. Use an engine on this machine.")
+        return environment
 
     def install(self, stack: Stack, shared: bool = True) -> Environment:
         if self.kind == "apptainer":

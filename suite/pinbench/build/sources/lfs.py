@@ -1,5 +1,6 @@
 """Files that Git LFS keeps. A build gets their content, and nothing is written to the user's repository."""
 
+import json
 import posixpath
 import re
 import shutil
@@ -64,9 +65,15 @@ def _fetch(repository: Repository, commit: str, store: Path) -> None:
         (scratch / "HEAD").write_text(f"{commit}\n")  # for its .lfsconfig
         store.mkdir(parents=True, exist_ok=True)
         (scratch / "lfs").symlink_to(store)
-        settings = ("-c", f"remote.origin.url={url}")
+        # The clone's settings may hold its credentials, as its URL may. Neither belongs on a command line.
+        own, quoted = (
+            json.dumps(str(each), ensure_ascii=False) for each in (repository.git_folder.resolve() / "config", url)
+        )
+        (scratch / "config").write_text(
+            f'[include]\npath = {own}\n[core]\nbare = true\n[lfs]\nstorage = lfs\n[remote "wanted"]\nurl = {quoted}\n'
+        )
         try:
-            git_over_network(scratch, *settings, "lfs", "fetch", "--include=", "--exclude=", "origin", commit)
+            git_over_network(scratch, "lfs", "fetch", "--include=", "--exclude=", "wanted", commit)
         except GitError as error:
             is_gone = re.search(r"does not exist|[Nn]ot found|missing object|\[404]", str(error))
             kind = (

@@ -33,7 +33,9 @@ def plan_with_set_up(rehearsal: Rehearsal, number: Optional[int]) -> Plan:
     rehearsal.changed = _left_by_set_up(rehearsal)
     renewed = [place for place in changed if place not in rehearsal.changed]
     loops = 1 if warm is None else number
-    if warm is not None and (warm < LOOPED_SECONDS or number or rehearsal.first_seconds > warm + _COMPILING_SECONDS):
+    if warm is not None and (
+        warm < _ASV_SAMPLE_SECONDS or number or rehearsal.first_seconds > warm + _COMPILING_SECONDS
+    ):
         fresh = min(rehearsal.step.rehearse().seconds, rehearsal.first_seconds)
         if not number and fresh > 2 * warm + _COMPILING_SECONDS and _compiles(renewed, warm):
             return Plan()  # with no more set-ups, since each would have it compile again
@@ -43,7 +45,8 @@ def plan_with_set_up(rehearsal: Rehearsal, number: Optional[int]) -> Plan:
     rehearsal.before_call = set_up
     has_used_a_cache = any(cache.cache_info() != found for cache, found in rehearsal.watch.caches.items())
     if not (rehearsal.changed or has_used_a_cache or warm is None):
-        return Plan(set_up, loops, lasts_seconds=0 if loops else _ASV_SAMPLE_SECONDS)
+        needs_each = loops or (renewed and warm >= LOOPED_SECONDS)
+        return Plan(set_up, loops, lasts_seconds=0 if needs_each else _ASV_SAMPLE_SECONDS)
     plan = plan_for(rehearsal)
     return Plan(lambda: (set_up(), plan.renew()), 1 if loops == 1 else plan.loops or loops)
 
