@@ -253,3 +253,10 @@ def schemas(session: nox.Session) -> None:
     """Regenerate schemas/ from the models."""
     install(session)
     session.run(tool("python"), "suite/generate/schemas.py")
+
+
+@nox.session
+def reference(session: nox.Session) -> None:
+    """Regenerate the pages of docs/reference/ that come from the code."""
+    install(session)
+    session.run(tool("python"), "suite/generate/reference.py")
