@@ -22,7 +22,7 @@ hypothesis.settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--targets", type=os.path.abspath, help="Check the conformance of this folder's targets alone.")
     parser.addoption("--interpreter", type=os.path.abspath, help="Run the GPU tests on this Python's frameworks.")
-    parser.addoption("--support-table", action="store_true", help="Write the table in docs/frameworks.md.")
+    parser.addoption("--support-table", action="store_true", help="Write the table in docs/reference/frameworks.md.")
 
 
 def pytest_configure(config):

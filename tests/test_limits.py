@@ -1,4 +1,4 @@
-"""A command with 1.5 GB and 20 s of CPU refuses input past each limit in docs/faults-and-limits.md, and huge junk."""
+"""A command with 1.5 GB and 20 s of CPU refuses input past each limit in docs/reference/limits.md, and huge junk."""
 
 import resource
 import subprocess

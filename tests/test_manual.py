@@ -16,7 +16,7 @@ from tests.support.documents import STORED
 from tests.support.models import gguf_file, onnx_file
 from tests.support.planted import BENCH, planted_history
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHELL = "".join(block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
 COMMANDS = sorted(set(re.findall(r"^pinbench .*", SHELL, re.MULTILINE)))
 # These are only parsed: they need MXNet's history, a cluster, the reader's own files, or a long install.
@@ -31,7 +31,9 @@ def project(tmp_path_factory):
     history = planted_history(tmp_path_factory.mktemp("manual") / "project", [100] * 7)
     for tag, position in (("v1", "0"), ("v1.0", "0"), ("v2.0", "1")):
         history.git("tag", tag, history.commits[position])
-    plan = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "ci-and-clusters.md").read_text(), re.DOTALL)[1]
+    plan = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "reference" / "ci-and-clusters.md").read_text(), re.DOTALL)[
+        1
+    ]
     history.write(
         {"bench.py": BENCH, "train.py": "", "report.py": "import kernel\n", "score.log": SCORES, "pinbench.toml": plan}
     )
@@ -55,7 +57,7 @@ def test_a_command_of_the_manual_is_accepted(line, project, monkeypatch):
         assert done.stdout or done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

@@ -1,4 +1,4 @@
-"""Compiles the MXNet checkout in the current folder. docs/mxnet-source.md explains each step.
+"""Compiles the MXNet checkout in the current folder. docs/reference/mxnet-source.md explains each step.
 
 It runs under the toolchain's Python 3.6, on a checkout that is thrown away afterwards.
 """

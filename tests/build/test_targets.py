@@ -15,7 +15,7 @@ from tests.support.cli import ONE_PROCESS, ROOT, document, pinbench
 
 @pytest.mark.integration
 def test_the_manuals_framework_is_locked_and_measured():
-    page = (ROOT / "docs" / "adding-a-framework.md").read_text()
+    page = (ROOT / "docs" / "reference" / "adding-a-framework.md").read_text()
     for path, text in re.findall(r"^`(my-targets/.+?)`.*?```\w+\n(.*?)```", page, re.MULTILINE | re.DOTALL):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)

@@ -4,7 +4,7 @@ import re
 
 from tests.support.cli import ROOT
 
-PAGE = ROOT / "docs" / "frameworks.md"
+PAGE = ROOT / "docs" / "reference" / "frameworks.md"
 _TABLE = re.compile(r"(<!-- support table.*?-->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 

@@ -309,7 +309,7 @@ def outside_targets(typed: str) -> dict[str, Target]:
             raise UsageError(f"Rename {each}: a target's name is in lower case, and is none that pinbench has.")
         for part in ("Dockerfile", "adapter/__init__.py"):
             if not (each / part).is_file():
-                raise UsageError(f"The target {each} has no {part}. docs/adding-a-framework.md shows one.")
+                raise UsageError(f"The target {each} has no {part}. docs/reference/adding-a-framework.md shows one.")
     return {each.name: Target(each) for each in folders}
 
 
