@@ -8,9 +8,42 @@ def noisy(levels, seed, noise=0.03):
     return np.array(levels) * np.exp(noise * np.random.default_rng(seed).standard_normal(len(levels)))
 
 
-@pytest.mark.parametrize("length", [6, 12, 30, 200])
+@pytest.mark.parametrize("length", [2, 3, 4, 6, 12, 30, 200])
 def test_a_flat_history_rarely_has_a_change_point(length):
     assert sum(bool(change_points(noisy([1] * length, seed), 0.02)) for seed in range(200)) <= 6
+
+
+def narrow(seconds):
+    return [(each / 1.01, each * 1.01) for each in seconds]
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.03, 0.08])
+@pytest.mark.parametrize("length", [2, 3, 4, 6, 12, 30])
+def test_narrow_intervals_rarely_put_a_step_at_the_end_of_a_flat_history(length, noise):
+    histories = [noisy([1] * length, seed, noise) for seed in range(200)]
+    found = [{at for at, _ in change_points(each, 0.02, narrow(each))} for each in histories]
+    assert sum(bool(each & {1, length - 1}) for each in found) <= 4
+
+
+@pytest.mark.parametrize(
+    ("levels", "steps"),
+    [
+        ([1, 3.7], {1: 3.7}),
+        ([1, 3.7, 3.7, 3.7], {1: 3.7}),
+        ([1, 1, 1, 3.7], {3: 3.7}),
+        ([1, 3.7, 3.7, 1], {1: 3.7, 3: 1 / 3.7}),
+        ([1] * 10 + [2] * 10 + [2.6], {10: 2, 20: 1.3}),
+        ([1] * 8 + [3, 1], {}),
+    ],
+)
+def test_a_step_after_the_first_run_or_at_the_newest_is_marked(levels, steps):
+    seconds = noisy(levels, seed=0)
+    assert dict(change_points(seconds, 0.02, narrow(seconds))) == pytest.approx(steps, rel=0.06)
+
+
+def test_a_newest_run_whose_own_interval_reaches_the_level_is_no_step():
+    seconds = [1] * 10 + [2]
+    assert change_points(seconds, 0.02, [*narrow(seconds[:-1]), (0.9, 4)]) == []
 
 
 def test_a_step_is_placed_and_sized():
