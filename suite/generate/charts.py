@@ -63,11 +63,13 @@ def _list_chart() -> Any:
 
 
 def _names() -> Any:
-    """What is said of a row has the right end of the line above its mark."""
+    """What is said of a row has the right end of the line above its mark. The page breaks a long name into lines."""
     base = _list_chart()
-    room = alt.expr("width - 6.6 * length(datum.shown) - 12")
+    rise = alt.expr("-14 * length(datum.lines)")
     return alt.layer(
-        base.mark_text(align="left", dy=-14, color=_INK, limit=room).encode(x=alt.value(0), text="name:N"),
+        base.mark_text(align="left", dy=rise, lineHeight=14, color=_INK).encode(
+            x=alt.value(0), text=alt.value(alt.expr("datum.lines"))
+        ),
         base.mark_text(align="right", dy=-14, color=_INK, fontWeight="bold").encode(
             x=alt.value("width"), text="shown:N"
         ),
@@ -79,11 +81,12 @@ def _ratios() -> Any:
     scale = alt.Scale(type="log", nice=False, domain=_EXTENT)
     x = alt.X("value:Q").scale(scale).axis(title=_X, values=alt.expr("ticks"), format=_PLAIN, grid=False)
     shape = alt.Shape("verdict:N").scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())).legend(None)
+    colour = alt.expr("datum.verdict == 'slower' ? worse : datum.verdict == 'faster' ? better : quiet")
     return alt.layer(
         base.mark_rule(color=_FAINT).encode(x=alt.value(0), x2=alt.value("width")),
         base.mark_tick(color=_INK, size=16, thickness=1).encode(x=alt.datum(1)),
-        base.mark_rule(color=_ACCENT, strokeWidth=3).encode(x="low:Q", x2="high:Q"),
-        base.mark_point(filled=True, size=130, opacity=1, color=_ACCENT).encode(x=x, shape=shape, tooltip=_TIP),
+        base.mark_rule(color=colour, strokeWidth=3).encode(x="low:Q", x2="high:Q"),
+        base.mark_point(filled=True, size=130, opacity=1, color=colour).encode(x=x, shape=shape, tooltip=_TIP),
         _names(),
     ).properties(height=alt.Step(_LINE_HEIGHT))
 

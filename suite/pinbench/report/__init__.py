@@ -8,6 +8,7 @@ Facts = tuple[tuple[str, str], ...]
 Point = dict[str, str | float | None]
 Axes = Mapping[str, str | float | bool]
 Chart = Literal["ratios", "operators", "course", "bars", "curves", "history", "flame"]
+Outcome = Literal["slower", "failed", "undecided", "faster", "apart", "same"]
 VIEWS = {
     "verdicts": "Verdicts",
     "bisections": "Bisections",
@@ -33,6 +34,21 @@ class Provenance:
 
 
 @dataclass(frozen=True, slots=True)
+class Finding:
+    """What a row or a panel gives to the report's summary."""
+
+    outcome: Outcome
+    """`slower` is also larger, and `faster` smaller. `apart` is for two setups, of which neither came first."""
+    case: str
+    change: str
+    where: str
+    basis: str = ""
+    """How it is known, or why it is not."""
+    ratio: float | None = None
+    is_proven: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     cells: Sequence[str]
     origins: Sequence[Provenance] = ()
@@ -43,6 +59,7 @@ class Row:
     command: str | None = None
     remark: str | None = None
     """A warning, or why there is no number."""
+    finding: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,11 @@ class Panel:
     notes: Sequence[str] = ()
     points: Sequence[Point] = ()
     """What the chart draws, where that is not the rows."""
+    answers: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    """Both stand above the figures."""
+    findings: Sequence[Finding] = ()
+    """Those that have no row."""
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[str]], text_columns: int = 1) -> Self:

@@ -9,10 +9,11 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from pinbench.build.requirements import as_version
-from pinbench.report import Panel, Point, Provenance, Row, grouped
-from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes
+from pinbench.report import Finding, Panel, Point, Provenance, Row, grouped
+from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes, verdict_in_words
 from pinbench.report.comparisons import change_panels
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
+from pinbench.report.findings import findings_not_judged, verdict_finding, with_warnings
 from pinbench.report.functions import function_panels
 from pinbench.request.setup import ENV
 from pinbench.request.values import measure_label
@@ -102,23 +103,43 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     ends = short_hashes(f"{bisection.old} to {bisection.new}, on {machine}")
     errors = [(visit.ref, visit.error) for visit in bisection.visits if visit.error]
     columns = ["case", "culprit", "change", "ratio (99% interval)", "confirming pairs"]
-    rows = [_culprit_row(culprit, origins) for culprit in bisection.culprits]
+    rows = [_culprit_row(culprit, origins, len(bisection.warnings)) for culprit in bisection.culprits]
     notes = [
-        *["It is unfinished."] * (not bisection.complete),
         *changes_not_judged(bisection),
         *(line for case in bisection.cases for line, _ in remainder_lines(case)),
         *(f"{short_hashes(ref)} was stepped round: {error.splitlines()[0]}" for ref, error in errors),
-        *bisection.warnings,
     ]
-    yield Panel(columns, rows, 3, "bisections", outcome_in_words(bisection), ends, notes=notes)
+    warnings = [*["It is unfinished."] * (not bisection.complete), *bisection.warnings]
+    title, findings = outcome_in_words(bisection), list(_findings_of_ends(bisection))
+    yield Panel(columns, rows, 3, "bisections", title, ends, notes=notes, warnings=warnings, findings=findings)
     for culprit in bisection.culprits:
         sides = f"A is {named(culprit, culprit.before)}, B is the culprit {named(culprit, culprit.candidates[-1])}"
         own_origins = _of(origins, *_builds(culprit))
-        changes = change_panels("bisections", other_differences(culprit), culprit.operators)
+        changes = change_panels("bisections", other_differences(culprit), culprit.operators, bisection.warnings)
         for panel in (*function_panels("bisections", culprit), *changes):
             yield panel.about(sides, own_origins, culprit.command)
     for (name, _), own in grouped(bisection.measurements, lambda each: (searched_label(each), each.level)).items():
         yield _course(bisection, name, ends, own, origins)
+
+
+def _findings_of_ends(bisection: Bisection) -> Iterator[Finding]:
+    """NEW against OLD, for each case of which the culprits do not tell all."""
+    where = short_hashes(f"{bisection.new}, against {bisection.old}")
+    for case in bisection.cases:
+        name = searched_label(case)
+        yield from findings_not_judged(label(case), case.measures, where)
+        is_blamed = any(searched_label(each) == name for each in bisection.culprits)
+        if is_blamed and (case.verdict == "same" or not (case.drift or case.open_ranges)):
+            continue
+        said = verdict_in_words(case.verdict, case.ratio, case.threshold)
+        said += ", far slower in every pair" * (case.alarm == "far-slower")
+        left = "its culprits explain only a part" if is_blamed else "no culprit is confirmed"
+        basis = (case.reason or f"the two ends of a bisection; {left}").partition("\n")[0]
+        verdict = "undecided" if case.verdict == "same" and case.open_ranges else case.verdict
+        if finding := verdict_finding(
+            verdict, case.alarm, case.ratio, case=name, change=said, where=where, basis=basis
+        ):
+            yield finding
 
 
 def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
@@ -131,17 +152,25 @@ def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
     return Provenance(build_title(visit.build) if visit.build else visit.ref, stated(facts), ())
 
 
-def _culprit_row(culprit: Culprit, origins: Origins) -> Row:
+def _culprit_row(culprit: Culprit, origins: Origins, warnings: int) -> Row:
     subjects = culprit.subjects or [""] * len(culprit.candidates)
     blamed = " or ".join(
         f"{named(culprit, ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
     )
     figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
+    name, change = searched_label(culprit), ratio_in_words(culprit.ratio, is_time(culprit.measure))
+    blamed_refs = " or ".join(
+        named(culprit, ref) + f" ({subject})" * bool(subject)
+        for ref, subject in zip(culprit.candidates, subjects, strict=False)
+    )
+    where = f"{blamed_refs}, against {named(culprit, culprit.before)}"
+    basis = with_warnings(f"a bisection's culprit, with the ratio {figures[0]}", warnings)
     return Row(
-        [searched_label(culprit), blamed, ratio_in_words(culprit.ratio, is_time(culprit.measure)), *figures],
+        [name, blamed, change, *figures],
         _of(origins, *_builds(culprit)[::-1]),
         command=culprit.command,
         remark=" ".join(remarks(culprit)) or None,
+        finding=Finding("slower" if culprit.ratio > 1 else "faster", name, change, where, basis, culprit.ratio, True),
     )
 
 
@@ -164,8 +193,8 @@ def _course(bisection: Bisection, name: str, ends: str, measured: Sequence[Measu
         point |= {"a_ref": a_ref, "b_ref": b_ref, "shown": shown + ", the culprit" * (kind == "culprit")}
         cells = [str(step), a_ref, b_ref, shown, str(len(each.pairs))]
         rows.append(Row(cells, _of(origins, each.a, each.b), point=point, command=bisection.command))
-    axes = {"x": "the builds, oldest first", "y": "step"}
-    columns = ["step", "A", "B", "B/A", "pairs"]
+    axes = {"x": "the builds, oldest first", "y": "in the order measured"}
+    columns = ["order", "A", "B", "B/A", "pairs"]
     title = f"The search: {name}" + f", among {measured[0].level}" * bool(measured[0].level)
     return Panel(columns, rows, 3, "bisections", title, ends, "course", axes, [_COURSE])
 

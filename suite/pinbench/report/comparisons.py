@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,8 +16,11 @@ from pinbench.report.cells import (
     operator_cells,
     other_changes,
     ratio_with_interval,
+    short_hashes,
+    why_undecided,
 )
 from pinbench.report.figures import machine_name, run_origin
+from pinbench.report.findings import findings_not_judged, verdict_finding, with_warnings
 from pinbench.report.functions import function_panels
 from pinbench.request.values import case_label, format_value, measure_label
 from pinbench.results.comparison import (
@@ -35,6 +39,8 @@ from pinbench.system.units import format_bytes, format_seconds, ratio_in_words
 
 _LONGEST_VALUE = 60
 _ALARMS = {"far-slower": "{} in every pair", "unmeasured": "never measured", "lost": "only A runs it"}
+_UNSETTLED = "It has no verdict. `pinbench compare` on the two setups, with a larger --budget, may settle it."
+_UNSETTLED_CAUSE = "An undecided difference may have an effect or none. A larger --budget may settle it."
 _WORST_FIRST = ("slower", "larger", "failed", "incomparable", "undecided", "faster", "smaller", "same", "unsupported")
 
 
@@ -102,28 +108,61 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
     origins = [run_origin(a, f"{file}::a", "A"), run_origin(b, f"{file}::b", "B")]
     names = [_side_name(run.setup, run.build.commit if run.build.commit_info else None) for run in (a, b)]
     machines = " and ".join(dict.fromkeys(machine_name(run.hardware, run.settings) for run in (a, b)))
-    cases = sorted(document.cases, key=lambda case: (min(map(_rank, case.judged)), case.accepted))
-    notes = [
-        *["It is unfinished."] * (not document.complete),
-        *changes_not_judged(cases),
-        *_warnings(a, b, document.warnings),
-    ]
-    panels = [replace(verdict_table(cases), notes=notes)]
+    cases = sorted(document.cases, key=lambda case: (min(map(_rank, case.judged)), case.accepted, -_size(case)))
+    warnings = [*["It is unfinished."] * (not document.complete), *_warnings(a, b, document.warnings)]
+    where = short_hashes(f"{names[1]}, against {names[0]}")
+    where += ", on other hardware" * (machine_name(a.hardware, a.settings) != machine_name(b.hardware, b.settings))
+    panels = [_explained_verdicts(cases, where, warnings)]
+    of_runs = _warnings(a.model_copy(update={"cases": []}), b.model_copy(update={"cases": []}), document.warnings)
     if isinstance(document, Explanation):
-        panels += (cause_table(document, remainder) for remainder in document.unexplained)
+        notes = [_UNSETTLED_CAUSE] * any(each.verdict == "undecided" for each in document.causes)
+        causes = (cause_table(document, remainder) for remainder in document.unexplained)
+        panels += (replace(each, notes=[*notes, *each.notes], warnings=of_runs) for each in causes)
         panels += function_panels("verdicts", document)
     operators = document.operators if isinstance(document, Explanation) else compared_operators(document)
-    panels += change_panels("verdicts", document.differences, operators)
+    panels += change_panels("verdicts", document.differences, operators, of_runs)
     subtitle = f"A is {names[0]}, B is {names[1]}, on {machines}"
     return (each.about(subtitle, origins, document.command) for each in panels)
+
+
+def _explained_verdicts(cases: Sequence[ComparedCase], where: str, warnings: Sequence[str]) -> Panel:
+    """With what the terminal says in its notes, and what the summary takes."""
+    panel, rows = verdict_table(cases), []
+    judged = [(case, each) for case in cases for _, each in judged_of(case)]
+    for (case, each), row in zip(judged, panel.rows, strict=True):
+        name, said, ratio, *figures = row.cells
+        why = why_undecided(each) if each.verdict == "undecided" else None
+        why = why or _UNSETTLED * (each.verdict == "undecided" and not each.reason)
+        basis = " ".join(filter(None, ((each.reason or "").partition("\n")[0], why)))
+        if not basis and each.interval:
+            source = "pairs" if case.pairing else "two saved results"
+            basis = with_warnings(
+                f"a verdict from {source}, with the ratio {ratio}", len(warnings) + len(case.warnings)
+            )
+        finding = verdict_finding(
+            each.verdict, each.alarm, each.ratio, case=name, change=said, where=where, basis=basis
+        )
+        cells = [name, said, ratio + " (no interval)" * bool(ratio and not each.interval), *figures]
+        rows.append(
+            replace(row, cells=cells, remark=" ".join(filter(None, (why, row.remark))) or None, finding=finding)
+        )
+    others = [each for case in cases for each in findings_not_judged(_label(case), case.measures, where)]
+    return replace(panel, rows=rows, notes=list(changes_not_judged(cases)), warnings=warnings, findings=others)
+
+
+def _size(case: ComparedCase) -> float:
+    return abs(math.log(case.ratio or 1)) * (case.verdict != "same")
 
 
 def _rank(judged: ComparedCase | MeasureVerdict) -> int:
     return 0 if judged.alarm else _WORST_FIRST.index(judged.verdict)
 
 
-def change_panels(view: str, differences: Sequence[Difference], operators: Sequence[OperatorChange]) -> list[Panel]:
-    return [*([replace(difference_table(differences), view=view)] if differences else []), *operator_panels(operators)]
+def change_panels(
+    view: str, differences: Sequence[Difference], operators: Sequence[OperatorChange], warnings: Sequence[str]
+) -> list[Panel]:
+    profiles = (replace(panel, warnings=warnings) for panel in operator_panels(operators))
+    return [*([replace(difference_table(differences), view=view)] if differences else []), *profiles]
 
 
 def operator_panels(changes: Sequence[OperatorChange]) -> Iterator[Panel]:

@@ -31,14 +31,27 @@ def run_origin(run: Run, file: str, side: str | None = None) -> Provenance:
         "Imported": f"{run.imported.format}, with the SHA-256 {run.imported.sha256}" if run.imported else None,
         **build_facts(run.build),
         **machine_facts(run.hardware, run.settings, run.runtime),
-        "Warnings": "\n".join([*run.warnings, *["The run is unfinished."] * (not run.complete)]),
-        "To reproduce": None if run.build.recipe else "It has no pins, so it cannot be rebuilt.",
+        "Warnings": "\n".join(_warnings(run)),
+        "To reproduce": _limit_of_reproducing(run),
     }
     if run.imported:
-        commands = [shlex.join(["pinbench", "import", as_argument(run.imported.file or "-"), *run.imported.options])]
+        source = run.imported.file
+        commands = [shlex.join(["pinbench", "import", as_argument(source), *run.imported.options])] if source else []
     else:
         commands = [shlex.join(["pinbench", "reproduce", as_argument(file)])] if run.build.recipe else []
     return Provenance(f"{side}: " * bool(side) + build_title(run.build), stated(facts), tuple(commands))
+
+
+def _warnings(run: Run) -> tuple[str, ...]:
+    return tuple(map(sys.intern, [*run.warnings, *["The run is unfinished."] * (not run.complete)]))
+
+
+def _limit_of_reproducing(run: Run) -> str | None:
+    if run.imported and run.imported.file:
+        return f"Another program measured it. Its command only reads {run.imported.file} again, and needs that file."
+    if run.imported:
+        return "Another program measured it, and the figures were pasted, so no command repeats it."
+    return None if run.build.recipe else "It has no lock, so it cannot be rebuilt."
 
 
 def build_facts(build: Build) -> dict[str, str | None]:
@@ -47,7 +60,7 @@ def build_facts(build: Build) -> dict[str, str | None]:
         "Commit": build.commit,
         "Subject": f"{info.subject} ({info.committed:%Y-%m-%d})" if info else None,
         "Repository": build.repository,
-        "Recipe": build.recipe.digest if build.recipe else None,
+        "Build hash": build.recipe.digest if build.recipe else None,
         "Python": build.python,
         "Libraries": ", ".join(dict.fromkeys(library_names(build))),
         "Build flags": _assignments(build.flags),
@@ -115,6 +128,7 @@ class RunSummary:
     """A hash of the recipe, apart from the framework's own code."""
     started: datetime.datetime | None
     is_imported: bool
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,10 +197,11 @@ def _summary(run: Run, file: str, origin: Provenance, part: str) -> RunSummary:
         ref=(short_commit if build.commit_info else build.version or short_commit) or "",
         version=None if build.commit_info else build.version,
         commit_info=build.commit_info,
-        recipe=dict(origin.facts).get("Recipe"),
+        recipe=dict(origin.facts).get("Build hash"),
         surroundings=value_hash([recipe.lock.digest, compiling, run.runtime.base_image_id]) if recipe else None,
         started=run.started,
         is_imported=bool(run.imported),
+        warnings=_warnings(run),
     )
 
 
@@ -247,7 +262,7 @@ def build_names(figures: Iterable[Figure], names: Mapping[Series, str]) -> dict[
     for summary in dict.fromkeys(figure.summary for figure in figures):
         is_ref_unsaid = bool(summary.ref) and summary.ref not in summary.series.setup
         name = names[summary.series] + f" at {summary.ref}" * is_ref_unsaid
-        facts[summary] = name, {"recipe": summary.recipe[:8]} if summary.recipe else {"file": summary.file}
+        facts[summary] = name, {"build": summary.recipe[:8]} if summary.recipe else {"file": summary.file}
     return told_apart(facts)
 
 

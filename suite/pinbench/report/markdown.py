@@ -1,6 +1,7 @@
 """The report as Markdown: a performance page, a pull request's comment, or for one bisection a bug report."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +13,7 @@ from pinbench.report.markup import code, table, text
 
 # GitHub takes 65,536 characters in a comment, and 1 MiB in a step's summary.
 COMMENT_BYTES, PAGE_BYTES = 65_000, 1_000_000
+_SUMMARY_TIMES = 2
 _MOST_ROWS, _MOST_HISTORY_ROWS = 300, 10
 _BATCH = re.compile(r"(inference/\S+) batch=(\d+)")
 
@@ -30,6 +32,7 @@ def to_markdown(collection: Collection) -> str:
 
 def _lines(collection: Collection) -> Iterator[str]:
     yield "## pinbench"
+    yield from _summary(collection)
     if collection.problems:
         yield from ("", "**Missing from this report:**", "", *(f"- {text(each)}" for each in collection.problems[:50]))
     views = grouped(collection.panels, lambda panel: panel.view)
@@ -40,9 +43,25 @@ def _lines(collection: Collection) -> Iterator[str]:
             yield from _panel(panel)
 
 
+def _summary(collection: Collection) -> Iterator[str]:
+    summary = collection.summary
+    yield from ("", f"**{text(summary.headline)}** {summary.tally}".rstrip())
+    for group in summary.groups:
+        rows = []
+        for entry in itertools.compress(group.entries, group.leading(_SUMMARY_TIMES)):
+            found, view = entry.finding, VIEWS[collection.panels[entry.panel].view]
+            rows.append(Row([found.change, entry.certainty, found.case, found.where, found.basis, view]))
+        yield from table(Panel([group.title, "certainty", "case", "where", "why", "evidence under"], rows, 6))
+        if left := len(group.entries) - len(rows):
+            yield from ("", f"And {left:,} more.")
+    yield from ("", summary.legend) if summary.legend else ()
+
+
 def _panel(panel: Panel) -> Iterator[str]:
     rows = panel.rows[: _MOST_HISTORY_ROWS if panel.chart == "history" else _MOST_ROWS]
     yield from ("", f"#### {text(panel.title)}", *(("", text(panel.subtitle)) if panel.subtitle else ()))
+    for line in (*panel.answers, *(f"Warning: {each}" for each in panel.warnings)):
+        yield from ("", text(line))
     networks = [row for row in rows if panel.view == "results" and _BATCH.fullmatch(row.cells[0])]
     if networks:
         yield from ("", "Images a second (95% interval):", *_grid(networks))

@@ -1,10 +1,13 @@
 // Filling a chart's template with a panel's rows, and with the page's colours.
 
-const MOST_LISTED = 40;
+const MOST_LISTED = 10;
+const MOST_LISTED_ON_A_PHONE = 6;
+const NAME_LINE_PIXELS = 14;
+const CHART_FONT = "system-ui, sans-serif";
 const MOST_SVG_POINTS = 1500;
 const MOST_LABELLED_BREAKS = 6;
 const PIXELS_FOR_A_REF = 34;
-const COLOURS = ["ink", "paper", "accent", "faint", "more", "less"];
+const COLOURS = ["ink", "paper", "accent", "faint", "quiet", "more", "less", "worse", "better"];
 
 function cssValue(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -57,7 +60,7 @@ function chartTheme() {
   const labels = { labelColor: quiet, titleColor: quiet, labelFontSize: 12, titleFontSize: 12, titleFontWeight: 400 };
   return {
     background: null,
-    font: "system-ui, sans-serif",
+    font: CHART_FONT,
     view: { stroke: null },
     text: { fontSize: 12 },
     axis: { ...labels, gridColor: faint, domainColor: faint, tickColor: faint },
@@ -67,11 +70,55 @@ function chartTheme() {
   };
 }
 
-async function drawChart(holder, panel, rows) {
-  const isList = ["ratios", "bars", "operators"].includes(panel.chart);
-  const drawn = rows.filter((row) => row.point).slice(0, isList ? MOST_LISTED : Infinity);
+const ruler = document.createElement("canvas").getContext("2d");
+
+function textWidth(text, weight = "") {
+  ruler.font = `${weight} 12px ${CHART_FONT}`;
+  return ruler.measureText(text).width;
+}
+
+// Names often differ only in their last param, so none is cut. The last line leaves room for what is said of the row.
+function nameLines({ name, shown }, width) {
+  const lines = [""];
+  for (const part of name.split(/(?<=[ /])/).flatMap((word) => (textWidth(word) > width ? [...word] : [word]))) {
+    if (textWidth(lines.at(-1) + part) > width) lines.push("");
+    lines[lines.length - 1] += part;
+  }
+  return textWidth(lines.at(-1)) + textWidth(shown, "bold") + 12 > width ? [...lines, ""] : lines;
+}
+
+const isList = (panel) => ["ratios", "bars", "operators"].includes(panel.chart);
+
+// A long list would push its table out of sight, so the chart starts with its first rows, and says so.
+function addChart(holder, panel, rows) {
+  const marked = rows.filter((row) => row.point);
+  const most = isList(panel) ? (innerWidth > 640 ? MOST_LISTED : MOST_LISTED_ON_A_PHONE) : Infinity;
+  const at = charts.push(drawChart(holder, panel, marked.slice(0, most))) - 1;
+  if (marked.length <= most) return;
+  let isWhole = false;
+  const said = element("span");
+  const toggle = element("button", { className: "plain" });
+  function describe() {
+    said.textContent = `The chart shows ${isWhole ? "all" : `the first ${most} of`} ${marked.length}. `;
+    toggle.textContent = isWhole ? `Chart the first ${most}` : `Chart all ${marked.length}`;
+  }
+  toggle.onclick = () => {
+    isWhole = !isWhole;
+    describe();
+    charts[at] = charts[at].then((old) => {
+      old.finalize();
+      return drawChart(holder, panel, isWhole ? marked : marked.slice(0, most));
+    });
+  };
+  describe();
+  holder.before(element("p", { className: "subtitle" }, said, toggle));
+}
+
+async function drawChart(holder, panel, drawn) {
   const tip = (row) => row.cells.filter(Boolean).join(", ");
   const ofRows = drawn.map((row, order) => ({ ...row.point, order, ref: row.cells[0], tip: tip(row) }));
+  if (isList(panel)) for (const point of ofRows) point.lines = nameLines(point, holder.clientWidth - 30);
+  const moreLines = ofRows.reduce((most, point) => Math.max(most, (point.lines?.length ?? 1) - 1), 0);
   const points = [...ofRows, ...panel.points];
   if (!points.length) return null;
   const colours = Object.fromEntries(COLOURS.map((name) => [name, cssValue(name)]));
@@ -83,7 +130,7 @@ async function drawChart(holder, panel, rows) {
     ...JSON.parse(JSON.stringify(template), titled),
     width: holder.clientWidth,
     // Vega-Lite warns of a height in steps wherever the width is fitted.
-    height: template.height.step ? template.height.step * lines : template.height,
+    height: template.height.step ? (template.height.step + NAME_LINE_PIXELS * moreLines) * lines : template.height,
     autosize: { type: "fit-x", contains: "padding" },
     config: chartTheme(),
     datasets: { rows: points },

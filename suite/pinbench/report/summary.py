@@ -1,0 +1,109 @@
+"""What a report opens with: what got slower or faster in all its documents, the worst first."""
+
+import collections
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pinbench.report import Finding, Outcome, Panel, grouped
+
+_TITLES: dict[Outcome, str] = {
+    "slower": "Slower",
+    "failed": "Failed or incomparable",
+    "undecided": "Undecided",
+    "faster": "Faster",
+    "apart": "Differences between setups",
+}
+_CERTAINTY = (
+    "Proven: a verdict, a culprit, or builds that took turns in one run. Suspected: not confirmed in pairs yet."
+)
+_LEADING_SLOWDOWNS, _LEADING_OTHERS = 5, 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    finding: Finding
+    panel: int
+    row: int | None
+    """The two are positions, and lead to its evidence."""
+
+    @property
+    def certainty(self) -> str:
+        if self.finding.outcome in ("failed", "undecided"):
+            return ""
+        return "proven" if self.finding.is_proven else "suspected"
+
+
+@dataclass(frozen=True)
+class Group:
+    outcome: Outcome
+    title: str
+    entries: Sequence[Entry]
+
+    def leading(self, times: int = 1) -> Iterator[bool]:
+        """Whether each entry is among the first of its certainty, so that no suspicion crowds out what is proven."""
+        most = times * (_LEADING_SLOWDOWNS if self.outcome == "slower" else _LEADING_OTHERS)
+        seen = collections.Counter[str]()
+        for entry in self.entries:
+            seen[entry.certainty] += 1
+            yield seen[entry.certainty] <= most
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    tally: str
+    groups: Sequence[Group]
+    legend: str
+
+
+def summary_of(panels: Sequence[Panel], missing: int) -> Summary:
+    """`missing` counts the files and setups that the report lacks."""
+    entries = sorted(_entries(panels), key=lambda entry: -abs(math.log(entry.finding.ratio or 1)))
+    found = grouped(entries, lambda entry: entry.finding.outcome)
+    groups = [Group(outcome, title, found[outcome]) for outcome, title in _TITLES.items() if outcome in found]
+    steady = sum(panel.chart == "history" and _is_steady(panel) for panel in panels)
+    failed, undecided, apart, same = (len(found.get(each, ())) for each in ("failed", "undecided", "apart", "same"))
+    counts = [
+        (failed, "failed or incomparable"),
+        (undecided, "undecided"),
+        *((len(own), f"faster ({certainty})") for certainty, own in _by_certainty(found.get("faster", ()))),
+        (apart, f"proven difference{'s' * (apart > 1)} between setups"),
+        (same, "same"),
+        (steady, f"{'histories' if steady > 1 else 'history'} with no step"),
+        (missing, "missing from this report"),
+    ]
+    tally = ", ".join(f"{count:,} {words}" for count, words in counts if count)
+    if "slower" in found:
+        headline = " ".join(_slowdowns(*each) for each in _by_certainty(found["slower"]))
+    elif failed or undecided or missing:
+        headline = "No slowdown was found, but not every case has an answer."
+    elif steady or any(not each.finding.is_proven for each in found.get("faster", ())):
+        headline = "Nothing got slower, as far as these runs can tell."
+    elif same or "faster" in found:
+        headline = "Nothing got slower."
+    else:
+        headline = "No case here has an earlier figure to be judged against."
+    has_changes = any(entry.certainty for group in groups for entry in group.entries)
+    return Summary(headline, tally and f"{tally}.", groups, _CERTAINTY * has_changes)
+
+
+def _entries(panels: Sequence[Panel]) -> Iterator[Entry]:
+    for place, panel in enumerate(panels):
+        yield from (Entry(row.finding, place, at) for at, row in enumerate(panel.rows) if row.finding)
+        yield from (Entry(finding, place, None) for finding in panel.findings)
+
+
+def _is_steady(history: Panel) -> bool:
+    """Across a break in its line, nothing was compared."""
+    lines = [row.point["line"] for row in history.rows if row.point and "is_imported" not in row.point]
+    return len(set(lines)) < len(lines) and not (history.findings or any(row.finding for row in history.rows))
+
+
+def _by_certainty(entries: Sequence[Entry]) -> list[tuple[str, list[Entry]]]:
+    return sorted(grouped(entries, lambda entry: entry.certainty).items())
+
+
+def _slowdowns(certainty: str, worst_first: Sequence[Entry]) -> str:
+    count, worst = len(worst_first), worst_first[0].finding.change
+    return f"{count:,} {certainty} slowdown{'s, the worst' if count > 1 else ':'} {worst}."
