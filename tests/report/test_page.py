@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -10,12 +12,14 @@ from playwright.sync_api import expect
 from pinbench.report import VIEWS
 from tests.support.browser import BROWSER, opened, show
 from tests.support.cli import pinbench
-from tests.support.documents import STORED, night, write_nights
+from tests.support.documents import STORED, many_cases, night, release, write_nights
+from tests.support.history import History
 
 pytestmark = [
     pytest.mark.integration,
     pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="Chromium is not installed"),
 ]
+PHONE = {"viewport": {"width": 375, "height": 740}}
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*7}}$x"
 
 
@@ -26,6 +30,23 @@ def report(tmp_path_factory):
     for run in runs:
         run["build"]["commit_info"]["subject"] = HOSTILE
     pinbench("report", STORED, write_nights(folder / "nights", runs), "-o", folder / "report.html")
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def review(tmp_path_factory):
+    """The stored documents, and four releases of which the newest is slower. The bisection's project is real."""
+    folder = tmp_path_factory.mktemp("review")
+    results = write_nights(folder / "results", [release(at, each) for at, each in enumerate([1, 1.02, 0.99, 3.7])])
+    for path in STORED.iterdir():
+        (results / path.name).write_bytes(path.read_bytes())
+    bisection, project = (results / "bisection-1.json").read_text(), History(folder / "project")
+    for visit in json.loads(bisection)["visits"]:
+        project.commit(visit["ref"], {"pyproject.toml": '[project]\nname = "p"\nversion = "1"\n', "ref": visit["ref"]})
+        bisection = bisection.replace(visit["ref"], project.git("rev-parse", "HEAD"))
+    (results / "bisection-1.json").write_text(bisection.replace("~/project", str(project.path)))
+    (folder / "bench.py").write_text("def bench_kernel():\n    return lambda: 1\n")
+    pinbench("report", results, "-o", folder / "report.html")
     return folder / "report.html"
 
 
@@ -67,3 +88,72 @@ def test_a_mark_leads_there_too_and_users_text_stays_text(report):
         page.locator(".chart .mark-symbol path").first.click()
         expect(page.get_by_role("dialog")).to_contain_text(f"{HOSTILE} (2026-01-01)")
         assert (page.locator("img").count(), complaints) == (0, [])
+
+
+def test_slowdowns_come_first_and_the_keyboard_leads_from_one_to_its_copied_command(review):
+    with opened(review, **PHONE, permissions=["clipboard-read", "clipboard-write"]) as (page, complaints):
+        links = page.locator("#summary a")
+        changes = ["3.70× slower", "3.70× slower", "1.38× slower", "undecided", "undecided", "1.77× faster"]
+        assert links.locator("strong").all_inner_texts() == changes
+        assert page.locator(".certainty").all_inner_texts() == ["suspected", "suspected", "proven", "proven"]
+        expect(links.nth(2)).to_be_in_viewport()
+        for at in reversed(range(len(changes))):
+            links.nth(at).press("Enter")
+            expect(page.locator(".evidence:focus")).to_contain_text(changes[at])
+            expect(page.locator(".evidence")).to_be_in_viewport()
+
+        for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(page.locator("dialog :focus")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()").startswith("pinbench explain ")
+        page.get_by_role("dialog").evaluate("dialog => dialog.scrollTo(0, dialog.scrollHeight)")
+        expect(page.get_by_role("button", name="Close")).to_be_in_viewport()
+        page.keyboard.press("Escape")
+
+        view = page.get_by_role("button", name="Sparse")
+        view.press("Enter")
+        expect(page.locator(".answers").first).to_contain_text("winning between the densities")
+        expect(view).to_be_focused()
+        assert complaints == []
+
+
+def test_every_command_on_the_page_passes_a_dry_run(review, monkeypatch):
+    with opened(review) as (page, _):
+        commands = page.evaluate("""() => panels.flatMap((panel) => panel.rows.flatMap((row) => {
+            showProvenance(panel, row);
+            return [...document.querySelectorAll("dialog pre")].map((each) => each.textContent);
+        }))""")
+    commands = [shlex.split(command) for command in dict.fromkeys(commands)]
+    assert {command[1] for command in commands} == {"compare", "explain", "bisect", "reproduce"}
+    monkeypatch.chdir(review.parent)
+    for command in commands:
+        planned = pinbench(*command[1:], "--dry-run")
+        assert re.search("case: |would", planned.stdout + planned.stderr), command
+
+
+def test_the_filter_finds_what_the_page_shows(review):
+    bisection = json.loads((review.parent / "results/bisection-1.json").read_bytes())
+    with opened(review) as (page, _):
+        for typed, view in [
+            (bisection["culprits"][0]["candidates"][0], "Bisections"),
+            ("Barcelona kernels", "Verdicts"),
+            ("mxnet@2.3", "History"),
+            (bisection["culprits"][0]["command"], "Bisections"),
+        ]:
+            page.get_by_label("Filter").fill(typed)
+            expect(page.locator("nav [aria-pressed=true]")).to_contain_text(view)
+
+
+def test_a_chart_of_fifty_cases_says_what_it_leaves_out_and_tells_its_rows_apart():
+    Path("c.json").write_text(json.dumps(many_cases(50)))
+    pinbench("report", "c.json", "-o", "c.html")
+    with opened(Path("c.html"), **PHONE) as (page, complaints):
+        section, marks = page.locator("main section").first, page.locator(".chart").first.locator(".mark-symbol path")
+        expect(section).to_contain_text("The chart shows the first 6 of 50.")
+        expect(marks).to_have_count(6)
+        assert section.locator("table").bounding_box()["y"] - section.bounding_box()["y"] < PHONE["viewport"]["height"]
+        page.get_by_role("button", name="Chart all 50").click()
+        expect(marks).to_have_count(50)
+        assert len(set(marks.evaluate_all("marks => marks.map((mark) => mark.getAttribute('fill'))"))) == 3
+        assert len({text for text in section.locator(".chart text").all_text_contents() if "stride=" in text}) == 50
+        assert complaints == []
