@@ -31,8 +31,8 @@ class Runner:
     log: str = ""
     failed: list = dataclasses.field(default_factory=list)
 
-    def workflow(self, name):
-        workflow = yaml.safe_load((ROOT / ".github" / "workflows" / name).read_text())
+    def workflow(self, name, top=ROOT):
+        workflow = yaml.safe_load((top / ".github" / "workflows" / name).read_text())
         shutil.rmtree(self.folder / "artifacts", ignore_errors=True)
         for job_name, job in workflow["jobs"].items():
             matrix = self.value(job.get("strategy", {}).get("matrix", '{"include": [{}]}'), self.context)
@@ -118,7 +118,7 @@ class Runner:
             shutil.copytree(work / given["path"], self.folder / "cache")
         elif action == "actions/cache/restore":
             shutil.copytree(self.folder / "cache", work / "results") if (self.folder / "cache").exists() else None
-        elif action == "./":
+        elif action == "./" or action.endswith("/pinbench"):
             composite = yaml.safe_load((ROOT / "action.yml").read_text())
             inputs = {name: each["default"] for name, each in composite["inputs"].items()} | given
             inner = {f"inputs.{name}": value for name, value in inputs.items()} | context

@@ -2,11 +2,23 @@
 
 import asyncio
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import rattler
 
 from pinbench.build.index import conda_url
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def actionlint():
+    """Its command, from where `nox -s lint` keeps it. It is installed there if it is missing."""
+    prefix = ROOT / ".nox" / "linters"
+    if not (prefix / "bin" / "actionlint").exists():
+        subprocess.run([sys.executable, "-m", "tests.support.linters", prefix], cwd=ROOT, check=True)
+    return [prefix / "bin" / "actionlint", "-shellcheck", prefix / "bin" / "shellcheck"]
 
 
 async def install(prefix):

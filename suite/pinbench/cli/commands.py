@@ -10,6 +10,7 @@ from pinbench.request import Request
 from pinbench.request.options import JSON, OF_COMMAND, OUTPUT, PLAN, RUNTIME, TARGETS, Option
 
 _SUMMARIES = {
+    "init": "Find this repository's benchmarks, and write its plan and a workflow that gates its pull requests.",
     "run": "Build and measure each SETUP. The default is MXNet's newest release.",
     "compare": "Say whether B is slower than A: two setups, measured in pairs, or two result files.",
     "bisect": "Find the packages, releases or commits that changed the speed between two refs or two environments.",
@@ -29,6 +30,7 @@ _SUMMARIES = {
     "doctor": "Check whether this machine can build, and measure steadily.",
 }
 _EXAMPLES = {
+    "init": "pinbench init --action OWNER/REPO@COMMIT",
     "run": "pinbench run mxnet:openblas@1.6.0 -w inference/resnet-50 --set batch=1,32",
     "compare": "pinbench compare mxnet@1.5.0 mxnet@1.6.0 -w inference/resnet-50 --set batch=1",
     "bisect": "pinbench bisect project@v1.0 project@main -w bench.py",
@@ -93,6 +95,13 @@ def _command(name: str, code: str, *own: click.Parameter | str) -> None:
     pinbench.add_command(click.Command(name, callback=call, params=listed, help=_SUMMARIES[name], epilog=epilog))
 
 
+_command(
+    "init",
+    "initializing.init",
+    Option("--action OWNER/REPO@REF", "pinbench's repository on GitHub.  [default: where it was installed from]"),
+    Option("--force", "Overwrite a plan or a workflow that has other content."),
+    Option("--dry-run", "Show the files, and write nothing."),
+)
 _command("run", "measuring.measure", _SETUPS)
 _command("compare", "measuring.measure", "a", "b")
 _command("bisect", "measuring.measure", "old", "new")
