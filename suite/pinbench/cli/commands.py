@@ -1,11 +1,15 @@
 """The commands, their options and their help."""
 
 import importlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import add_completion_class
 
+from pinbench.cli.bash_completion import WholeWordsBash
+from pinbench.cli.completion import complete
 from pinbench.request import Request
 from pinbench.request.options import JSON, OF_COMMAND, OUTPUT, PLAN, RUNTIME, TARGETS, Option
 
@@ -58,8 +62,10 @@ class _Peak(click.FloatRange):
         return number if number > 0 else self.fail(f"{value} is no number.", param, ctx)
 
 
-_SETUPS = click.Argument(["setups"], nargs=-1, metavar="[SETUP]...")
-_FILES = click.Argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE...")
+add_completion_class(WholeWordsBash)
+_argument = partial(click.Argument, shell_complete=complete)
+_SETUPS = _argument(["setups"], nargs=-1, metavar="[SETUP]...")
+_FILES = _argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE...")
 _PEAK = Option("--peak-gflops N", "The hardware's peak in float32, to check rates against.", type=_Peak())
 
 
@@ -80,7 +86,7 @@ def _command(name: str, code: str, *own: click.Parameter | str) -> None:
 
     A string in `own` is the name of an argument.
     """
-    params = [click.Argument([each]) if isinstance(each, str) else each for each in own]
+    params = [_argument([each]) if isinstance(each, str) else each for each in own]
 
     def call(**given: Any) -> int:
         module, function = code.split(".")
@@ -92,6 +98,8 @@ def _command(name: str, code: str, *own: click.Parameter | str) -> None:
         return int(perform(Request.parse(name, sides, given), *rest))
 
     listed, epilog = [*params, *OF_COMMAND.get(name, ())], f"\b\nExample:\n  {_EXAMPLES[name]}"
+    for option in (each for each in listed if isinstance(each, Option)):
+        option.completer = complete
     pinbench.add_command(click.Command(name, callback=call, params=listed, help=_SUMMARIES[name], epilog=epilog))
 
 
@@ -129,7 +137,7 @@ _command(
 _command(
     "matrix",
     "listing.matrix",
-    click.Argument(["file"], required=False, type=Path, metavar="[PLAN]"),
+    _argument(["file"], required=False, type=Path, metavar="[PLAN]"),
     PLAN,
     Option("--builds", "Print the jobs that build, not those that measure."),
 )
@@ -151,9 +159,7 @@ _command(
     *(OUTPUT, JSON),
 )
 _command("build", "building.build", _SETUPS)
-_command(
-    "exec", "building.execute", "setup", click.Argument(["command"], nargs=-1, required=True, metavar="-- COMMAND...")
-)
+_command("exec", "building.execute", "setup", _argument(["command"], nargs=-1, required=True, metavar="-- COMMAND..."))
 _command(
     "validate", "documents.validate", _FILES, _PEAK, Option("--strict", "Give status 1 if the audit finds anything.")
 )
@@ -164,6 +170,6 @@ _command(
     Option("--failures", "Forget the builds that failed, so that they are tried again."),
     Option("--dry-run", "List what would be removed."),
 )
-_command("list", "listing.list_suites", click.Argument(["suites"], nargs=-1, metavar="[SUITE]..."), TARGETS, JSON)
-_command("lock", "building.lock", click.Argument(["names"], nargs=-1, metavar="[NAME]..."), TARGETS)
+_command("list", "listing.list_suites", _argument(["suites"], nargs=-1, metavar="[SUITE]..."), TARGETS, JSON)
+_command("lock", "building.lock", _argument(["names"], nargs=-1, metavar="[NAME]..."), TARGETS)
 _command("doctor", "doctor.doctor", *RUNTIME)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from pinbench.request import measures, values
 from pinbench.system.errors import UsageError, nearest
@@ -15,6 +16,9 @@ from pinbench.system.units import parse_duration, write_duration
 
 
 class Option(click.Option):
+    completer: Callable[[click.Context, click.Parameter, str], list[CompletionItem]] | None = None
+    """The command line sets it, since targets and suites are known only above this layer."""
+
     def __init__(
         self,
         usage: str,
@@ -36,6 +40,9 @@ class Option(click.Option):
         is_flag = not metavar and "type" not in details
         super().__init__([*names, self.key], metavar=metavar or None, help=text, is_flag=is_flag or None, **details)
         self._read, self._write, self._takes_numbers = read, write, takes_numbers
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        return self.completer(ctx, self, incomplete) if self.completer else []
 
     def value_of(self, given: object) -> object:
         """From the command line, or from a keyword, where one value may stand for a list of one."""
