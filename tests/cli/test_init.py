@@ -113,10 +113,11 @@ def test_odd_names_stay_text(repository):
 def test_files_that_would_stop_a_run_are_left_out_with_why(repository):
     files = {"a/bench.py": BENCH, "b/bench.py": BENCH, "c::d.py": BENCH, "old.py": "def bench_x():\n    print 1\n"}
     files |= {"needs.py": "def bench_x(n):\n    return int\n", "void.py": "def bench_x():\n    pass\n"}
-    repository.write(files | {"asv.conf.json": "{}"})
+    files |= {"asv.conf.json": "{}", "test_[1].py": TEST}
+    repository.write(files)
     shown = init().stdout
     assert plan_of(repository)["workloads"] == ["a/bench.py"]
-    assert set(re.findall(r"warning: (.*) is left out", shown)) == {*files, "asv.conf.json"} - {"a/bench.py"}
+    assert set(re.findall(r"warning: (.*) is left out", shown)) == files.keys() - {"a/bench.py"}
     assert "add these to git: a/bench.py" in shown
 
 
