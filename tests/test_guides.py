@@ -6,10 +6,13 @@ from tests.support import guides
 from tests.support.cli import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs" / "guides").glob("*.md")) - {ROOT / "docs/guides/cluster.md"})]
+LONGEST = ("first-comparison", "reporters-script")
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.stem, marks=[pytest.mark.matrix] * (page.stem in LONGEST)) for page in PAGES]
+)
 def test_a_guide_gives_the_output_that_it_shows(page, monkeypatch):
     monkeypatch.setenv("PINBENCH_RUNTIME", "local")
     guides.check(page)

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import pinbench as api
-from tests.support import slurm
-from tests.support.cli import document, eventually, pinbench, read_until, started
+from tests.support import guides, slurm
+from tests.support.cli import ROOT, document, eventually, pinbench, read_until, started
 from tests.support.plans import SIX, measured, small_plan
 from tests.support.planted import BENCH, planted_history
 
@@ -94,3 +94,8 @@ def test_a_bisection_has_other_nodes_build_ahead(tmp_path):
     assert [culprit.candidates for culprit in bisection.culprits] == [[history.commits["11"]]]
     assert " ahead." in said
     assert not subprocess.check_output(["squeue", "--noheader"])
+
+
+@pytest.mark.matrix
+def test_the_guide_gives_the_output_that_it_shows():
+    guides.check(ROOT / "docs" / "guides" / "cluster.md")

@@ -82,6 +82,8 @@ def download_path(pin: Pin) -> Path:
 def fetch(pins: Sequence[Pin]) -> list[Path]:
     """The verified file of each pin. A damaged copy in the cache is fetched again."""
     missing = [pin for pin in pins if not is_cached(pin)]
+    if missing[1:]:
+        progress.status(f"Downloading {len(missing)} files", progress.PACKAGES)
     for number, pin in enumerate(missing):
         progress.status(f"Downloading {progress.bar(number, len(missing))}: {pin.file}", progress.PACKAGES)
         _download(pin)

@@ -99,8 +99,6 @@ class _Search:
         tests = list(_timed_tests(tree, fixtures))
         # A name such as bench_parse is a test's only by the project's settings, and otherwise a helper's.
         if any(name.startswith("test") for name in tests) or (tests and path in self._collected(path.parent)):
-            if "[" in str(path):
-                raise UsageError("pytest takes the [ in its path for the start of a test's parameters. Rename it.")
             # A test that has the fixture only through conftest.py is known for one by its folder.
             workload, reader = _read_as(PytestFiles, path, path.parent)
             is_codspeeds = PYTEST_CODSPEED in reader.tools or not any(_timed_tests(tree, fixtures, by_mark=False))

@@ -23,7 +23,7 @@ from pinbench.report.cells import (
 )
 from pinbench.report.printed.notes import Notes, counted, without_shared_params
 from pinbench.results.run import Case, Run, Runs, runs_of
-from pinbench.system.units import format_seconds, significant
+from pinbench.system.units import format_ratio, format_seconds, ratio_in_words, significant
 from pinbench.workloads.built_in import TOLERANCES
 
 _COLUMN_GAP = 3
@@ -32,7 +32,7 @@ _AXES = ("density", "storage")
 
 
 def print_runs(document: Run | Runs) -> None:
-    runs, notes = runs_of(document), Notes()
+    runs, notes = _one_for_each_setup(runs_of(document)), Notes()
     terminal.line(_answer(runs), "bold")
     shared = _print_shared(runs, notes)
     is_ranked = len({run.build.target for run in runs} - {"scipy"}) > 1  # SciPy is a baseline, with tables of its own
@@ -62,6 +62,21 @@ def print_runs(document: Run | Runs) -> None:
     notes.print()
 
 
+def _one_for_each_setup(runs: Sequence[Run]) -> list[Run]:
+    """A plan has a run for each workload of a setup."""
+    joined = []
+    for alike in grouped(runs, lambda run: (_title(run), run.setup, run.build.model_dump_json(), *_facts(run))).values():
+        cases = [case for run in alike for case in run.cases]
+        whole = {
+            "cases": cases,
+            "definitions": {name: each for run in alike for name, each in run.definitions.items()},
+            "warnings": list(dict.fromkeys(each for run in alike for each in run.warnings)),
+        }
+        has_repeats = len(set(map(label, cases))) < len(cases)
+        joined += alike if has_repeats else [alike[0].model_copy(update=whole)]
+    return joined
+
+
 def _answer(runs: Sequence[Run]) -> str:
     cases = [case for run in runs for case in run.cases]
     counts = collections.Counter(case.status for case in cases)
@@ -85,14 +100,18 @@ def _largest_difference(runs: Sequence[Run]) -> str:
     found = []
     for group in grouped(entries, lambda entry: (label(entry[1]), entry[1].fingerprint)).values():
         (fast, quick), (slow, case) = (pick(group, key=lambda x: _seconds_an_item(x[1])) for pick in (min, max))
-        if case is not quick and (words := speed_up(case, quick)) and not is_unsure([words]):
-            said = f"{_name(slow)} is {words} than {_name(fast)} on {label(case)}"
-            found.append((_seconds_an_item(case) / _seconds_an_item(quick), short_hashes(said, 12)))
-    return (
-        f"The largest difference: {max(found)[1]}"
-        if found
-        else f"No difference between the {len(runs)} setups is proven"
-    )
+        if case is not quick and not (words := speed_up(case, quick)).startswith("incomparable"):
+            ratio = _seconds_an_item(case) / _seconds_an_item(quick)
+            found.append((not is_unsure([words]), ratio, _name(slow), _name(fast), label(case)))
+    if not found:
+        return f"The {len(runs)} setups have no case on which they can be compared"
+    is_proven, ratio, slower, faster, case_name = max(found)
+    if is_proven:
+        said = f"The largest difference: {slower} is {ratio_in_words(ratio)} than {faster} on {case_name}"
+    else:
+        gap = f"{slower} took {format_ratio(ratio)}× as long as {faster} on {case_name}"
+        said = f"No difference is proven, though {gap}"
+    return short_hashes(said, 12)
 
 
 def _title(run: Run) -> str:

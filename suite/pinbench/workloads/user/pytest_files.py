@@ -69,6 +69,8 @@ class PytestFiles(CodeFiles, ListingReader):
         named = Path(os.path.abspath(path))
         root, settings = _settings(named if named.is_dir() else named.parent)
         self.folder = root
+        for test in (test for test in self._tests if "[" in os.path.relpath(test, root)):
+            raise UsageError(f"pytest takes the [ in {test.relative_to(root)} for the start of parameters. Rename it.")
         entries = list(dict.fromkeys(each for test in self._tests for each in self._with_conftests(test)))
         super().__init__(root, entries, data, embed, [named])
         self._roots = [root / each for each in ("", *shlex.split(settings.get("pythonpath", "")))]
