@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from pinbench.runtimes.images import DEFAULT_BASE_IMAGE
+from pinbench.request.options import DEFAULT_BASE_IMAGE
 from tests.faults.attempt import CASES, Job
 from tests.faults.index import serving
 from tests.faults.machine import new_machine
