@@ -65,7 +65,7 @@ def print_runs(document: Run | Runs) -> None:
 def _one_for_each_setup(runs: Sequence[Run]) -> list[Run]:
     """A plan has a run for each workload of a setup."""
     joined = []
-    for alike in grouped(runs, lambda run: (_title(run), run.setup, run.build.model_dump_json(), *_facts(run))).values():
+    for alike in grouped(runs, lambda run: (run.setup, run.build.model_dump_json(), *_facts(run))).values():
         cases = [case for run in alike for case in run.cases]
         whole = {
             "cases": cases,
