@@ -6,7 +6,7 @@ from tests.support import guides
 from tests.support.cli import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs" / "guides").glob("*.md")) - {ROOT / "docs/guides/cluster.md"})]
-LONGEST = ("first-comparison", "reporters-script")
+LONGEST = ("first-comparison", "reporters-script", "pull-request-gate")
 
 
 @pytest.mark.integration

@@ -49,7 +49,7 @@ _FRESH_SECONDS = 24 * 3600
 # A document of thousands of cases takes seconds to check and write.
 _LARGEST_SHARE_FOR_SAVING = 0.02
 _LONGEST_CREDIT_SECONDS = 30
-_MOST_OVER_THE_MIDDLE = 8
+_MOST_OVER_THE_MIDDLE, _PAIRS_OF_A_VERDICT = 8, 10
 
 
 class _NotBesideError(Exception):
@@ -71,6 +71,15 @@ class Trial:
     @property
     def seconds(self) -> float:
         return sum(pair.seconds for pair in self.evidence.pairs)
+
+    @property
+    def least_seconds(self) -> float:
+        """From its start to its verdict. A case that looks changed is worth its pairs, so those to come are free."""
+        evidence = self.evidence
+        if not evidence.pairs or abs(evidence.estimate) > evidence.delta:
+            return self.seconds
+        to_come = max(0, _PAIRS_OF_A_VERDICT - len(evidence.pairs))
+        return self.seconds + to_come * min(pair.seconds for pair in evidence.pairs)
 
     @property
     def is_open(self) -> bool:
@@ -164,8 +173,9 @@ class Session:
         with contextlib.suppress(OutOfTimeError):
             while (waiting := [trial for trial in trials if trial.is_open]) and (rounds := rounds - 1) >= 0:
                 # A dear case sits out, so that it cannot keep many cheap ones from their verdicts.
-                most = _MOST_OVER_THE_MIDDLE * statistics.median_high(trial.seconds for trial in waiting)
-                for trial in self._side_by_side([trial for trial in waiting if trial.seconds <= most or not most]):
+                costs = {trial: trial.least_seconds for trial in waiting}
+                most = _MOST_OVER_THE_MIDDLE * statistics.median_high(costs.values())
+                for trial in self._side_by_side([trial for trial in waiting if costs[trial] <= most or not most]):
                     self._step(trial)
         self._measurer.rest()
 

@@ -14,6 +14,7 @@ from pinbench.request.measures import GROWTH, IMPORT, MEMORY, TIME
 from pinbench.session import Session
 from pinbench.workloads.selection import selection_of
 from tests.support.cli import pinbench
+from tests.support.marks import DOCKER_IN_MATRIX
 from tests.support.planted_functions import BENCH, SETUP, line_of, planted_source
 
 PLANTED = f"PLANTED=merge {SETUP}"
@@ -52,6 +53,7 @@ def places(found):
     return [(each.name, each.file, each.line) for each in found.functions]
 
 
+@DOCKER_IN_MATRIX
 def test_explain_names_a_function_that_a_library_calls_and_leaves_out_the_set_up(runtime):
     source = (
         planted_source("library", share=4, rounds=2000) + "\n\ndef bench_work():\n    merge(10**5)\n    return work\n"

@@ -71,7 +71,7 @@ def test_a_small_commands_peak_is_not_the_workers(runtime):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("size", [300, 10_000])
+@pytest.mark.parametrize("size", [pytest.param(300, marks=pytest.mark.matrix), 10_000])
 def test_a_leak_is_seen_though_it_fills_holes_or_is_never_touched(size):
     a, b = figures("leaks", "growth", "--runtime", "local", "--set", f"size={size}")["growth"]
     assert (a < 20, b) == (True, pytest.approx(size + 45, rel=0.1))

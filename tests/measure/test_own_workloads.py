@@ -42,7 +42,7 @@ def test_background_work_is_awaited_and_swallowed_errors_are_raised():
     assert "MXNetError" in cases["on_mxnet/fails_in_the_engine"]["error"]
 
 
-@pytest.mark.integration
+@pytest.mark.matrix
 def test_an_asv_folder_runs_unchanged():
     cases = cases_of(SIX, "-w", OWN / "asv", "--runtime", "local")
     assert {name: case["status"] for name, case in cases.items()} == {

@@ -50,7 +50,7 @@ from pinbench.workloads import Task
 from pinbench.workloads.selection import Selection, selection_of
 
 DEFAULT_BUDGET_SECONDS = 15 * 60
-_ROUNDS_BEFORE_GLANCES = 12
+_ROUNDS_BEFORE_GLANCES, _SHARE_BEFORE_GLANCES = 12, 0.75
 _FEWEST_CASES_TO_FORK = 3
 
 
@@ -143,8 +143,10 @@ class Comparing:
         self._probe(self._cases[0].tasks)
         trials = [trial for case in self._cases for trial in case.trials.values()]
         asked = [trial for trial in trials if not isinstance(trial, Glance)]
-        # A case that never settles would leave the other measures no time.
         self._session.settle(asked, _ROUNDS_BEFORE_GLANCES)
+        # A case that never settles would leave the other measures no time.
+        with self._session.at_most(_SHARE_BEFORE_GLANCES * self._session.seconds_left):
+            self._session.settle(asked)
         self._glance()
         self._session.settle(asked)
         for case in self._cases:
