@@ -162,8 +162,13 @@ def test_with_no_remote_a_usual_branch_beats_the_current_one(repository):
 def test_an_unknown_action_is_a_marked_placeholder_and_the_next_step(repository, monkeypatch):
     monkeypatch.setattr(gate_action, "_ON_GITHUB", re.compile("nowhere"))
     repository.commit("all", {"bench.py": BENCH})
-    assert pinbench("init").stdout.endswith("hint: pinbench init --action OWNER/REPO@COMMIT --force\n")
+    assert pinbench("init").stdout.endswith("hint: pinbench init --action OWNER/REPO@COMMIT\n")
     assert re.search(f"# PLACEHOLDER.*\n.*uses: {PLACEHOLDER}", (repository.path / WORKFLOW).read_text())
+
+    (repository.path / "pinbench.toml").write_text("mine")
+    pinbench("init", "--action", ACTION)
+    assert (repository.path / "pinbench.toml").read_text() == "mine"
+    assert re.search(f"base\n.*uses: {ACTION}", (repository.path / WORKFLOW).read_text())
 
 
 @pytest.mark.parametrize("action", ["", "team/pinbench", "a/b@c\n  run: x", "a/b@${{ x }}", "https://me:secret@host/a"])

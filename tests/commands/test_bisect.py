@@ -150,7 +150,7 @@ def test_a_fix_that_only_old_has_is_found_from_the_merge_base(history):
     grow(history, "fix", "b", fix=0.5)
     bisection = bisected(history, "release", "main")
     assert named(history, bisection) == [(["fix"], 2)]
-    assert "NEW lacks" in bisection.culprits[0].notes[0]
+    assert (bisection.culprits[0].is_missing_from_new, round(bisection.culprits[0].own_ratio, 1)) == (True, 0.5)
 
 
 def test_no_change_and_drift_name_no_commit(history):

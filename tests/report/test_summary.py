@@ -70,13 +70,26 @@ def test_a_difference_between_setups_is_no_slowdown():
         (releases(1, 3.7, 1, 1), "No slowdown was found, but not every case has an answer.", "2 undecided."),
         ([stored("explanation")], "Nothing got slower.", "1 faster (proven)."),
         ([stored("comparison")], "No slowdown was found, but not every case has an answer.", "2 undecided."),
-        ([night(0), night(1, 3, cpu="Another")], "No case here has an earlier figure to be judged against.", ""),
+        ([night(0), night(1, 3, cpu="Another")], "No case here has an earlier time to be judged against.", ""),
         ([many_cases(50)], "10 proven slowdowns, the worst 2.08× slower.", "5 faster (proven), 35 same."),
     ],
 )
 def test_the_headline_says_no_more_than_is_known(documents, headline, tally):
     summary = collected(*documents).summary
     assert (summary.headline, summary.tally) == (headline, tally)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "headline"),
+    [
+        ("same", "The time of a call was not judged, and no other figure grew."),
+        ("larger", "1 proven increase: 1.38× larger."),
+    ],
+)
+def test_memory_is_never_taken_for_time(verdict, headline):
+    bisection = stored("bisection") | {"culprits": [], "outcome": "undecided", "measurements": []}
+    bisection["cases"][0] |= {"measure": "memory", "verdict": verdict, "ratio": 1.38, "open_ranges": []}
+    assert collected(bisection).summary.headline == headline
 
 
 def test_a_failed_case_is_counted():

@@ -85,6 +85,73 @@ def test_a_wide_gap_between_runs_that_took_no_turns_is_given_as_unproven():
     assert text.startswith("No difference is proven, though mxnet@1.6.0 took 3.00× as long as ")
 
 
+def test_a_commit_that_new_lacks_is_not_said_to_have_done_the_opposite():
+    bisection = api.load(STORED / "bisection-1.json")
+    lacked = bisection.culprits[0].model_copy(update={"notes": ["NEW lacks this commit, which is on OLD's side."]})
+    bisection = bisection.model_copy(update={"culprits": [lacked]})
+    Path("b.json").write_text(bisection.model_dump_json())
+    pinbench("report", "b.json", "-o", "one.md")
+    pinbench("report", "b.json", STORED / "run-1.json", "-o", "two.md")
+
+    assert printed(bisection).startswith("NEW lacks 7e63d9428d (11), which made bench/kernel 1.38× faster.")
+    assert re.search("## 7e63d9428d is 1.38× faster than .*, and NEW lacks it", Path("one.md").read_text())
+    assert "1 proven slowdown: 1.38× slower without it." in Path("two.md").read_text()
+
+
+def test_a_downgrade_is_not_taken_for_a_release_that_made_the_change():
+    bisection = api.load(STORED / "bisection-1.json")
+    step = {"package": "numpy", "before": "1.17.0", "candidates": ["1.16.6"], "subjects": []}
+    text = printed(bisection.model_copy(update={"culprits": [bisection.culprits[0].model_copy(update=step)]}))
+
+    assert text.startswith("numpy 1.16.6, as a step back from 1.17.0, made bench/kernel 1.38× slower.")
+
+
+def test_a_search_that_never_began_gives_the_verdicts_of_its_ends():
+    bisection = api.load(STORED / "bisection-1.json")
+    cases = [bisection.cases[0].model_copy(update={"verdict": each, "workload": each}) for each in ("same", "failed")]
+    text = printed(bisection.model_copy(update={"culprits": [], "outcome": "undecided", "cases": cases}))
+
+    assert text.startswith("No change from OLD to NEW is proven, so nothing was searched (2 cases: 1 failed, 1 same).")
+
+
+@pytest.mark.parametrize(
+    ("accepted", "end"),
+    [
+        ([True, False], "2.00× slower than mxnet 1.4.1 on b (2 cases: 1 slower, 1 slower but accepted)."),
+        ([True, True], "9.00× slower than mxnet 1.4.1 on a, which is accepted (2 cases: 2 slower but accepted)."),
+    ],
+)
+def test_the_answer_names_the_slowdown_that_fails_the_gate(accepted, end):
+    comparison = api.load(STORED / "comparison-1.json")
+    slower = {"verdict": "slower", "params": {}, "more_seconds": None}
+    cases = [
+        comparison.cases[0].model_copy(update=slower | {"workload": name, "ratio": ratio, "accepted": is_accepted})
+        for name, ratio, is_accepted in zip("ab", (9, 2), accepted, strict=True)
+    ]
+    assert printed(comparison.model_copy(update={"cases": cases})).splitlines()[0].endswith(end)
+
+
+def test_runs_with_figures_and_no_times_give_those():
+    run = api.load(STORED / "run-1.json")
+    untimed = dict.fromkeys(("seconds", "interval", "throughput")) | {"unit": "objects", "params": {}}
+    runs = [
+        run.model_copy(update={"setup": name, "cases": [run.cases[0].model_copy(update=untimed | {"figure": figure})]})
+        for name, figure in (("a", 600), ("b", 100))
+    ]
+    first = printed(Runs(kind="runs", schema_version=1, runs=runs, failures=[])).splitlines()[0]
+
+    assert first.endswith("gives 100 objects on b, and 600 objects on a.")
+
+
+def test_a_saved_case_that_failed_in_b_is_failed_though_a_lacks_it():
+    run = api.load(STORED / "run-1.json")
+    gone = dict.fromkeys(("seconds", "interval", "throughput")) | {"status": "failed", "error": "No.", "replicates": []}
+    for name, cases in (("a", run.cases[:1]), ("b", [run.cases[0], run.cases[1].model_copy(update=gone)])):
+        Path(f"{name}.json").write_text(run.model_copy(update={"cases": cases}).model_dump_json())
+
+    assert "1 failed" in pinbench("compare", "a.json", "b.json", status=3).stdout.splitlines()[0]
+
+
 def test_undecided_says_what_it_lacked_and_the_hint_gives_it_more_time():
     comparison = api.load(STORED / "comparison-1.json")
     request = Request.parse("compare", ["mxnet@1.4.1", "mxnet@1.5.0"], {"budget": "5m"})

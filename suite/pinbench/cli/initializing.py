@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinbench.build.sources.working_tree import default_branch, top_of, tracked_files, unignored_files
 from pinbench.cluster.gate_action import PLACEHOLDER, checked_action, installed_action, is_pinned
-from pinbench.cluster.gate_files import THRESHOLD, WORKFLOW, gate_files
+from pinbench.cluster.gate_files import THRESHOLD, WORKFLOW, gate_files, with_action
 from pinbench.cluster.plan_file import DEFAULT_PLAN
 from pinbench.report import Panel, Row, terminal
 from pinbench.system.errors import UsageError
@@ -21,6 +21,8 @@ _MOST_ROWS = 30
 def init(*, action: str | None, force: bool, dry_run: bool) -> int:
     given = None if action is None else checked_action(action)
     top = top_of(Path.cwd())
+    if given and not (force or dry_run) and _fills_placeholder(top, given):
+        return 0
     discovery = discover(top, unignored_files(top))
     if not discovery.found:
         raise UsageError(_nothing_found(discovery))
@@ -46,6 +48,17 @@ def init(*, action: str | None, force: bool, dry_run: bool) -> int:
         terminal.line(f"warning: {warning}")
     terminal.line(f"\nhint: {_next_command(plan, given, action, force, dry_run)}")
     return 0
+
+
+def _fills_placeholder(top: Path, action: str) -> bool:
+    """Both files may have been edited since they were written, so nothing else changes."""
+    path = _from_here(top / WORKFLOW)
+    if not (path.is_file() and PLACEHOLDER in (text := path.read_text(encoding="utf-8", errors="replace"))):
+        return False
+    write_atomically(path, with_action(text, action))
+    terminal.line(f"{path} now uses {action}. Nothing else was changed.", "bold")
+    terminal.line(f"\nhint: {shlex.join(['pinbench', 'run', '--plan', str(_from_here(top / DEFAULT_PLAN))])}")
+    return True
 
 
 def _from_here(path: Path) -> Path:
@@ -115,7 +128,7 @@ def _warnings(top: Path, discovery: Discovery, action: str) -> Iterator[str]:
 
 def _next_command(plan: Path, given: str | None, action: str, force: bool, dry_run: bool) -> str:
     if action == PLACEHOLDER:
-        return "pinbench init --action OWNER/REPO@COMMIT" + " --force" * (force or not dry_run)
+        return "pinbench init --action OWNER/REPO@COMMIT" + " --force" * (force and dry_run)
     if dry_run:
         return shlex.join(["pinbench", "init", *(["--action", given] if given else []), *["--force"] * force])
     return shlex.join(["pinbench", "run", "--plan", str(plan)])

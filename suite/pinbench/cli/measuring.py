@@ -153,7 +153,8 @@ def _build_plan(resolved: Resolved, pinner: Pinner) -> dict[str, str]:
         }
     elif isinstance(origin, Listing):
         count = len(origin.conda) + len(origin.lock.on(feature_release(python)).wanted(resolved.extras))
-        facts = {"build": f"the {count} packages of {origin.lock.file}, and what they need"}
+        packages = f"the {count} packages of {origin.lock.file}" if count else "the packages that --with names"
+        facts = {"build": f"{packages}, and what they need"}
     elif isinstance(origin, CondaRelease):
         facts = {"build": f"conda-forge's {origin.version}, solved as of {origin.dates[feature_release(python)]}"}
     else:

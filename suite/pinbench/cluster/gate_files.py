@@ -65,6 +65,11 @@ def gate_files(workloads: Sequence[str], branch: str, action: str) -> dict[Path,
     }
 
 
+def with_action(workflow: str, action: str) -> str:
+    """In its placeholder's place."""
+    return workflow.replace(_REMINDER, "").replace(PLACEHOLDER, action)
+
+
 def _quoted(text: str) -> str:
     """JSON's string of printable text is TOML's and YAML's too."""
     return json.dumps(text, ensure_ascii=False)

@@ -68,6 +68,7 @@ class Culprits:
             within=[_named(each, each.blamed) for each in _within(finding)],
             visits=(finding.before.key, finding.candidates[-1].key),
             commits=(old, new) if old and new else None,
+            is_missing_from_new=finding.is_missing_from_new,
             interval=(low, high),
             probability=finding.step.probability,
             confirming_pairs=finding.step.pairs,

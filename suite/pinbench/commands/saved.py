@@ -49,7 +49,7 @@ def compare_saved(
         keys[1] = [(_counterpart(workload, a, b), params) for workload, params in keys[1]]
     matches = match_cases(keys[0], keys[1])
     cases = [_case(a, b, a.cases[one], b.cases[other], thresholds, len(matches), rules) for one, other in matches]
-    cases += _unmeasured(a, b, matches, thresholds)
+    cases += _unmatched(a, b, matches, thresholds)
     if accepted:
         accepted.check(keys[0])
         cases = list(map(accepted.marked, cases))
@@ -83,14 +83,17 @@ def _without_private_files(run: Run) -> Run:
     return run.model_copy(update={"sources": sources})
 
 
-def _unmeasured(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: Thresholds) -> Iterator[ComparedCase]:
-    """The cases of one run that the other, which is unfinished, never came to."""
+def _unmatched(a: Run, b: Run, matches: Sequence[tuple[int, int]], thresholds: Thresholds) -> Iterator[ComparedCase]:
+    """The cases of one run that the other never came to: it is unfinished, or B failed first in a pair."""
     for side, (run, other, name) in enumerate(((a, b, "B"), (b, a, "A"))):
         matched = {match[side] for match in matches}
-        for case in (case for at, case in enumerate(run.cases) if at not in matched and not other.complete):
-            reason = f"{name} is unfinished, and never measured it. Run that again, with enough --budget."
-            known = case.workload, (case.params, case.params), thresholds.of(case.workload)
-            yield unjudged_case(*known, verdict="undecided", alarm="unmeasured", reason=reason)
+        for case in (case for at, case in enumerate(run.cases) if at not in matched):
+            known = (case.params, case.params), thresholds.of(case.workload)
+            if side and case.status == "failed" and (failure := failed_case(None, case, *known)):
+                yield failure
+            elif not other.complete:
+                reason = f"{name} is unfinished, and never measured it. Run that again, with enough --budget."
+                yield unjudged_case(case.workload, *known, verdict="undecided", alarm="unmeasured", reason=reason)
 
 
 def _counterpart(workload: str, a: Run, b: Run) -> str:

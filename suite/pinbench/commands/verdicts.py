@@ -220,7 +220,7 @@ def _why_undecided(a: Case, b: Case, has_interval: bool, rules: Rules) -> str:
             f"larger changes, and `same` only within a wider --threshold. {_COMPARE_SETUPS}"
         )
     if has_interval:
-        return "The interval reaches across the threshold."
+        return "Its processes differ too much to tell. A quieter machine, or a wider --threshold, may settle it."
     if any(case.readings and not case.process_seconds for case in (a, b)):
         return "An imported figure that is not from several processes gets no verdict, since one process may be lucky."
     return f"An interval takes {FEWEST_REPLICATES} processes on each side."

@@ -46,6 +46,7 @@ class Finding:
     """How it is known, or why it is not."""
     ratio: float | None = None
     is_proven: bool = False
+    measure: str = "time"
 
 
 @dataclass(frozen=True, slots=True)

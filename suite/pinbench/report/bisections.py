@@ -4,12 +4,14 @@ import graphlib
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from pinbench.build.requirements import as_version
-from pinbench.report import Finding, Panel, Point, Provenance, Row, grouped
+from pinbench.build.targets import PROJECT, PYPI
+from pinbench.report import Finding, Outcome, Panel, Point, Provenance, Row, grouped
 from pinbench.report.cells import build_title, label, other_changes, ratio_with_interval, short_hashes, verdict_in_words
 from pinbench.report.comparisons import change_panels
 from pinbench.report.figures import build_facts, machine_facts, machine_name, stated
@@ -32,6 +34,11 @@ Origins = Mapping[str, Provenance]
 
 def searched_label(part: SearchedCase | Culprit | Measurement) -> str:
     return measure_label(label(part), part.measure)
+
+
+def change_in_words(culprit: Culprit) -> str:
+    """From OLD to NEW."""
+    return ratio_in_words(culprit.ratio, is_time(culprit.measure)) + " without it" * culprit.is_lacked
 
 
 def changes_not_judged(bisection: Bisection) -> Iterator[str]:
@@ -113,7 +120,8 @@ def bisection_panels(bisection: Bisection, file: str) -> Iterator[Panel]:
     title, findings = outcome_in_words(bisection), list(_findings_of_ends(bisection))
     yield Panel(columns, rows, 3, "bisections", title, ends, notes=notes, warnings=warnings, findings=findings)
     for culprit in bisection.culprits:
-        sides = f"A is {named(culprit, culprit.before)}, B is the culprit {named(culprit, culprit.candidates[-1])}"
+        a, b = named(culprit, culprit.before), f"the culprit {named(culprit, culprit.candidates[-1])}"
+        sides = f"A is {b}, B is {a}" if culprit.is_lacked else f"A is {a}, B is {b}"
         own_origins = _of(origins, *_builds(culprit))
         changes = change_panels("bisections", other_differences(culprit), culprit.operators, bisection.warnings)
         for panel in (*function_panels("bisections", culprit), *changes):
@@ -139,7 +147,7 @@ def _findings_of_ends(bisection: Bisection) -> Iterator[Finding]:
         if finding := verdict_finding(
             verdict, case.alarm, case.ratio, case=name, change=said, where=where, basis=basis
         ):
-            yield finding
+            yield replace(finding, measure=case.measure)
 
 
 def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
@@ -158,19 +166,22 @@ def _culprit_row(culprit: Culprit, origins: Origins, warnings: int) -> Row:
         f"{named(culprit, ref)} {subject}".strip() for ref, subject in zip(culprit.candidates, subjects, strict=False)
     )
     figures = [ratio_with_interval(culprit.ratio, culprit.interval), str(culprit.confirming_pairs or "")]
-    name, change = searched_label(culprit), ratio_in_words(culprit.ratio, is_time(culprit.measure))
+    name, change = searched_label(culprit), change_in_words(culprit)
     blamed_refs = " or ".join(
         named(culprit, ref) + f" ({subject})" * bool(subject)
         for ref, subject in zip(culprit.candidates, subjects, strict=False)
     )
-    where = f"{blamed_refs}, against {named(culprit, culprit.before)}"
+    where = f"{blamed_refs}, " + (
+        "which NEW lacks" if culprit.is_lacked else f"against {named(culprit, culprit.before)}"
+    )
+    outcome: Outcome = "slower" if culprit.ratio > 1 else "faster"
     basis = with_warnings(f"a bisection's culprit, with the ratio {figures[0]}", warnings)
     return Row(
         [name, blamed, change, *figures],
         _of(origins, *_builds(culprit)[::-1]),
         command=culprit.command,
         remark=" ".join(remarks(culprit)) or None,
-        finding=Finding("slower" if culprit.ratio > 1 else "faster", name, change, where, basis, culprit.ratio, True),
+        finding=Finding(outcome, name, change, where, basis, culprit.ratio, True, culprit.measure),
     )
 
 
@@ -230,6 +241,13 @@ def _place(visit: Visit) -> tuple[Any, ...]:
     return (0, release) if release else (1,)
 
 
+def name_of_ends(bisection: Bisection) -> str:
+    """With a space after it. A project's maintainers know its name."""
+    build = next((visit.build for visit in bisection.visits if visit.build), None)
+    name = build and (build.variant if build.target == PYPI else build.target)
+    return f"{name} " if name and name != PROJECT else ""
+
+
 def named(culprit: Culprit | OuterCulprit, ref: str) -> str:
     return prefix_of(culprit) + short_hashes(ref)
 
@@ -251,7 +269,10 @@ def remarks(culprit: Culprit) -> Iterator[str]:
         change = ratio_in_words(outer.ratio, is_time(culprit.measure))
         subject = f" ({outer.subjects[-1]})" if outer.subjects else ""
         candidates = " or ".join(named(outer, ref) for ref in outer.candidates)
-        yield f"It is part of {candidates}{subject}, which is {change} than {named(outer, outer.before)}."
+        effect = (
+            f"by which NEW is {change}" if culprit.is_lacked else f"which is {change} than {named(outer, outer.before)}"
+        )
+        yield f"It is part of {candidates}{subject}, {effect}."
     if culprit.commits:
         yield f"The two were built from the commits {'..'.join(culprit.commits)}."
     yield from culprit.notes

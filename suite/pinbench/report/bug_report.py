@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from pinbench.build.targets import PROJECT, PYPI
 from pinbench.report import Panel, Row, grouped
-from pinbench.report.bisections import named, remainder_lines, remarks
+from pinbench.report.bisections import name_of_ends, named, remainder_lines, remarks
 from pinbench.report.cells import label, ratio_with_interval, short_hashes
 from pinbench.report.figures import machine_facts
 from pinbench.report.functions import function_table
@@ -22,7 +21,7 @@ _MOST_ROWS = 8
 def bug_report(bisection: Bisection) -> Iterator[str]:
     """Cases that blame the same step share a section."""
     for own in grouped(bisection.culprits, lambda each: (each.package, each.submodule, *each.candidates)).values():
-        yield from _section(own, _name_of_ends(bisection))
+        yield from _section(own, name_of_ends(bisection))
     yield from _workload(bisection)
     yield from ("### Machine", "", *(f"- {name}: {text(fact)}" for name, fact in _facts(bisection).items() if fact))
     notes = [
@@ -33,19 +32,13 @@ def bug_report(bisection: Bisection) -> Iterator[str]:
     yield from ("", "### Limits", "", *(f"- {text(note)}" for note in notes)) if notes else ()
 
 
-def _name_of_ends(bisection: Bisection) -> str:
-    """With a space after it. A project's maintainers know its name."""
-    build = next((visit.build for visit in bisection.visits if visit.build), None)
-    name = build and (build.variant if build.target == PYPI else build.target)
-    return f"{name} " if name and name != PROJECT else ""
-
-
 def _section(culprits: Sequence[Culprit], name: str) -> Iterator[str]:
     first = culprits[0]
     refs = [named(first, ref) for ref in first.candidates]
     blamed = name * (not first.package) + (" or ".join(refs) if len(refs) < 3 else f"One of {refs[0]} to {refs[-1]}")
-    change = ratio_in_words(first.ratio, is_time(first.measure))
-    yield from (f"## {text(f'{blamed} is {change} than {short_hashes(first.before)}')}", "")
+    change = ratio_in_words(first.own_ratio, is_time(first.measure))
+    title = f"{blamed} is {change} than {short_hashes(first.before)}" + ", and NEW lacks it" * first.is_lacked
+    yield from (f"## {text(title)}", "")
     yield from (
         f"- {code(ref)} {text(subject)}" for ref, subject in zip(first.candidates, first.subjects, strict=False)
     )

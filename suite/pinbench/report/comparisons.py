@@ -49,10 +49,15 @@ def changes_not_judged(cases: Sequence[ComparedCase]) -> Iterator[str]:
 
 
 def judged_of(case: ComparedCase) -> Iterator[tuple[str, MeasureVerdict]]:
-    """Each with its label. A document from before there were measures has only the case's own fields."""
+    """Each with its label."""
+    return ((measure_label(_label(case), name), each) for name, each in _judged_measures(case).items())
+
+
+def _judged_measures(case: ComparedCase) -> dict[str, MeasureVerdict]:
+    """A document from before there were measures has only the case's own fields."""
     own = case.model_dump(include={*MeasureVerdict.model_fields} - {"pairs"})
     measures = case.measures or {"time": MeasureVerdict(a=case.a_seconds, b=case.b_seconds, unit="seconds", **own)}
-    return ((measure_label(_label(case), name), each) for name, each in measures.items() if each.is_judged)
+    return {name: each for name, each in measures.items() if each.is_judged}
 
 
 def _label(case: ComparedCase) -> str:
@@ -128,8 +133,8 @@ def comparison_panels(document: Comparison | Explanation, file: str) -> Iterator
 def _explained_verdicts(cases: Sequence[ComparedCase], where: str, warnings: Sequence[str]) -> Panel:
     """With what the terminal says in its notes, and what the summary takes."""
     panel, rows = verdict_table(cases), []
-    judged = [(case, each) for case in cases for _, each in judged_of(case)]
-    for (case, each), row in zip(judged, panel.rows, strict=True):
+    judged = [(case, *each) for case in cases for each in _judged_measures(case).items()]
+    for (case, measure, each), row in zip(judged, panel.rows, strict=True):
         name, said, ratio, *figures = row.cells
         why = why_undecided(each) if each.verdict == "undecided" else None
         why = why or _UNSETTLED * (each.verdict == "undecided" and not each.reason)
@@ -142,6 +147,7 @@ def _explained_verdicts(cases: Sequence[ComparedCase], where: str, warnings: Seq
         finding = verdict_finding(
             each.verdict, each.alarm, each.ratio, case=name, change=said, where=where, basis=basis
         )
+        finding = finding and replace(finding, measure=measure)
         cells = [name, said, ratio + " (no interval)" * bool(ratio and not each.interval), *figures]
         rows.append(
             replace(row, cells=cells, remark=" ".join(filter(None, (why, row.remark))) or None, finding=finding)

@@ -36,7 +36,9 @@ def findings_not_judged(case: str, measures: Mapping[str, MeasureVerdict], where
         if each.command and (outcome := _OUTCOMES.get(each.verdict)) and outcome != "same":
             is_proven, basis = outcome != "undecided", "a measure that --measure did not name"
             ratio = each.ratio if is_proven else None
-            yield Finding(outcome, measure_label(case, name), measure_in_words(each), where, basis, ratio, is_proven)
+            yield Finding(
+                outcome, measure_label(case, name), measure_in_words(each), where, basis, ratio, is_proven, name
+            )
 
 
 def with_warnings(basis: str, count: int) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.report import Finding, Outcome, Panel, grouped
+from pinbench.results.comparison import is_time
 
 _TITLES: dict[Outcome, str] = {
     "slower": "Slower",
@@ -14,6 +15,7 @@ _TITLES: dict[Outcome, str] = {
     "faster": "Faster",
     "apart": "Differences between setups",
 }
+_OF_SIZES: dict[Outcome, str] = {"slower": " or larger", "faster": " or smaller"}
 _CERTAINTY = (
     "Proven: a verdict, a culprit, or builds that took turns in one run. Suspected: not confirmed in pairs yet."
 )
@@ -61,29 +63,37 @@ def summary_of(panels: Sequence[Panel], missing: int) -> Summary:
     """`missing` counts the files and setups that the report lacks."""
     entries = sorted(_entries(panels), key=lambda entry: -abs(math.log(entry.finding.ratio or 1)))
     found = grouped(entries, lambda entry: entry.finding.outcome)
-    groups = [Group(outcome, title, found[outcome]) for outcome, title in _TITLES.items() if outcome in found]
+    groups = [
+        Group(outcome, _title(outcome, found[outcome]), found[outcome]) for outcome in _TITLES if outcome in found
+    ]
     steady = sum(panel.chart == "history" and _is_steady(panel) for panel in panels)
     failed, undecided, apart, same = (len(found.get(each, ())) for each in ("failed", "undecided", "apart", "same"))
     counts = [
         (failed, "failed or incomparable"),
         (undecided, "undecided"),
-        *((len(own), f"faster ({certainty})") for certainty, own in _by_certainty(found.get("faster", ()))),
+        *(
+            (len(own), f"{'smaller' if is_size else 'faster'} ({certainty})")
+            for (is_size, certainty), own in _by_kind(found.get("faster", ()))
+        ),
         (apart, f"proven difference{'s' * (apart > 1)} between setups"),
         (same, "same"),
         (steady, f"{'histories' if steady > 1 else 'history'} with no step"),
         (missing, "missing from this report"),
     ]
     tally = ", ".join(f"{count:,} {words}" for count, words in counts if count)
+    measures = {entry.finding.measure for entry in entries} | ({"time"} if steady else set())
     if "slower" in found:
-        headline = " ".join(_slowdowns(*each) for each in _by_certainty(found["slower"]))
+        headline = " ".join(_worsenings(*kind, own) for kind, own in _by_kind(found["slower"]))
     elif failed or undecided or missing:
         headline = "No slowdown was found, but not every case has an answer."
+    elif measures and "time" not in measures:
+        headline = "The time of a call was not judged, and no other figure grew."
     elif steady or any(not each.finding.is_proven for each in found.get("faster", ())):
         headline = "Nothing got slower, as far as these runs can tell."
     elif same or "faster" in found:
-        headline = "Nothing got slower."
+        headline = "Nothing got slower." if measures == {"time"} else "Nothing that was timed got slower."
     else:
-        headline = "No case here has an earlier figure to be judged against."
+        headline = "No case here has an earlier time to be judged against."
     has_changes = any(entry.certainty for group in groups for entry in group.entries)
     return Summary(headline, tally and f"{tally}.", groups, _CERTAINTY * has_changes)
 
@@ -100,10 +110,18 @@ def _is_steady(history: Panel) -> bool:
     return len(set(lines)) < len(lines) and not (history.findings or any(row.finding for row in history.rows))
 
 
-def _by_certainty(entries: Sequence[Entry]) -> list[tuple[str, list[Entry]]]:
-    return sorted(grouped(entries, lambda entry: entry.certainty).items())
+def _title(outcome: Outcome, entries: Sequence[Entry]) -> str:
+    has_sizes = not all(is_time(entry.finding.measure) for entry in entries)
+    return _TITLES[outcome] + _OF_SIZES.get(outcome, "") * has_sizes
 
 
-def _slowdowns(certainty: str, worst_first: Sequence[Entry]) -> str:
+def _by_kind(entries: Sequence[Entry]) -> list[tuple[tuple[bool, str], list[Entry]]]:
+    """By whether it is a size and not a time, and by certainty."""
+    return sorted(grouped(entries, lambda entry: (not is_time(entry.finding.measure), entry.certainty)).items())
+
+
+def _worsenings(is_size: bool, certainty: str, worst_first: Sequence[Entry]) -> str:
     count, worst = len(worst_first), worst_first[0].finding.change
-    return f"{count:,} {certainty} slowdown{'s, the worst' if count > 1 else ':'} {worst}."
+    return (
+        f"{count:,} {certainty} {'increase' if is_size else 'slowdown'}{'s, the worst' if count > 1 else ':'} {worst}."
+    )

@@ -48,6 +48,8 @@ class Culprit(Profiled):
     """The `ref` of those two builds among the document's visits."""
     commits: tuple[str, str] | None = None
     """Where those two are releases or nightlies, the commits that they say they were built from."""
+    is_missing_from_new: bool | None = None
+    """Whether OLD has it, and NEW lacks it. In pinbench 0.1, only a note says so."""
     ratio: PositiveFloat
     """The last candidate's figure over that of `before`, or the inverse if NEW lacks the commit."""
     interval: Interval
@@ -64,6 +66,17 @@ class Culprit(Profiled):
     """Between the builds of `before` and of the last candidate, the likely causes first."""
     operators: list[OperatorChange] = []
     """The largest change first, where the target has a profiler."""
+
+    @property
+    def is_lacked(self) -> bool:
+        if self.is_missing_from_new is None:
+            return any(note.startswith("NEW lacks this commit") for note in self.notes)
+        return self.is_missing_from_new
+
+    @property
+    def own_ratio(self) -> float:
+        """What it did to the figure, whichever end has it."""
+        return 1 / self.ratio if self.is_lacked else self.ratio
 
 
 class OpenRange(Record):

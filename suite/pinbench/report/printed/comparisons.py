@@ -83,25 +83,39 @@ def answer(document: Comparison | Explanation) -> str:
     if not judged:
         return "The two sides have no case in common."
     a, b = _names(document.a, document.b)
-    counts = collections.Counter[str](each.verdict for _, each in judged)
+    accepted = {name for case in document.cases if case.accepted for name, each in judged_of(case) if _is_worse(each)}
     changed = [entry for entry in judged if entry[1].verdict in _IN_ORDER[:4]]
-    if changed:
-        name, worst = max(changed, key=lambda entry: (entry[1].verdict in _IN_ORDER[:2], _size(entry[1])))
-        said = f"{b} is {measure_in_words(worst)} than {a} on {name}"
-    elif counts.keys() == {"same"}:
-        limit = max(each.threshold for _, each in judged)
-        where = f"on {judged[0][0]}" if len(judged) == 1 else f"in all {len(judged)} cases"
-        return f"{b} is the same as {a}, within {limit * 100:g}%, {where}."
-    elif far := [name for name, each in judged if each.alarm == "far-slower"]:
+    far = [name for name, each in judged if each.alarm == "far-slower" and name not in accepted]
+    if far and not any(_is_worse(each) and name not in accepted for name, each in changed):
         said = f"{b} was far slower than {a} in every pair of {far[0]}, which is not proven yet"
+    elif changed:
+        name, worst = max(changed, key=lambda x: (_is_worse(x[1]), x[0] not in accepted, _size(x[1])))
+        said = f"{b} is {measure_in_words(worst)} than {a} on {name}" + ", which is accepted" * (name in accepted)
+    elif all(each.verdict == "same" for _, each in judged):
+        limit = max(each.threshold for _, each in judged)
+        where = f"on {judged[0][0]}" if len(judged) == 1 else f"in all {_how_many(len(judged), len(document.cases))}"
+        return f"{b} is the same as {a}, within {limit * 100:g}%, {where}."
     elif len(judged) == 1:
         return f"There is no verdict on {judged[0][0]}: it is {judged[0][1].verdict}.".replace(
             "it is failed", "it failed"
         )
     else:
         said = f"No change from {a} to {b} is proven"
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _IN_ORDER if counts[verdict])
-    return f"{said}." if len(judged) == 1 else f"{said} ({counted(len(judged), 'case')}: {tally})."
+    verdicts = [each.verdict + " but accepted" * (name in accepted) for name, each in judged]
+    return f"{said}." if len(judged) == 1 else f"{said} ({tally_of(verdicts, len(document.cases))})."
+
+
+def tally_of(verdicts: Sequence[str], cases: int) -> str:
+    counts = collections.Counter(sorted(verdicts, key=lambda each: (_IN_ORDER.index(each.split()[0]), each)))
+    return f"{_how_many(len(verdicts), cases)}: " + ", ".join(f"{count} {each}" for each, count in counts.items())
+
+
+def _how_many(verdicts: int, cases: int) -> str:
+    return f"{verdicts} verdicts on " * (verdicts > cases) + counted(cases, "case")
+
+
+def _is_worse(judged: MeasureVerdict) -> bool:
+    return judged.verdict in _IN_ORDER[:2] or judged.alarm == "far-slower"
 
 
 def _size(judged: MeasureVerdict) -> float:
@@ -136,7 +150,7 @@ def _print_reproduction(found: Reproduction, rebuilt: Run) -> None:
         print_differences(found.software)
     else:
         hashed = sum(bool(library.sha256 and not library.system) for library in rebuilt.build.libraries)
-        terminal.line(f"Its packages are the same, and so are the hashes of {hashed} libraries.")
+        terminal.line(f"Its packages are the same{f', and so are the hashes of {hashed} libraries' * bool(hashed)}.")
     if found.system_libraries:
         names = ", ".join(difference.field.partition(".")[2] for difference in found.system_libraries)
         terminal.line(f"What no lock pins is not: {names}. --runtime docker with the same --base-image makes it so.")

@@ -104,7 +104,7 @@ def _largest_difference(runs: Sequence[Run]) -> str:
             ratio = _seconds_an_item(case) / _seconds_an_item(quick)
             found.append((not is_unsure([words]), ratio, _name(slow), _name(fast), label(case)))
     if not found:
-        return f"The {len(runs)} setups have no case on which they can be compared"
+        return _own_figures(runs) or f"The {len(runs)} setups have no case on which they can be compared"
     is_proven, ratio, slower, faster, case_name = max(found)
     if is_proven:
         said = f"The largest difference: {slower} is {ratio_in_words(ratio)} than {faster} on {case_name}"
@@ -112,6 +112,17 @@ def _largest_difference(runs: Sequence[Run]) -> str:
         gap = f"{slower} took {format_ratio(ratio)}× as long as {faster} on {case_name}"
         said = f"No difference is proven, though {gap}"
     return short_hashes(said, 12)
+
+
+def _own_figures(runs: Sequence[Run]) -> str | None:
+    """Those that the work itself gives, of the first case on which they differ."""
+    entries = ((run, case) for run in runs for case in run.cases if case.figure is not None)
+    groups = [each for each in grouped(entries, lambda x: (label(x[1]), x[1].fingerprint)).values() if each[1:]]
+    for group in sorted(groups, key=lambda each: len({case.figure_text for _, case in each}) == 1):
+        (one, low), *_, (other, high) = sorted(group, key=lambda entry: entry[1].figure or 0)
+        said = f"{label(low)} gives {low.figure_text} on {_name(one)}, and {high.figure_text} on {_name(other)}"
+        return short_hashes(said, 12)
+    return None
 
 
 def _title(run: Run) -> str:
