@@ -85,7 +85,8 @@ def fetch(pins: Sequence[Pin]) -> list[Path]:
     if missing[1:]:
         progress.status(f"Downloading {len(missing)} files", progress.PACKAGES)
     for number, pin in enumerate(missing):
-        progress.status(f"Downloading {progress.bar(number, len(missing))}: {pin.file}", progress.PACKAGES)
+        count = f"{progress.bar(number, len(missing))}: " if missing[1:] else ""
+        progress.status(f"Downloading {count}{pin.file}", progress.PACKAGES)
         _download(pin)
     for pin in pins:
         mark_used(download_path(pin).parent)
