@@ -8,5 +8,10 @@ def pytest_generate_tests(metafunc):
     targets = (outside_targets(outside) if outside else all_targets()).values()
     for name, device in (("cpu_setup", "cpu"), ("gpu_setup", metafunc.config.getoption("device"))):
         if name in metafunc.fixturenames:
-            setups = [setup for target in targets for setup in setups_of(target, device, outside, interpreter)]
+            own = targets if name == "cpu_setup" else filter(_runs_on_gpus, targets)
+            setups = [setup for target in own for setup in setups_of(target, device, outside, interpreter)]
             metafunc.parametrize(name, setups, ids=lambda setup: setup.split()[0])
+
+
+def _runs_on_gpus(target):
+    return any("gpu" in variant.devices for variant in target.file.variants.values())
