@@ -114,7 +114,7 @@ class Worker(WorkerOrders):
 
     def load(self, *, specs: List[Spec]) -> Any:
         def choose() -> Spec:
-            self._wrote_at_import = self._writing.may_disturb()
+            self._wrote_at_import = self._writing.may_disturb(is_import=True)
             self._answer(lambda: None)
             return cast(Spec, self.serve(until="prepare")["spec"])
 

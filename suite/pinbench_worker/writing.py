@@ -7,7 +7,6 @@ from typing import List, Optional
 
 # More would compete for the disk.
 _FEW_BYTES = 1 << 16
-_A_WORD_BYTES = 16
 # Files are stamped by a clock that lags.
 _TICK_SECONDS = 0.011
 
@@ -16,14 +15,14 @@ class Writing:
     def __init__(self, own_folder: str) -> None:
         self._folder, self._before, self._since = own_folder, _counts(), time.time() - _TICK_SECONDS
 
-    def may_disturb(self) -> bool:
+    def may_disturb(self, is_import: bool = False) -> bool:
         """Since this object was made. A few bytes do not, if they are all found in its own folder."""
         now = _counts()
         if not (now and self._before):
             return True
         by_this_thread, by_all, to_disk = (one - other for one, other in zip(now, self._before))
-        # A child such as `uname` answers with a word through a pipe.
-        in_files = by_all if to_disk or by_all - by_this_thread > _A_WORD_BYTES else by_this_thread
+        # At import, packages ask children such as `lscpu`, which answer through a pipe.
+        in_files = by_this_thread if is_import and not to_disk else by_all
         return by_all > _FEW_BYTES or (in_files > 0 and in_files != self._bytes_in_own_folder())
 
     def _bytes_in_own_folder(self) -> int:

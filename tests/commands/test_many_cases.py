@@ -141,7 +141,8 @@ def test_only_cases_that_write_little_and_in_their_own_folder_run_on_other_cores
         pytest.skip("This machine has one core.")
     Path("seen").mkdir()
     in_set_up = f"os.makedirs({str(Path('seen').absolute())!r} + '/%s' % min(os.sched_getaffinity(0)), exist_ok=True)"
-    three_cases(in_set_up=f"{in_set_up}; open({file.format(Path.cwd())!r}, 'wb', 0).write(b'x' * {size})", pairs=3)
+    asks_a_child = "import subprocess; subprocess.check_output(['seq', '500'])"
+    three_cases(asks_a_child, f"{in_set_up}; open({file.format(Path.cwd())!r}, 'wb', 0).write(b'x' * {size})", pairs=3)
 
     assert (len(list(Path("seen").iterdir())) == 1) == is_alone
 
