@@ -1,12 +1,14 @@
-"""Tab is pressed in a real bash, on a terminal, since readline decides where words break and what is replaced."""
+"""Tab is pressed in real shells, on a terminal, since they decide where words break and what is replaced."""
 
 import os
 import pty
 import re
 import select
 import shlex
+import shutil
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -14,24 +16,45 @@ from pinbench.cli import completion
 from pinbench.request.values import parse_verdicts
 from pinbench.runtimes.runtime import KINDS
 from pinbench.workloads.catalog import SUITES
-from tests.support.cli import COMMAND, ROOT, pinbench
+from tests.support.cli import COMMAND, ROOT, eventually
 from tests.support.history import History
 
-# Ctrl-T shows the line as it stands, and clears it.
-STARTUP = r"""
-eval "$(_PINBENCH_COMPLETE=bash_source pinbench)"
-bind -x '"\C-t": printf "<<%s>>\n" "$READLINE_LINE"; READLINE_LINE='
-echo '<<ready>>'
-"""
+# Each shell's command and start-up file. Ctrl-T shows the line as it stands, and clears it.
+SHELLS = {
+    "bash": (
+        ["bash", "--rcfile", "../startup", "-i"],
+        "startup",
+        r"""eval "$(_PINBENCH_COMPLETE=bash_source pinbench)"
+        bind -x '"\C-t": printf "<<%s>>\n" "$READLINE_LINE"; READLINE_LINE='""",
+    ),
+    "zsh": (
+        ["zsh", "--no-globalrcs", "-i"],
+        ".zshrc",
+        r"""eval "$(_PINBENCH_COMPLETE=zsh_source pinbench)"
+        show() { print -r "<<$BUFFER>>"; BUFFER= }; zle -N show; bindkey '^T' show""",
+    ),
+    "fish": (
+        ["fish", "-i"],
+        ".config/fish/config.fish",
+        r"""_PINBENCH_COMPLETE=fish_source pinbench | source
+        bind \ct 'printf "<<%s>>\n" (commandline); commandline ""'""",
+    ),
+}
 
 
-@pytest.fixture(scope="module")
-def after_tab(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
+@pytest.fixture(
+    scope="module", params=["bash", *(pytest.param(each, marks=pytest.mark.matrix) for each in ("zsh", "fish"))]
+)
+def after_tab(request, tmp_path_factory):
+    if not shutil.which(request.param):
+        pytest.skip(f"{request.param} is not installed")
+    (shell, startup, text), home = SHELLS[request.param], tmp_path_factory.mktemp("home")
     project = History(home / "project")
     project.commit("files", dict.fromkeys(["my bench.py", "old.txt", "results/run.json", "quirks.py", "mx file"], ""))
     project.git("tag", "v1.0")
-    (home / "startup").write_text(STARTUP)
+    (home / startup).parent.mkdir(parents=True, exist_ok=True)
+    (home / startup).write_text(text)
+    (home / ".local/share/fish/generated_completions").mkdir(parents=True)  # or fish reads every manual page
     (home / "pinbench").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
     (home / "pinbench").chmod(0o755)
     variables = {"PATH": f"{home}:{os.environ['PATH']}", "HOME": home, "TERM": "dumb", "PYTHONPATH": ROOT / "suite"}
@@ -50,13 +73,12 @@ def after_tab(tmp_path_factory):
         return shown_line().removeprefix("pinbench ")
 
     terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    shell = ["bash", "--rcfile", home / "startup", "-i"]
-    with subprocess.Popen(shell, cwd=project.path, env=variables, start_new_session=True, **terminal) as bash:
+    with subprocess.Popen(["setsid", "--ctty", *shell], cwd=project.path, env=variables, **terminal) as process:
         try:
-            assert shown_line() == "ready"
+            assert eventually(lambda: not termios.tcgetattr(theirs)[3] & termios.ICANON)
             yield press
         finally:
-            bash.kill()
+            process.kill()
             os.close(ours)
             os.close(theirs)
 
@@ -87,18 +109,14 @@ def after_tab(tmp_path_factory):
         ("run -w my", "\\ bench.py "),
         ("report results/r", "un.json "),
         ("run --repo res", "ults/"),
+        ("run --repo=res", "ults/"),
+        ("report ~/project/ol", "d.txt "),
+        ("report my\\ b", "ench.py "),
         ("run --targets nowhere mx", ""),
     ],
 )
 def test_tab_completes_the_word(after_tab, typed, added):
     assert after_tab(typed) == typed + added
-
-
-@pytest.mark.parametrize(("shell", "current"), [("zsh", "2"), ("fish", "mxnet:open"), ("bash", "2")])
-def test_clicks_scripts_print_and_are_answered(shell, current):
-    assert f"{shell}_complete" in pinbench("run", variables={"_PINBENCH_COMPLETE": f"{shell}_source"}).stdout
-    asked = {"_PINBENCH_COMPLETE": f"{shell}_complete", "COMP_WORDS": "pinbench run mxnet:open", "COMP_CWORD": current}
-    assert "mxnet:openblas" in pinbench("run", variables=asked).stdout
 
 
 def test_completing_a_suite_loads_no_slow_library():

@@ -8,8 +8,8 @@ from typing import Any
 import click
 from click.shell_completion import add_completion_class
 
-from pinbench.cli.bash_completion import WholeWordsBash
 from pinbench.cli.completion import complete
+from pinbench.cli.shells import SHELLS
 from pinbench.request import Request
 from pinbench.request.options import JSON, OF_COMMAND, OUTPUT, PLAN, RUNTIME, TARGETS, Option
 
@@ -62,7 +62,8 @@ class _Peak(click.FloatRange):
         return number if number > 0 else self.fail(f"{value} is no number.", param, ctx)
 
 
-add_completion_class(WholeWordsBash)
+for _shell in SHELLS:
+    add_completion_class(_shell)
 _argument = partial(click.Argument, shell_complete=complete)
 _SETUPS = _argument(["setups"], nargs=-1, metavar="[SETUP]...")
 _FILES = _argument(["files"], nargs=-1, required=True, type=Path, metavar="FILE...")
