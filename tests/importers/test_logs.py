@@ -16,6 +16,7 @@ NOISE = {
     "colours": lambda text: "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines()),
     "warnings": lambda text: text.replace("\n", "\nmodule.py:67: UserWarning: 2 shapes differ\n"),
     "warnings that look like facts": lambda text: text.replace("\n", "\nWARNING: no network: timeout\n"),
+    "no logger's prefix": lambda text: text.replace("INFO:root:", ""),
     "Windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "no last line break": str.rstrip,
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from pinbench.importers.anonymous import without_homes
 from pinbench.importers.llama_bench import llama_header
+from pinbench.importers.logs import is_score
 from pinbench.importers.sheet import REMARKS, Entry, Hints, Sheet, count_row, network
 from pinbench.importers.text import Line, Numbers, is_rule, plain, split_cells
 from pinbench.results.run import Params, Reading
@@ -167,7 +168,7 @@ def _is_figure(cell: str) -> bool:
 
 
 def _layout(line: Line) -> _Layout | None:
-    if not (_MAY_BE_HEADER.match(line.text) or _MAY_HOLD_KEY.search(line.text)) or llama_header(line):
+    if not (_MAY_BE_HEADER.match(line.text) or _MAY_HOLD_KEY.search(line.text)) or llama_header(line) or is_score(line):
         return None
     for separator in "|\t;, ":
         cells = split_cells(line, separator)

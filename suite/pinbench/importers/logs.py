@@ -36,8 +36,12 @@ _CONVNET_NAMES = {
 }
 
 
+def is_score(line: Line) -> bool:
+    return "/sec" in line.text.lower() and bool(_SCORE.search(line.text))
+
+
 def read_scores(lines: Sequence[Line], _: Hints) -> Sheet | None:
-    if not any("/sec" in line.text.lower() and _SCORE.search(line.text) for line in lines):
+    if not any(map(is_score, lines)):
         return None
     sheet, workload, device = Sheet("benchmark_score log", facts={"target": "mxnet"}), None, None
     rates = [score[3] for line in lines if not line.is_unfinished and (score := _SCORE.search(line.text))]
