@@ -69,6 +69,7 @@ def test_a_clear_change_is_shown_unasked_with_its_command(command, status, histo
         "also: b/work: memory is 1.10× larger: 200 MB to 220 MB",
         "also: b/work: growth is at least 100× larger: 0 B a call to 10.0 kB a call",
     ]
+    assert "220 MB\nTo pursue it: " in shown
     pursuing = shlex.split(shown.partition("To pursue it: pinbench ")[2].splitlines()[0])
     assert document(*pursuing)["culprits"][0]["candidates"] == [history.commits["memory"]]
     pinbench("report", "r.json", "-o", "r.md")

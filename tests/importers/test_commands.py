@@ -54,3 +54,5 @@ def test_a_reports_command_for_an_import_gives_the_same_figures():
     (command,) = run_origin(api.load("r.json"), "r.json").commands
     again = document(*shlex.split(command)[1:])
     assert (again["cases"], again["setup"]) == (run["cases"], "A=1 mxnet")
+    Path("t.md").write_text(samples.SCORES)
+    assert run_origin(api.load("r.json"), "r.json").commands == ()

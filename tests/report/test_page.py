@@ -10,10 +10,12 @@ import pytest
 from playwright.sync_api import expect
 
 from pinbench.report import VIEWS
+from tests.importers.samples import SCORES
 from tests.support.browser import BROWSER, opened, show
-from tests.support.cli import pinbench
+from tests.support.cli import pinbench, typed_at_a_terminal
 from tests.support.documents import STORED, many_cases, night, release, write_nights
 from tests.support.history import History
+from tests.support.planted import BENCH, kernel
 
 pytestmark = [
     pytest.mark.integration,
@@ -117,18 +119,50 @@ def test_slowdowns_come_first_and_the_keyboard_leads_from_one_to_its_copied_comm
         assert complaints == []
 
 
-def test_every_command_on_the_page_passes_a_dry_run(review, monkeypatch):
-    with opened(review) as (page, _):
+def commands_on(report):
+    with opened(report) as (page, _):
         commands = page.evaluate("""() => panels.flatMap((panel) => panel.rows.flatMap((row) => {
             showProvenance(panel, row);
             return [...document.querySelectorAll("dialog pre")].map((each) => each.textContent);
         }))""")
-    commands = [shlex.split(command) for command in dict.fromkeys(commands)]
+    return list(dict.fromkeys(commands))
+
+
+def test_every_command_for_stored_results_passes_a_dry_run(review, monkeypatch):
+    commands = list(map(shlex.split, commands_on(review)))
     assert {command[1] for command in commands} == {"compare", "explain", "bisect", "reproduce"}
     monkeypatch.chdir(review.parent)
     for command in commands:
         planned = pinbench(*command[1:], "--dry-run")
         assert re.search("case: |would", planned.stdout + planned.stderr), command
+
+
+@pytest.mark.matrix
+def test_every_command_for_fresh_results_runs_as_it_is_copied(tmp_path, monkeypatch):
+    monkeypatch.setenv("PINBENCH_RUNTIME", "local")
+    project = History(tmp_path / "my project")
+    for number, work in enumerate((100, 100, 300)):
+        project.git("tag", f"v{number}", project.commit(f"Change {number}", kernel(work) | {"number": str(number)}))
+    monkeypatch.chdir(project.path)
+    Path("../bench.py").write_text(BENCH)
+    work = "-w", "../bench.py", "--threads", "1"
+    for number in range(3):
+        pinbench("run", f"project@v{number}", *work)
+    pinbench("compare", "project@v0", "project@v2", *work, "--threshold", "20%", status=1)
+    pinbench("bisect", "project@v0", "project@v2", *work, "--threshold", "20%")
+    for log in ("here.log", "../elsewhere.log"):
+        Path(log).write_text(f"{log}\n{SCORES}")
+        pinbench("import", log)
+    pinbench("report", "results", "-o", "../report.html")
+
+    commands = commands_on(Path("../report.html"))
+    assert {command.split()[1] for command in commands} == {"compare", "explain", "bisect", "reproduce", "import"}
+    for command in commands:
+        done = typed_at_a_terminal(command, answer="y\n")
+        assert done.returncode in (0, 1), f"{command}\n{done.stdout}"
+        assert "\nhint: pinbench " in done.stdout, f"{command}\n{done.stdout}"
+        if command.split()[1] in ("compare", "explain", "bisect"):
+            assert re.search(r"[23]\.\d\d× slower", done.stdout), f"{command}\n{done.stdout}"
 
 
 def test_the_filter_finds_what_the_page_shows(review):

@@ -44,6 +44,13 @@ def test_markdown_opens_with_the_slowdowns_of_every_document_the_worst_first():
     assert lines[6].startswith("| 3.70× slower | suspected | inference/resnet-50")
 
 
+def test_a_copy_of_a_result_is_no_second_slowdown():
+    again = stored("bisection")
+    assert collected(stored("bisection"), again).summary.headline == "1 proven slowdown: 1.38× slower."
+    again["culprits"][0]["ratio"] = 1.4
+    assert collected(stored("bisection"), again).summary.headline == "2 proven slowdowns, the worst 1.40× slower."
+
+
 def test_only_the_rounds_of_one_run_prove_a_step():
     runs = releases(1, 3.7, 3.7, 3.7)
     assert listed(collected(*runs), "slower") == [("3.70× slower", "suspected")]
@@ -112,8 +119,11 @@ def test_every_view_that_compares_figures_has_the_warning_about_load():
         assert {"CPUs busy" in each for each in warnings} == {True}, view
 
 
-def test_undecided_says_why_and_a_paste_offers_no_command():
-    panels = collected(stored("comparison"), stored("import")).panels
+@pytest.mark.parametrize("file", [None, "scores.log"])
+def test_undecided_says_why_and_an_import_offers_no_command(file):
+    imported = stored("import")
+    imported["imported"]["file"] = file
+    panels = collected(stored("comparison"), imported).panels
     assert all("would probably settle it" in row.remark for row in panels[0].rows)
     commands = [each for panel in panels for row in panel.rows for origin in row.origins for each in origin.commands]
     assert {shlex.split(command)[1] for command in commands} == {"reproduce"}

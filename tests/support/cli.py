@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import pty
 import signal
 import subprocess
 import sys
@@ -41,6 +42,16 @@ def _in_this_process(words, stdin):
         patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         status = exit_status(words)
     return subprocess.CompletedProcess(words, status, output.getvalue(), errors.getvalue())
+
+
+def typed_at_a_terminal(command, answer):
+    """A shell reads the command, and a question gets the answer."""
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    ours, theirs = pty.openpty()
+    with open(ours, "w") as keyboard, open(theirs) as terminal:
+        print(answer, end="", file=keyboard, flush=True)
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run(["bash", "-c", command], stdin=terminal, env=variables, **output)
 
 
 def document(*arguments, **options):

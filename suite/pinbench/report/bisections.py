@@ -81,9 +81,9 @@ def remainder_lines(case: SearchedCase) -> Iterator[tuple[str, str]]:
         yield f"drift: {name} becomes {ratio_in_words(case.drift, is_time(case.measure))} {cause}", ""
     if case.unsearched:
         unseen = "Smaller steps, and steps that cancel, were not looked for. --thorough does that."
-        is_left = abs(math.log(case.unsearched)) > math.log1p(case.threshold)
-        left = f" but for a factor of {format_ratio(case.unsearched)}, which may be noise" * is_left
-        yield f"note: {name}: The culprits explain the gap{left}. {unseen}", ""
+        left = max(case.unsearched, 1 / case.unsearched) - 1
+        within = f" to within {left:.1%}, which may be noise" * (left > case.threshold)
+        yield f"note: {name}: The culprits explain the gap{within}. {unseen}", ""
     for part in case.open_ranges:
         yield f"open: {name}: {_open_range(part)}: {part.reason}.{_advice(part.reason)}", "yellow"
 

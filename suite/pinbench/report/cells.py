@@ -151,16 +151,16 @@ def figure_cell(value: float | None, unit: str) -> str:
 
 
 def other_changes(cases: Iterable[tuple[str, Mapping[str, MeasureVerdict]]]) -> Iterator[str]:
-    """For each case's label, the clear changes in what was not judged, and then the commands that pursue them."""
-    commands: dict[str, None] = {}
+    """For each case's label, the clear changes in what was not judged. Each command follows those that it pursues."""
+    changes: dict[str, list[str]] = {}
     for case, measures in cases:
         for name, each in measures.items():
             if each.command and each.verdict in ("slower", "faster", "larger", "smaller", "undecided"):
                 said = "may have changed" if each.verdict == "undecided" else f"is {measure_in_words(each)}"
                 figures = f"{figure_cell(each.a, each.unit)} to {figure_cell(each.b, each.unit)}"
-                commands[each.command] = None
-                yield f"also: {case}: {name} {said}: {figures}"
-    yield from (f"To pursue it: {command}" for command in commands)
+                changes.setdefault(each.command, []).append(f"also: {case}: {name} {said}: {figures}")
+    for command, lines in changes.items():
+        yield from (*lines, f"To pursue it: {command}")
 
 
 def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:

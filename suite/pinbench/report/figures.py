@@ -1,11 +1,13 @@
 """The little that a report keeps of each run, so that thousands fit in memory: its figures and their provenance."""
 
 import datetime
+import os
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pinbench.build.requirements import as_version
@@ -13,8 +15,8 @@ from pinbench.report import Facts, Key, Provenance, grouped
 from pinbench.report.cells import build_title, library_names, notable, rate_cell
 from pinbench.request.values import case_label
 from pinbench.results.environment import Build, CommitInfo, Hardware, RuntimeInfo
-from pinbench.results.run import Case, Interval, Params, Run, Settings
-from pinbench.system.files import value_hash
+from pinbench.results.run import Case, Import, Interval, Params, Run, Settings
+from pinbench.system.files import file_hash, value_hash
 
 UNKNOWN_MACHINE = "unknown hardware"
 _REF = re.compile(r"""^((?:\w+=(?:'[^']*'|"'"|[^\s'])*\s+)*[\w.:-]+)@\S+""")
@@ -28,17 +30,15 @@ def run_origin(run: Run, file: str, side: str | None = None) -> Provenance:
         "File": file,
         "Setup": run.setup,
         "Measured": f"{run.started:%Y-%m-%d %H:%M} UTC, by pinbench {run.pinbench_version}" if run.started else None,
-        "Imported": f"{run.imported.format}, with the SHA-256 {run.imported.sha256}" if run.imported else None,
+        "Imported": _source(run.imported) if run.imported else None,
         **build_facts(run.build),
         **machine_facts(run.hardware, run.settings, run.runtime),
         "Warnings": "\n".join(_warnings(run)),
         "To reproduce": _limit_of_reproducing(run),
     }
-    if run.imported:
-        source = run.imported.file
-        commands = [shlex.join(["pinbench", "import", as_argument(source), *run.imported.options])] if source else []
-    else:
-        commands = [shlex.join(["pinbench", "reproduce", as_argument(file)])] if run.build.recipe else []
+    commands = [shlex.join(["pinbench", "reproduce", as_argument(file)])] if run.build.recipe else []
+    if run.imported and (source := _file_here(run.imported)):
+        commands = [shlex.join(["pinbench", "import", as_argument(source), *run.imported.options])]
     return Provenance(f"{side}: " * bool(side) + build_title(run.build), stated(facts), tuple(commands))
 
 
@@ -46,11 +46,21 @@ def _warnings(run: Run) -> tuple[str, ...]:
     return tuple(map(sys.intern, [*run.warnings, *["The run is unfinished."] * (not run.complete)]))
 
 
+def _source(imported: Import) -> str:
+    options = f", read with {shlex.join(imported.options)}" * bool(imported.options)
+    return f"{imported.format}, from {imported.file or 'a paste'} with the SHA-256 {imported.sha256}{options}"
+
+
+def _file_here(imported: Import) -> str | None:
+    """An import keeps its file's name and not its folder, so a command can only find it in the current one."""
+    name = imported.file
+    is_here = name and os.path.isfile(name) and os.access(name, os.R_OK) and file_hash(Path(name)) == imported.sha256
+    return name if is_here else None
+
+
 def _limit_of_reproducing(run: Run) -> str | None:
-    if run.imported and run.imported.file:
-        return f"Another program measured it. Its command only reads {run.imported.file} again, and needs that file."
     if run.imported:
-        return "Another program measured it, and the figures were pasted, so no command repeats it."
+        return "Another program measured it, so pinbench cannot measure it again."
     return None if run.build.recipe else "It has no lock, so it cannot be rebuilt."
 
 

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinbench.report import Finding, Outcome, Panel, grouped
@@ -61,7 +61,7 @@ class Summary:
 
 def summary_of(panels: Sequence[Panel], missing: int) -> Summary:
     """`missing` counts the files and setups that the report lacks."""
-    entries = sorted(_entries(panels), key=lambda entry: -abs(math.log(entry.finding.ratio or 1)))
+    entries = sorted(_distinct(_entries(panels)), key=lambda entry: -abs(math.log(entry.finding.ratio or 1)))
     found = grouped(entries, lambda entry: entry.finding.outcome)
     groups = [
         Group(outcome, _title(outcome, found[outcome]), found[outcome]) for outcome in _TITLES if outcome in found
@@ -96,6 +96,16 @@ def summary_of(panels: Sequence[Panel], missing: int) -> Summary:
         headline = "No case here has an earlier time to be judged against."
     has_changes = any(entry.certainty for group in groups for entry in group.entries)
     return Summary(headline, tally and f"{tally}.", groups, _CERTAINTY * has_changes)
+
+
+def _distinct(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The very same ratio comes from a copy of a file, or from a search that went on with its measurements."""
+    seen = set[Finding]()
+    for entry in entries:
+        if entry.finding not in seen:
+            yield entry
+        if entry.finding.ratio:
+            seen.add(entry.finding)
 
 
 def _entries(panels: Sequence[Panel]) -> Iterator[Entry]:
