@@ -40,7 +40,7 @@ def test_a_history_follows_the_commits_and_not_the_order_of_measuring():
     assert changes.rows[0].cells[2:] == [
         runs[6]["build"]["commit"][:9],
         "suspected",
-        f"1.30× slower than up to {runs[5]['build']['commit'][:9]}",
+        f"1.30× slower than the runs up to {runs[5]['build']['commit'][:9]}",
     ]
     assert changes.rows[0].command == "pinbench explain 5.json 6.json --test"
     assert [row.point["x"] for row in history.rows if "change" in row.point] == [6]

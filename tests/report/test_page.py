@@ -125,6 +125,10 @@ def commands_on(report):
             showProvenance(panel, row);
             return [...document.querySelectorAll("dialog pre")].map((each) => each.textContent);
         }))""")
+        page.keyboard.press("Escape")
+        for view in page.locator("nav button").all():
+            show(page, view.inner_text())
+            commands += page.locator("main .command:has(button) pre").all_text_contents()
     return list(dict.fromkeys(commands))
 
 
@@ -141,8 +145,10 @@ def test_every_command_for_stored_results_passes_a_dry_run(review, monkeypatch):
 def test_every_command_for_fresh_results_runs_as_it_is_copied(tmp_path, monkeypatch):
     monkeypatch.setenv("PINBENCH_RUNTIME", "local")
     project = History(tmp_path / "my project")
-    for number, work in enumerate((100, 100, 300)):
-        project.git("tag", f"v{number}", project.commit(f"Change {number}", kernel(work) | {"number": str(number)}))
+    slow = kernel(300)
+    slow["kernel.py"] += "\nimport time\ntime.sleep(0.1)\n"
+    for number, files in enumerate((kernel(100), {"notes.txt": ""}, slow)):
+        project.git("tag", f"v{number}", project.commit(f"Change {number}", files))
     monkeypatch.chdir(project.path)
     Path("../bench.py").write_text(BENCH)
     work = "-w", "../bench.py", "--threads", "1"
@@ -157,12 +163,13 @@ def test_every_command_for_fresh_results_runs_as_it_is_copied(tmp_path, monkeypa
 
     commands = commands_on(Path("../report.html"))
     assert {command.split()[1] for command in commands} == {"compare", "explain", "bisect", "reproduce", "import"}
+    assert any("--measure import" in command for command in commands)
     for command in commands:
         done = typed_at_a_terminal(command, answer="y\n")
         assert done.returncode in (0, 1), f"{command}\n{done.stdout}"
         assert "\nhint: pinbench " in done.stdout, f"{command}\n{done.stdout}"
         if command.split()[1] in ("compare", "explain", "bisect"):
-            assert re.search(r"[23]\.\d\d× slower", done.stdout), f"{command}\n{done.stdout}"
+            assert "× slower" in done.stdout, f"{command}\n{done.stdout}"
 
 
 def test_the_filter_finds_what_the_page_shows(review):

@@ -119,6 +119,15 @@ def test_every_view_that_compares_figures_has_the_warning_about_load():
         assert {"CPUs busy" in each for each in warnings} == {True}, view
 
 
+def test_bars_of_times_have_a_unit_that_fits_them():
+    runs = releases(1, 2)
+    for case in (case for run in runs for case in run["cases"]):
+        case |= {"items": None, "throughput": None}
+    panel = next(panel for panel in collected(*runs).panels if panel.chart == "bars")
+    assert panel.axes["x"].startswith("ms for one iteration")
+    assert panel.rows[0].point["value"] == pytest.approx(1e3 * runs[0]["cases"][0]["seconds"])
+
+
 @pytest.mark.parametrize("file", [None, "scores.log"])
 def test_undecided_says_why_and_an_import_offers_no_command(file):
     imported = stored("import")

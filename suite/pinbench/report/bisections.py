@@ -157,7 +157,9 @@ def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:
         **(build_facts(visit.build) if visit.build else {}),
         **machine_facts(bisection.hardware, bisection.settings, bisection.runtime),
     }
-    return Provenance(build_title(visit.build) if visit.build else visit.ref, stated(facts), ())
+    # One environment's title is like another's.
+    title = build_title(visit.build) if visit.build and visit.build.target != ENV else visit.ref
+    return Provenance(title, stated(facts), ())
 
 
 def _culprit_row(culprit: Culprit, origins: Origins, warnings: int) -> Row:

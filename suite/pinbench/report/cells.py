@@ -15,6 +15,7 @@ from pinbench.stats.intervals import ERROR_RATE, FEWEST_VALUES, location_interva
 from pinbench.system.units import format_figure, format_ratio, format_seconds, format_wait, ratio_in_words, significant
 
 MOST_OPERATORS = 8
+PURSUE = "To pursue it: "
 UNSURE = "Where it is undecided, the ratio of times in brackets may be noise. `pinbench compare` gives verdicts."
 _GO_WITHOUT_SAYING = (("dtype", "float32"), ("phase", "inference"))
 
@@ -160,7 +161,7 @@ def other_changes(cases: Iterable[tuple[str, Mapping[str, MeasureVerdict]]]) -> 
                 figures = f"{figure_cell(each.a, each.unit)} to {figure_cell(each.b, each.unit)}"
                 changes.setdefault(each.command, []).append(f"also: {case}: {name} {said}: {figures}")
     for command, lines in changes.items():
-        yield from (*lines, f"To pursue it: {command}")
+        yield from (*lines, PURSUE + command)
 
 
 def ratio_with_interval(ratio: float | None, interval: Interval | None) -> str:

@@ -34,7 +34,7 @@ def verdict_finding(
 def findings_not_judged(case: str, measures: Mapping[str, MeasureVerdict], where: str) -> Iterator[Finding]:
     for name, each in measures.items():
         if each.command and (outcome := _OUTCOMES.get(each.verdict)) and outcome != "same":
-            is_proven, basis = outcome != "undecided", "a measure that --measure did not name"
+            is_proven, basis = outcome != "undecided", "also measured in pairs, though not asked for"
             ratio = each.ratio if is_proven else None
             yield Finding(
                 outcome, measure_label(case, name), measure_in_words(each), where, basis, ratio, is_proven, name

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from pinbench.report import VIEWS, Facts, Panel, Provenance, Row
+from pinbench.report.cells import PURSUE
 from pinbench.report.collection import Collection
 from pinbench.report.summary import Group
 
@@ -44,6 +45,7 @@ def to_html(collection: Collection) -> str:
     rest = {
         "summary": list(map(_group_data, summary.groups)),
         "views": VIEWS,
+        "pursue": PURSUE,
         "origins": listed,
         "shared": list(shared),
         "charts": charts,

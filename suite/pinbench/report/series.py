@@ -73,10 +73,10 @@ def _results(name: str, machine: str, figures: Sequence[Figure]) -> Panel:
 
 
 def _side_by_side(machine: str, figures: Sequence[Figure], names: Names, apart: Mapping[int, Change]) -> Panel:
-    has_rates = all(figure.rate for figure in figures)
+    has_rates, (unit, size) = all(figure.rate for figure in figures), _unit_of(figures)
     rows = []
     for figure in sorted(figures, key=lambda each: (each.seconds or 0) / ((each.items or 1) if has_rates else 1)):
-        times = figure.seconds, *(figure.interval or (None, None))
+        times = [each and each / size for each in (figure.seconds, *(figure.interval or (None, None)))]
         value, low, high = figure.rate if has_rates and figure.rate else times
         name, shown = names[figure.summary], figure.rate_cell if has_rates else time_cell(figure)
         point: Point = {"name": name, "shown": shown, "value": value, "low": low, "high": high}
@@ -87,7 +87,7 @@ def _side_by_side(machine: str, figures: Sequence[Figure], names: Names, apart: 
             finding = Finding("apart", figure.label, words, f"{name}, against {other}", basis, change.ratio, True)
         row = _figure_row(figure, [name, said, time_cell(figure), figure.rate_cell], point)
         rows.append(replace(row, finding=finding))
-    axis = "items a second; more is faster" if has_rates else "seconds for one iteration; less is faster"
+    axis = "items a second; more is faster" if has_rates else f"{unit} for one iteration; less is faster"
     notes = [_UNPAIRED, *[_MAY_DIFFER] * (machine == UNKNOWN_MACHINE)]
     columns = ["build", "proven", _TIME, _RATE]
     panel = Panel(columns, rows, 2, "frameworks", figures[0].label, machine, "bars", {"x": axis}, notes)
@@ -188,8 +188,7 @@ def _step_row(series: str, step: Change) -> Row:
 
 
 def _panel(name: str, series: str, ordered: Sequence[Figure], order: str, changes: Mapping[int, Change]) -> Panel:
-    longest = max(figure.seconds or 0 for figure in ordered)
-    unit, size = next((each for each in _UNITS if longest >= each[1]), _UNITS[-1])
+    unit, size = _unit_of(ordered)
     machines = dict.fromkeys(figure.summary.machine for figure in ordered)
     rows, line, last = [], 0, None
     for position, figure in enumerate(ordered):
@@ -215,6 +214,12 @@ def _panel(name: str, series: str, ordered: Sequence[Figure], order: str, change
     gaps = [] if changes else list(open_gaps(ordered, series))
     answers = [f"Undecided: {gap.where}. {gap.basis}" for gap in gaps]
     return replace(panel, answers=answers, warnings=_warnings(ordered[::-1], refs), findings=gaps)
+
+
+def _unit_of(figures: Sequence[Figure]) -> tuple[str, float]:
+    """For an axis of their times, with its size in seconds."""
+    longest = max(figure.seconds or 0 for figure in figures)
+    return next((each for each in _UNITS if longest >= each[1]), _UNITS[-1])
 
 
 def _point(figure: Figure, size: float) -> Point:

@@ -71,7 +71,7 @@ class Change:
     @property
     def _earlier(self) -> str:
         """A suspected step is from a level of several builds."""
-        return "up to " * (not self.is_proven) + self.before.summary.ref
+        return "the runs up to " * (not self.is_proven) + self.before.summary.ref
 
     @property
     def _caveat(self) -> str:

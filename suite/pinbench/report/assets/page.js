@@ -82,6 +82,11 @@ function commandsOf(panel, rows) {
   return isMain && commands.length <= MOST_COMMANDS_IN_SIGHT ? commands : [];
 }
 
+function note(text) {
+  const isCommand = text.startsWith(report.pursue);
+  return element("li", {}, ...(isCommand ? [report.pursue, commandBox(text.slice(report.pursue.length))] : [text]));
+}
+
 function addPanel({ panel, rows }) {
   const chart = element("div", { className: "chart" });
   const list = (className, texts) => element("ul", { className }, ...texts.map((text) => element("li", {}, text)));
@@ -95,8 +100,8 @@ function addPanel({ panel, rows }) {
     panel.warnings.length > MOST_WARNINGS_IN_SIGHT ? folded() : warnings,
     chart,
     table(panel, rows),
-    list("notes", panel.notes),
     ...commandsOf(panel, rows).map(commandBox),
+    element("ul", { className: "notes" }, ...panel.notes.map(note)),
   );
   main.append(section);
   if (panel.chart) addChart(chart, panel, rows);
