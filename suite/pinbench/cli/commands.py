@@ -36,7 +36,7 @@ _SUMMARIES = {
 _EXAMPLES = {
     "init": "pinbench init --action OWNER/REPO@COMMIT",
     "run": "pinbench run mxnet:openblas@1.6.0 -w inference/resnet-50 --set batch=1,32",
-    "compare": "pinbench compare mxnet@1.5.0 mxnet@1.6.0 -w inference/resnet-50 --set batch=1",
+    "compare": "pinbench compare mxnet@1.5.0 mxnet@1.6.0 -w inference/alexnet --set batch=1",
     "bisect": "pinbench bisect project@v1.0 project@main -w bench.py",
     "explain": "pinbench explain mine.json theirs.json --test",
     "reproduce": "pinbench reproduce theirs.json",
@@ -44,7 +44,7 @@ _EXAMPLES = {
     "matrix": "pinbench matrix pinbench.toml",
     "import": "pinbench import score.log --commit 48749a5 --cpu 'Xeon 8124M' --threads 36",
     "build": "pinbench build mxnet@1.5.0 mxnet@1.6.0",
-    "exec": "pinbench exec mxnet@1.5.0 -- python -c 'import mxnet; print(mxnet.__version__)'",
+    "exec": "pinbench exec mxnet@1.5.0 -- python -c 'import mxnet; print(mxnet)'",
     "validate": "pinbench validate results/*.json",
     "prune": "pinbench prune --size 5GB",
     "list": "pinbench list sparse",
