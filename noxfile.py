@@ -166,6 +166,13 @@ def overhead(session: nox.Session) -> None:
 
 
 @nox.session
+def installations(session: nox.Session) -> None:
+    """Measure how often two installations of one NumPy are called different."""
+    install(session, "test")
+    session.run(tool("python"), "-m", "tests.benchmarks.installations", *session.posargs)
+
+
+@nox.session
 def rebuild(session: nox.Session) -> None:
     """Measure what the compiler cache saves on NumPy."""
     install(session, "test")

@@ -318,6 +318,9 @@ class WorkerOrders(Protocol):
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]: ...
 
+    def move_code(self) -> None:
+        """To physical memory of this process's own."""
+
     def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
         """It takes fewer samples if `patience` seconds pass first."""
 

@@ -15,6 +15,7 @@ import sys
 import time
 from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar, cast
 
+from pinbench_worker import code_pages
 from pinbench_worker.errors import describe
 from pinbench_worker.helpers import Helpers
 from pinbench_worker.preemption import Preemption
@@ -36,7 +37,7 @@ from pinbench_worker.protocol import (
     reply,
 )
 from pinbench_worker.user.waiting import short_message
-from pinbench_worker.work import Cases, Unsupported, Work
+from pinbench_worker.work import Cases, Unsupported, Work, inherited_bytes
 from pinbench_worker.writing import Writing
 
 _PROFILED_SECONDS, _MOST_PROFILED = 0.5, 200
@@ -131,6 +132,7 @@ class Worker(WorkerOrders):
 
         if not (self._line and can_fork([self._host.fileno(), self._line.fileno()])):
             return False
+        code_pages.move_code()  # once, for all its forks
         self._answer(lambda: True)
         fork_on_request(self._line, self._host)
         return True
@@ -151,6 +153,9 @@ class Worker(WorkerOrders):
 
     def list_benchmarks(self, *, spec: Spec) -> List[Listed]:
         return list(_module_for(spec).list_benchmarks(spec))
+
+    def move_code(self) -> None:
+        inherited_bytes["files"] -= code_pages.move_code()  # the kernel no longer counts those as files
 
     def time(self, *, samples: int, loops: int, patience: Optional[float] = None) -> Timings:
         work, clock = self._work, time.perf_counter

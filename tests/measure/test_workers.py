@@ -43,6 +43,14 @@ def test_a_fault_costs_one_case_and_leaves_no_process(bench, step, status, cause
     assert measure_replicate(bench, scripted("sum"), seed=1).items == 3
 
 
+def test_a_timed_process_shares_no_placement_of_its_code_with_the_others(bench):
+    before = worker_processes()
+    with warm_sampler(bench, scripted("sum"), seed=1):
+        (pid,) = worker_processes() - before
+        code = [each for each in psutil.Process(pid).memory_maps(grouped=False) if each.perms == "r-xp"]
+    assert sum(each.anonymous for each in code) > 0.9 * sum(each.rss for each in code) > 1e6
+
+
 def test_a_failure_keeps_what_the_worker_printed(bench):
     with pytest.raises(CaseError) as caught:
         measure_replicate(bench, scripted("raise"), seed=1)

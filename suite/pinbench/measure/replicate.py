@@ -74,6 +74,7 @@ class Sampler:
             return
         self._loops = self._fixed_loops or known.quick_loops or 1
         self._warm(1)
+        self.worker.orders.move_code()
         until = time.monotonic() + _MARGIN_OVER_PLATEAU * _LONGEST_PLATEAU_SECONDS
         while not self._is_sized or (self._call_count < known.slow_calls and time.monotonic() < until):
             self._warm(1)
