@@ -61,7 +61,7 @@ def against_bare_loop(bench, environment, rng, task=TASK, script=(FIXTURES / "ba
 def host_peak_megabytes(runtime):
     """Of the host process alone, on the largest network and from an empty cache."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [*COMMAND, "run", "-w", "inference/vgg-16", "--runtime", runtime, *ONE_PROCESS]
+        command = [*COMMAND, "run", "-w", "inference/vgg-16", "--set", "batch=1", "--runtime", runtime, *ONE_PROCESS]
         variables = os.environ | {"PINBENCH_CACHE": folder}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         host = psutil.Popen(command, cwd=folder, env=variables, **quiet)
