@@ -1,7 +1,7 @@
 """Moving a process's machine code to memory of its own, so that each process tries another placement.
 
 All processes share a library's pages in the file cache, and their physical addresses decide which lines of a CPU's
-cache collide. So two installations of one wheel can differ by 14% on a short call, for as long as they stay cached.
+cache collide. So two installations of one wheel can differ by 15% on a short call, for as long as they stay cached.
 """
 
 import contextlib

@@ -44,14 +44,19 @@ def _in_this_process(words, stdin):
     return subprocess.CompletedProcess(words, status, output.getvalue(), errors.getvalue())
 
 
+def in_bash(command, variables=(), stdin=None):
+    """With this Python's pinbench on the path, and both outputs in one."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | dict(variables)
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run(["bash", "-c", command], stdin=stdin, env=environment, **output)
+
+
 def typed_at_a_terminal(command, answer):
-    """A shell reads the command, and a question gets the answer."""
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    """A question gets the answer."""
     ours, theirs = pty.openpty()
     with open(ours, "w") as keyboard, open(theirs) as terminal:
         print(answer, end="", file=keyboard, flush=True)
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run(["bash", "-c", command], stdin=terminal, env=variables, **output)
+        return in_bash(command, stdin=terminal)
 
 
 def document(*arguments, **options):

@@ -1,10 +1,9 @@
 """Following a page of the manual as its reader would: saving its files, and typing its commands."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
+
+from tests.support.cli import in_bash
 
 _STEP = re.compile(
     r"`(?P<file>[\w./-]+)`:\n\n```(?!console|sh)\w*\n(?P<text>.*?)```|```console\n(?P<typed>.*?)```", re.S
@@ -15,16 +14,14 @@ _VARYING = re.compile(r" ?\[\d+]|\b[0-9a-f]{7,40}\b|\d[\d,.]*(?: ?(?:[nµm]?s|[k
 
 def follow(page):
     """Gives each command, the output that the page shows, and its real output."""
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    variables |= {f"GIT_{role}_{part}": "pinbench" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    variables = {f"GIT_{role}_{part}": "pinbench" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     for step in _STEP.finditer(page.read_text()):
         if step["file"]:
             Path(step["file"]).parent.mkdir(parents=True, exist_ok=True)
             Path(step["file"]).write_text(step["text"])
         for typed in re.split(r"^\$ ", step["typed"] or "", flags=re.MULTILINE)[1:]:
             command, _, shown = typed.partition("\n")
-            output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            done = subprocess.run(["bash", "-c", command], env=variables, **output)
+            done = in_bash(command, variables)
             assert done.returncode in (0, 1), f"{command}\n{done.stdout}"
             yield command, shown, done.stdout
 

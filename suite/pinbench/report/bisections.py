@@ -4,7 +4,6 @@ import graphlib
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -145,9 +144,9 @@ def _findings_of_ends(bisection: Bisection) -> Iterator[Finding]:
         basis = (case.reason or f"the two ends of a bisection; {left}").partition("\n")[0]
         verdict = "undecided" if case.verdict == "same" and case.open_ranges else case.verdict
         if finding := verdict_finding(
-            verdict, case.alarm, case.ratio, case=name, change=said, where=where, basis=basis
+            verdict, case.alarm, case.ratio, measure=case.measure, case=name, change=said, where=where, basis=basis
         ):
-            yield replace(finding, measure=case.measure)
+            yield finding
 
 
 def _origin(bisection: Bisection, visit: Visit, file: str) -> Provenance:

@@ -145,9 +145,8 @@ def _explained_verdicts(cases: Sequence[ComparedCase], where: str, warnings: Seq
                 f"a verdict from {source}, with the ratio {ratio}", len(warnings) + len(case.warnings)
             )
         finding = verdict_finding(
-            each.verdict, each.alarm, each.ratio, case=name, change=said, where=where, basis=basis
+            each.verdict, each.alarm, each.ratio, measure=measure, case=name, change=said, where=where, basis=basis
         )
-        finding = finding and replace(finding, measure=measure)
         cells = [name, said, ratio + " (no interval)" * bool(ratio and not each.interval), *figures]
         rows.append(
             replace(row, cells=cells, remark=" ".join(filter(None, (why, row.remark))) or None, finding=finding)

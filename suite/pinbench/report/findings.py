@@ -18,17 +18,25 @@ _OUTCOMES: dict[Verdict, Outcome] = {
 
 
 def verdict_finding(
-    verdict: Verdict, alarm: Alarm | None, ratio: float | None, *, case: str, change: str, where: str, basis: str
+    verdict: Verdict,
+    alarm: Alarm | None,
+    ratio: float | None,
+    *,
+    measure: str,
+    case: str,
+    change: str,
+    where: str,
+    basis: str,
 ) -> Finding | None:
     """None for a case that neither side supports."""
     if is_broken(verdict, alarm):
-        return Finding("failed", case, change, where, basis)
+        return Finding("failed", case, change, where, basis, measure=measure)
     outcome = _OUTCOMES.get(verdict)
     if outcome in ("slower", "faster"):
-        return Finding(outcome, case, change, where, basis, ratio, is_proven=True)
+        return Finding(outcome, case, change, where, basis, ratio, is_proven=True, measure=measure)
     if alarm == "far-slower":
-        return Finding("slower", case, change, where, basis, ratio)
-    return Finding(outcome, case, change, where, basis) if outcome else None
+        return Finding("slower", case, change, where, basis, ratio, measure=measure)
+    return Finding(outcome, case, change, where, basis, measure=measure) if outcome else None
 
 
 def findings_not_judged(case: str, measures: Mapping[str, MeasureVerdict], where: str) -> Iterator[Finding]:

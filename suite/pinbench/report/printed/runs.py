@@ -118,11 +118,12 @@ def _own_figures(runs: Sequence[Run]) -> str | None:
     """Those that the work itself gives, of the first case on which they differ."""
     entries = ((run, case) for run in runs for case in run.cases if case.figure is not None)
     groups = [each for each in grouped(entries, lambda x: (label(x[1]), x[1].fingerprint)).values() if each[1:]]
-    for group in sorted(groups, key=lambda each: len({case.figure_text for _, case in each}) == 1):
-        (one, low), *_, (other, high) = sorted(group, key=lambda entry: entry[1].figure or 0)
-        said = f"{label(low)} gives {low.figure_text} on {_name(one)}, and {high.figure_text} on {_name(other)}"
-        return short_hashes(said, 12)
-    return None
+    if not groups:
+        return None
+    group = min(groups, key=lambda each: len({case.figure_text for _, case in each}) == 1)
+    (one, low), *_, (other, high) = sorted(group, key=lambda entry: entry[1].figure or 0)
+    said = f"{label(low)} gives {low.figure_text} on {_name(one)}, and {high.figure_text} on {_name(other)}"
+    return short_hashes(said, 12)
 
 
 def _title(run: Run) -> str:
